@@ -1,0 +1,1 @@
+"""The history of a Slurm cluster, in SQL."""

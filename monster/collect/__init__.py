@@ -1,0 +1,1 @@
+"""One poll, and the schedule that repeats it."""

@@ -1,0 +1,1 @@
+"""Turns what Slurm said into a Snapshot. No I/O happens here."""

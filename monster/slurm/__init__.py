@@ -1,0 +1,1 @@
+"""Talks to slurmrestd. No other package knows what a reply looks like."""

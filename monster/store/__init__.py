@@ -1,0 +1,1 @@
+"""Keeps snapshots in PostgreSQL or TimescaleDB."""
