@@ -1,0 +1,137 @@
+"""Finds each node's management controller, in the mapping file's rows or by a rule."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from monster.errors import SettingsError
+from monster.records import Alias
+from monster.settings import HostRule
+
+_ADDRESS = re.compile(r"[\d.]+\Z|[^:]*:")
+_ESCAPE = re.compile(r"\\g<(\w+)>|\\([1-9]\d?)|\\.?")
+
+
+def host_key(name: str) -> str:
+    """The one spelling of a name: DNS ignores letter case and a final dot."""
+    return name.lower().removesuffix(".")
+
+
+def is_address(name: str) -> bool:
+    return _ADDRESS.match(name) is not None
+
+
+class Mapping:
+    def __init__(self, hosts: dict[str, Alias] | None = None, rules: Sequence[HostRule] = ()) -> None:
+        self._rows = {host_key(name): alias for name, alias in (hosts or {}).items()}
+        self._qualified_rows: dict[str, set[Alias]] = defaultdict(set)
+        for name, alias in self._rows.items():
+            if (short := _short(name)) != name:
+                self._qualified_rows[short].add(alias)
+        self._rules = [_Rule(rule) for rule in rules]
+
+    def resolve(self, hostnames: dict[str, str | None]) -> dict[str, Alias]:
+        """The aliases of the mapped nodes, given every node's OS hostname. Both are by Slurm's name."""
+        if not self._rows and not self._rules:
+            return {}
+        # Nodes with one OS hostname are several slurmd on one machine, and so share its controller.
+        machines = {host_key(node): host_key(hostname or node) for node, hostname in hostnames.items()}
+        contested = _contested_short_names(machines)
+        aliases = {}
+        for node, hostname in hostnames.items():
+            names = [node]
+            # A hostname that Slurm uses for another machine means that other machine.
+            if hostname and hostname != node and machines.get(key := host_key(hostname), key) == key:
+                names.append(hostname)
+            if alias := self._find(names, contested):
+                aliases[node] = alias
+        return aliases
+
+    def _find(self, names: list[str], contested: set[str]) -> Alias | None:
+        rows = self._matching_rows([host_key(name) for name in names], contested) if self._rows else ()
+        if not rows:
+            return self._by_rule(names, contested)
+        if len(rows) > 1:
+            return None
+        (row,) = rows
+        if not row.bmc and not row.bmc_address and (derived := self._by_rule(names, contested)):
+            return replace(derived, service_tag=row.service_tag)
+        return row
+
+    def _matching_rows(self, keys: list[str], contested: set[str]) -> set[Alias]:
+        """What the file may mean for one node; more than one alias if it is ambiguous."""
+        ambiguous: set[Alias] = set()
+        for key in keys:
+            if key in self._rows:
+                return {self._rows[key]}
+            short = _short(key)
+            if short in contested:
+                continue
+            if short != key:
+                if short in self._rows:
+                    return {self._rows[short]}
+            # Where the node's other name gives its domain, a row in another domain is not about it.
+            elif key in self._qualified_rows and not any(other.startswith(f"{key}.") for other in keys):
+                if len(rows := self._qualified_rows[key]) == 1:
+                    return rows
+                ambiguous = rows
+        return ambiguous
+
+    def _by_rule(self, names: list[str], contested: set[str]) -> Alias | None:
+        for name in names:
+            short = _short(name)
+            for spelling in [name] if short == name or host_key(short) in contested else [name, short]:
+                for rule in self._rules:
+                    if alias := rule.apply(spelling):
+                        return alias
+        return None
+
+
+class _Rule:
+    def __init__(self, rule: HostRule) -> None:
+        self._pattern = re.compile(rule.match.pattern, rule.match.flags | re.IGNORECASE)
+        self._bmc = self._format_string(rule.bmc)
+        self._address = self._format_string(rule.bmc_address or "")
+
+    def apply(self, name: str) -> Alias | None:
+        if not (match := self._pattern.fullmatch(name)):
+            return None
+        groups = (name, *match.groups(""))
+        bmc = self._bmc.format(*groups)
+        return Alias(bmc, self._address.format(*groups) or None) if bmc else None
+
+    def _format_string(self, template: str) -> str:
+        r"""Match.expand would parse the template again for each node, and would turn \0 into NUL."""
+        problem = f"The host rule for '{self._pattern.pattern}' cannot fill in '{template}'"
+        if not template.isprintable():
+            raise SettingsError(f"{problem}: it holds a control character. In TOML, use single quotes.")
+        groups = {str(number): number for number in range(self._pattern.groups + 1)}
+        groups.update(self._pattern.groupindex)
+
+        def field(escape: re.Match[str]) -> str:
+            if (group := escape[1] or escape[2]) not in groups:
+                raise SettingsError(
+                    f"{problem}: {escape[0]} is not a group of the pattern. "
+                    r"Write \g<1> for its first pair of parentheses and \g<0> for the whole name."
+                )
+            return f"{{{groups[group]}}}"
+
+        return _ESCAPE.sub(field, template.replace("{", "{{").replace("}", "}}"))
+
+
+def _short(name: str) -> str:
+    short, dot, _ = name.partition(".")
+    return name if dot and is_address(name) else short
+
+
+def _contested_short_names(machines: dict[str, str]) -> set[str]:
+    """The short names that more than one machine answers to."""
+    owners: dict[str, str] = {}
+    return {
+        short
+        for node, machine in machines.items()
+        for short in (_short(node), _short(machine))
+        if owners.setdefault(short, machine) != machine
+    }
