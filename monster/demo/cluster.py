@@ -1,0 +1,84 @@
+"""A seeded, event-driven Slurm cluster."""
+
+from monster.demo.controller import Controller
+from monster.demo.fates import Fates
+from monster.demo.hardware import node_counts
+from monster.demo.history import History
+from monster.demo.nodes import Node
+from monster.demo.outages import Outages
+from monster.demo.pools import Pool
+from monster.demo.rates import Rates
+from monster.demo.timeline import Timeline
+from monster.demo.workload import Workload
+from monster.errors import SettingsError
+
+__all__ = ["Cluster", "Rates"]
+
+_USUAL_RATES = Rates()
+_UNMAPPED_EVERY = 20
+
+
+class Cluster:
+    """Already busy at `start`, in epoch seconds, with roughly `jobs` running and pending records.
+
+    With `record=False` the history stays empty, and memory flat.
+    """
+
+    def __init__(
+        self,
+        seed: int = 0,
+        *,
+        start: int,
+        nodes: int = 48,
+        jobs: int = 200,
+        name: str = "demo",
+        rates: Rates = _USUAL_RATES,
+        record: bool = True,
+    ) -> None:
+        if nodes < 1 or jobs < 0:
+            raise SettingsError("a simulated cluster needs at least one node, and zero or more jobs")
+        self.name = name
+        self.rates = rates
+        self.history = History(record)
+        origin = start - round(2 * rates.job_seconds)
+        self._timeline = Timeline(seed, origin=origin, opening=start)
+
+        self.nodes: list[Node] = []
+        pools = {}
+        for kind, count in node_counts(nodes).items():
+            width = max(2, len(str(count)))
+            members = [Node(kind, f"{n + 1:0{width}}", len(self.nodes) + n, origin) for n in range(count)]
+            pools[kind] = Pool(kind, members)
+            self.nodes += members
+
+        controller = Controller(self._timeline, rates, pools, self.history)
+        controller.on_start = Fates(controller).decide
+        self.jobs = controller.table
+        outages = Outages(controller)
+        self.reservations = outages.reservations
+        outages.begin()
+        for node in self.nodes:
+            if node.in_service:
+                self.history.note_node(node, origin)
+        Workload(controller, jobs).begin()
+        self.advance(start)
+
+    @property
+    def now(self) -> int:
+        return self._timeline.now
+
+    def advance(self, to: int) -> None:
+        """Run every event up to and including the second `to`. A time in the past changes nothing."""
+        self._timeline.run(to)
+
+    def hosts_csv(self) -> str:
+        """A hostname-to-BMC mapping. Like a real one it misses a few nodes, and the cloud."""
+        lines = ["hostname,bmc,bmc_address,service_tag"]
+        for number, node in enumerate(self.nodes, start=1):
+            if number % _UNMAPPED_EVERY and not node.kind.cloud:
+                # Both ranges are reserved for documentation.
+                address = (
+                    f"192.0.2.{number}" if number < 255 else f"2001:db8::{number >> 16:x}:{number & 0xFFFF:x}"
+                )
+                lines.append(f"{node.hostname},idrac-{node.name},{address},D{number:06}")
+        return "\n".join(lines) + "\n"
