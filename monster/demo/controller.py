@@ -13,6 +13,8 @@ from monster.demo.timeline import Timeline
 
 # First come, first served, but a job may pass this many that do not fit.
 _BACKFILL_DEPTH = 10
+# Nobody passes a job that has waited this many mean job lengths, or a wide one would starve.
+_STARVING = 20
 _THROTTLED = "JobArrayTaskLimit"
 
 
@@ -47,7 +49,7 @@ class Controller:
             self.schedule(pool, passed=len(pool.queue) - 1)
 
     def schedule(self, pool: Pool, passed: int = 0) -> None:
-        while passed < min(len(pool.queue), _BACKFILL_DEPTH):
+        while passed < self._depth(pool):
             job = next(islice(pool.queue, passed, None))
             placements = pool.place(job.group)
             if placements and (starting := self._dequeue(job)):
@@ -107,6 +109,13 @@ class Controller:
 
     def _pool(self, job: Job) -> Pool:
         return self.pools[job.request.kind]
+
+    def _depth(self, pool: Pool) -> int:
+        """How many jobs at the head of the queue may start."""
+        head = next(iter(pool.queue), None)
+        if head and self.timeline.now - head.eligible_time > _STARVING * self.rates.job_seconds:
+            return 1
+        return min(len(pool.queue), _BACKFILL_DEPTH)
 
     def _dequeue(self, job: Job) -> Job | None:
         """The record to start: the job itself, or a task split off from it if an id is free."""

@@ -93,8 +93,9 @@ def state_records(job: Job, dialect: Dialect) -> Iterator[Record]:
     job_id = job.array.job_id if job.array and dialect.version == 40 else job.job_id
     if job.waiting_tasks:
         suffixes = [f"_{task}" for task in job.waiting_tasks]
-    elif job.array_task_id is not None:
-        suffixes = [f"_{job.array_task_id}"]
+    elif job.array:
+        # A placeholder that was cancelled has no task id.
+        suffixes = ["_*" if job.array_task_id is None else f"_{job.array_task_id}"]
     else:
         suffixes = [f"+{job.components.index(job)}" if job.components else ""]
     return ({"job_id": f"{job_id}{suffix}", "state": [job.state]} for suffix in suffixes)

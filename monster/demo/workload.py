@@ -12,16 +12,16 @@ from monster.demo.rates import DAY, HOUR
 # At this many live jobs per node, about two in three of them run.
 _USUAL_JOBS_PER_NODE = 4.5
 # Users lose interest as a pool's jobs near this multiple of the usual number, which bounds the queue.
-_PATIENCE = 1.3
+_PATIENCE = 1.4
 # How much faster than a pool can finish jobs they would submit to an empty one.
-_EAGERNESS = 3.0
+_EAGERNESS = 1.6
 
 
 def busyness(time: int, rhythm: float) -> float:
     """About 1 on average: highest on weekday afternoons in UTC, lowest on weekend nights."""
     daily = math.cos((time % DAY - 14 * HOUR) / DAY * math.tau)
     weekend = (time // DAY + 3) % 7 >= 5  # the epoch began on a Thursday
-    return math.exp(rhythm * (daily - (1.0 if weekend else -0.2)))
+    return math.exp(rhythm * (daily - (1.7 if weekend else -0.5)))
 
 
 class Workload:
