@@ -12,6 +12,7 @@ from msgspec import Struct
 # Stored in a 32-bit column, so clamped on the way there.
 Int4 = Annotated[int, "int4"]
 
+Resource = Literal["node", "cpu", "memory", "gpu"]
 CapacityClass = Literal["idle", "unallocatable", "reserved", "maintenance", "powered_down", "down"]
 Cause = Literal["cpus", "memory", "gpus", "exclusive"]
 
@@ -25,9 +26,298 @@ class Record(Struct, frozen=True, gc=False, array_like=True):
     pass
 
 
-class Alias(Record):
+class Alias(Record, frozen=True):
     """The names of a node's management controller."""
 
     bmc: str | None = None
     bmc_address: str | None = None
     service_tag: str | None = None
+
+
+class NodeConfig(Record, frozen=True):
+    hostname: str | None
+    address: str | None
+    cpus: Int4
+    system_cpus: Int4
+    sockets: Int4 | None
+    cores: Int4 | None
+    threads: Int4 | None
+    memory_mib: Int4 | None
+    system_memory_mib: Int4
+    gpus: Int4
+    gpu_models: tuple[str, ...]
+    gpu_counts: tuple[Int4, ...]
+    shards: Int4
+    gres: str | None
+    features: tuple[str, ...]
+    partitions: tuple[str, ...]
+    architecture: str | None
+    operating_system: str | None
+    slurm_version: str | None
+    boot_time: int | None
+
+
+class NodeState(Record, frozen=True):
+    state: str
+    flags: tuple[str, ...]
+    reason: str | None
+    reason_time: int | None
+    reason_user: str | None
+    reservation: str | None
+
+
+class NodeUse(Record, frozen=True):
+    """What jobs hold of a node, by Slurm's count. `gpu_counts` follows the config's `gpu_models`."""
+
+    cpus: Int4 | None
+    memory_mib: Int4 | None
+    gpu_counts: tuple[Int4, ...]
+    shards: Int4
+    exclusive: bool
+
+
+class Node(Record, frozen=True):
+    name: str
+    config: NodeConfig
+    state: NodeState
+    use: NodeUse
+
+
+class Sample(Record, frozen=True):
+    cpu_load_x100: Int4 | None
+    memory_used_mib: Int4 | None
+    power_watts: Int4 | None
+
+
+class Capacity(Record, frozen=True):
+    """A node split three ways: allocated, kept for the system, and spare, which is all of one class."""
+
+    allocated_cpus: int
+    allocated_memory_mib: int
+    allocated_gpus: tuple[int, ...]
+    allocated_shards: int
+    spare_cpus: int
+    spare_memory_mib: int
+    spare_gpus: tuple[int, ...]
+    spare_class: CapacityClass
+    cause: Cause | None
+
+
+class Partition(Record, frozen=True):
+    state: str | None
+    nodes: tuple[str, ...]
+    default_memory_per_cpu_mib: Int4 | None
+    default_memory_per_node_mib: Int4 | None
+    default_time_minutes: Int4 | None
+    max_time_minutes: Int4 | None
+    exclusive: bool | None
+    priority_tier: Int4 | None
+    qos: str | None
+    billing_weights: str | None
+
+
+class Reservation(Record, frozen=True):
+    nodes: tuple[str, ...]
+    flags: tuple[str, ...]
+    reserved_from: int | None
+    reserved_until: int | None
+    partition: str | None
+    users: str | None
+    accounts: str | None
+    tres: str | None
+
+
+class Run(Record, frozen=True):
+    """One run of a job. Resources are those allocated or, until it starts, those asked for."""
+
+    job_id: int
+    submit_time: int
+    state: str
+    flags: tuple[str, ...]
+    reason: str | None
+    array_job_id: int | None
+    array_task_id: int | None
+    array_tasks: str | None
+    array_task_count: Int4 | None
+    array_max_running: Int4 | None
+    het_job_id: int | None
+    het_job_offset: Int4 | None
+    sluid: str | None
+    name: str | None
+    user_id: int | None
+    user_name: str | None
+    group_id: int | None
+    account: str | None
+    partition: str | None
+    qos: str | None
+    reservation: str | None
+    wckey: str | None
+    features: str | None
+    licenses: str | None
+    command: str | None
+    working_directory: str | None
+    batch: bool | None
+    batch_host: str | None
+    exclusive: bool
+    node_list: str | None
+    node_count: Int4 | None
+    cpus: Int4 | None
+    memory_mib: int | None
+    gpus: Int4
+    gpu_models: tuple[str, ...]
+    gpu_counts: tuple[Int4, ...]
+    shards: Int4
+    billing: float | None
+    requested_cpus: Int4 | None
+    requested_memory_mib: int | None
+    requested_gpus: Int4
+    requested_tres: str | None
+    allocated_tres: str | None
+    tasks: Int4 | None
+    tasks_per_node: Int4 | None
+    cpus_per_task: Int4 | None
+    memory_per_node_mib: Int4 | None
+    memory_per_cpu_mib: Int4 | None
+    time_limit_minutes: Int4 | None
+    deadline: int | None
+    eligible_time: int | None
+    start_time: int | None
+    end_time: int | None
+    preempt_time: int | None
+    resize_time: int | None
+    # The last suspension or resumption, and how long the job had run by the last suspension.
+    suspend_time: int | None
+    seconds_before_suspend: int
+    restarts: Int4
+    exit_code: Int4 | None
+    exit_signal: Int4 | None
+    derived_exit_code: Int4 | None
+    estimated: bool
+
+    @property
+    def key(self) -> tuple[int, int]:
+        return self.job_id, self.submit_time
+
+
+class Wait(Record, frozen=True):
+    reason: str | None
+
+
+class Gpus(Record, frozen=True):
+    """Whole GPUs by model, and the shards and indexes of the cards involved."""
+
+    models: tuple[str, ...] = ()
+    counts: tuple[Int4, ...] = ()
+    indexes: tuple[Int4, ...] = ()
+    shards: Int4 = 0
+
+
+class Grant(Record, frozen=True):
+    """What a reply says of a job on one node, which depends on the API version."""
+
+    node: str
+    cpus: Int4 | None = None
+    # The cores held on each socket.
+    cores: Mapping[int, tuple[int, ...]] | None = None
+    memory_mib: Int4 | None = None
+    gpus: Gpus | None = None
+
+
+class ReportedJob(Record, frozen=True):
+    run: Run
+    grants: tuple[Grant, ...]
+    gpus_per_node: Int4 | None
+
+
+class Allocation(Record, frozen=True):
+    """What one run holds on one node."""
+
+    cpus: Int4 | None
+    cpu_ids: str | None
+    memory_mib: Int4 | None
+    gpus: Int4
+    gpu_models: tuple[str, ...]
+    gpu_counts: tuple[Int4, ...]
+    gpu_indexes: tuple[Int4, ...]
+    shards: Int4
+    suspended: bool
+    estimated: bool
+
+
+class Job(Record, frozen=True):
+    run: Run
+    # By node, as while running: a suspended or finished job keeps them.
+    allocations: Mapping[str, Allocation]
+
+
+class CapacityTotal(Record, frozen=True):
+    """One resource of the cluster (no partition) or of a partition's member nodes."""
+
+    partition: str | None
+    resource: Resource
+    gpu_model: str | None
+    allocated: int
+    idle: int
+    unallocatable: int
+    reserved: int
+    maintenance: int
+    powered_down: int
+    down: int
+    # Parts of `unallocatable`, by cause. The rest of it is kept for the system.
+    lacking_cpus: int
+    lacking_memory: int
+    lacking_gpus: int
+    held_exclusively: int
+    # Outside the sum: allocation beyond what is configured, and what sinfo calls "other".
+    overallocated: int
+    sinfo_other: int
+
+
+class QueueTotal(Record, frozen=True):
+    """Unfinished jobs, arrays expanded, in the cluster (no partition) or in one partition."""
+
+    partition: str | None
+    state: str
+    reason: str | None
+    jobs: int
+    cpus: int
+    memory_mib: int
+    gpus: int
+
+
+class Rejection(Record, frozen=True):
+    """A record that could not be read. `identity` is its job id or name, if that much is legible."""
+
+    kind: str
+    identity: str | None
+    reason: str
+    excerpt: str
+
+
+class Snapshot(Struct, kw_only=True):
+    """One poll. A part is None when Slurm did not give it, and empty only when Slurm has none."""
+
+    time: int
+    interval_seconds: int
+    source: str
+    cluster: str | None = None
+    api_version: str | None = None
+    slurm_version: str | None = None
+    duration_seconds: float = 0.0
+    error: str | None = None
+    clamped: int = 0
+    rejections: tuple[Rejection, ...] = ()
+    nodes: Mapping[str, Node] | None = None
+    samples: Mapping[str, Sample] | None = None
+    aliases: Mapping[str, Alias] | None = None
+    capacities: Mapping[str, Capacity] | None = None
+    partitions: Mapping[str, Partition] | None = None
+    reservations: Mapping[str, Reservation] | None = None
+    jobs: Mapping[int, Job] | None = None
+    priorities: Mapping[int, int | None] | None = None
+    capacity_totals: tuple[CapacityTotal, ...] = ()
+    queue_totals: tuple[QueueTotal, ...] = ()
+
+    def unreadable(self, kind: str) -> set[str]:
+        """The ids or names that Slurm still lists, but of which this poll knows nothing."""
+        return {each.identity for each in self.rejections if each.kind == kind and each.identity}

@@ -1,12 +1,89 @@
 """Settings, from flags, then the environment, then a TOML file."""
 
+import difflib
+import os
 import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field
+import platformdirs
+import pydantic_settings
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
+
+from monster.errors import SettingsError
+
+UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+
+class SlurmSettings(Section):
+    url: str | None = None
+    """Where slurmrestd listens: http://HOST:PORT, https://HOST:PORT or unix:///PATH."""
+    user: str | None = None
+    """The Slurm user to act as. Default: the token's own, or the current user with `jwt_key`."""
+    token_file: UserPath | None = None
+    """A file that holds the token. It is read for every poll."""
+    token_command: str | None = None
+    """A shell command that prints a token, such as 'scontrol token'."""
+    jwt_key: UserPath | None = None
+    """Slurm's HS256 signing key, from which monster makes its own tokens."""
+    ca_file: UserPath | None = None
+    """The site's CA certificates, for https."""
+    api_version: str | None = Field(None, pattern=r"^v0\.0\.\d+$")
+    """Use this API version, such as 'v0.0.42'. Default: the newest on offer."""
+    timeout: float = Field(120, gt=0, le=86_400)
+    """Seconds that one request may take."""
+
+    @field_validator("url")
+    @classmethod
+    def _check_url(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = urlsplit(url.strip())
+        if parts.username or parts.password:
+            raise ValueError("it must not hold a user or password; give a token in SLURM_JWT instead")
+        if parts.scheme == "unix" and parts.path.startswith("/") and not parts.netloc:
+            return f"unix://{parts.path}"
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("write it as http://HOST:PORT, https://HOST:PORT or unix:///PATH")
+        # Users paste the address of an endpoint as often as that of the server.
+        prefix = re.sub(r"/slurm/v0\.0\.\d+.*", "", parts.path).rstrip("/")
+        return f"{parts.scheme}://{parts.netloc}{prefix}"
+
+    @model_validator(mode="after")
+    def _check_one_token_source(self) -> Self:
+        if sum(source is not None for source in (self.token_file, self.token_command, self.jwt_key)) > 1:
+            raise ValueError("set only one of token_file, token_command and jwt_key")
+        return self
+
+
+class DatabaseSettings(Section):
+    url: SecretStr | None = None
+    """Any libpq URL. Default: an embedded PostgreSQL in the data directory."""
+
+
+class CapacitySettings(Section):
+    memory_factor: float = Field(2, ge=0)
+    """A part-full node is unallocatable with less free memory than this many CPUs get by default."""
+    default_memory_per_cpu_mib: int | None = Field(None, gt=0)
+    """DefMemPerCPU of slurm.conf, which slurmrestd does not give, for partitions without their own."""
+    full_gpus_block_node: bool = False
+    """Count the rest of a node as unallocatable once all of its GPUs are taken."""
 
 
 class HostRule(Section):
@@ -18,3 +95,108 @@ class HostRule(Section):
     r"""The BMC name, with \1, \2... for the groups and \g<0> for the whole name."""
     bmc_address: str | None = None
     """The BMC address, written in the same way."""
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="MONSTER_",
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+        extra="forbid",
+        frozen=True,
+        use_attribute_docstrings=True,
+    )
+
+    cluster: str | None = Field(None, min_length=1, pattern=r"^[^\x00-\x1f]+$")
+    """The name to store the history under. Default: the name that Slurm reports."""
+    interval: int = Field(60, ge=1, le=86_400)
+    """Seconds between polls."""
+    data_dir: UserPath = Field(default_factory=lambda: platformdirs.user_data_path("monster"))
+    """Where the embedded database lives."""
+    hosts: UserPath | None = None
+    """The hostname-to-BMC mapping file."""
+    host_rules: tuple[HostRule, ...] = ()
+    """Pattern rules for the nodes that the mapping file leaves out."""
+    accept_new_nodes: bool = False
+    """Keep a known cluster's name although none of its nodes is known."""
+    slurm: SlurmSettings = SlurmSettings()
+    database: DatabaseSettings = DatabaseSettings()
+    capacity: CapacitySettings = CapacitySettings()
+
+
+def load_settings(config: Path | None = None, **flags: Any) -> Settings:
+    """`flags` are named as in the environment (`slurm__url`); None means that a flag was not given."""
+    from_file = _read_file(config) if config else {}
+
+    class Layered(Settings):
+        @classmethod
+        def settings_customise_sources(  # type: ignore[override]
+            cls,
+            settings_cls: type[BaseSettings],
+            init_settings: PydanticBaseSettingsSource,
+            env_settings: PydanticBaseSettingsSource,
+            **_: PydanticBaseSettingsSource,
+        ) -> tuple[PydanticBaseSettingsSource, ...]:
+            return init_settings, env_settings, InitSettingsSource(settings_cls, from_file)
+
+    given: dict[str, Any] = {}
+    for name, value in flags.items():
+        section, _, key = name.rpartition("__")
+        if value is not None:
+            (given.setdefault(section, {}) if section else given)[key] = value
+    _refuse_misspelt_variables()
+    try:
+        return Layered(**given)
+    except ValidationError as error:
+        problems = (_describe(each["loc"], each["type"], each["msg"]) for each in error.errors())
+        raise SettingsError("; ".join(problems)) from None
+    except pydantic_settings.SettingsError as error:
+        raise SettingsError(f"{error}: a list or a whole section in the environment must be JSON") from None
+
+
+def setting_names(model: type[BaseModel] = Settings, prefix: str = "") -> list[str]:
+    names = []
+    for name, field in model.model_fields.items():
+        if isinstance(field.default, Section):
+            names += setting_names(type(field.default), f"{name}.")
+        else:
+            names.append(prefix + name)
+    return names
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise SettingsError(f"cannot read the settings file {path}: {error.strerror}") from None
+    except UnicodeError:
+        raise SettingsError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise SettingsError(f"{path} is not valid TOML: {error}. Text values need quotes.") from None
+    # A service's working directory is not where its settings file lives.
+    for table, keys in (
+        (values, ("data_dir", "hosts")),
+        (values.get("slurm"), ("token_file", "jwt_key", "ca_file")),
+    ):
+        for key in keys:
+            if isinstance(table, dict) and isinstance(table.get(key), str):
+                table[key] = path.parent / Path(table[key]).expanduser()
+    return values
+
+
+def _refuse_misspelt_variables() -> None:
+    """Ignoring MONSTER_DATABASE_URL would quietly send the history to the embedded database."""
+    known = {"MONSTER_" + name.replace(".", "__").upper() for name in setting_names()}
+    for variable in os.environ.keys() - known:
+        if variable.startswith("MONSTER_") and (near := difflib.get_close_matches(variable, known, 1, 0.93)):
+            raise SettingsError(f"{variable} is not a setting: did you mean {near[0]}?")
+
+
+def _describe(location: tuple[int | str, ...], kind: str, message: str) -> str:
+    name = ".".join(map(str, location))
+    if kind != "extra_forbidden":
+        return f"the setting {name} is wrong: {message.removeprefix('Value error, ')}"
+    known = setting_names()
+    near = [other for other in known if other.split(".")[-1] == location[-1]]
+    near = near or difflib.get_close_matches(name, known, 1)
+    return f"{name} is not a setting" + (f": did you mean {' or '.join(near)}?" if near else "")

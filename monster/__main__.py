@@ -1,0 +1,3 @@
+from monster.cli.app import main
+
+main()

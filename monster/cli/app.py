@@ -1,0 +1,49 @@
+"""The `monster` command. Each command imports what it needs, so that --help stays quick."""
+
+import os
+import sys
+
+from cyclopts import App, CycloptsError
+
+from monster.cli import collect, demo, sql
+from monster.cli.text import visible
+from monster.errors import MonsterError, SettingsError
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("monster-hpc")
+
+
+app = App(
+    name="monster", help="Keep a Slurm cluster's history in SQL.", version=_version, help_format="plaintext"
+)
+app.command(collect.collect)
+app.command(demo.demo)
+app.command(sql.sql)
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: list[str]) -> int:
+    try:
+        app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
+        sys.stdout.flush()
+    except CycloptsError as error:
+        return _fail(f"{error} See 'monster --help'.", 2)
+    except MonsterError as error:
+        return _fail(str(error), 2 if isinstance(error, SettingsError) else 1)
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader, such as head, has had enough. Python would complain while flushing at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"monster: {visible(message)}", file=sys.stderr)
+    return status

@@ -1,0 +1,57 @@
+"""The flags that commands share, and the settings that they lead to."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+if TYPE_CHECKING:
+    from monster.settings import Settings
+
+Switch = Annotated[bool, Parameter(negative="", show_default=False)]
+Format = Annotated[Literal["table", "csv", "json"], Parameter(help="How to print the result.")]
+
+
+@Parameter(name="*", group="Settings")
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    slurm_url: str | None = None
+    """slurmrestd's address: http://, https:// or unix:///PATH. The token comes from SLURM_JWT."""
+    database_url: str | None = None
+    """A libpq URL. Default: an embedded PostgreSQL in the data directory."""
+    data_dir: Path | None = None
+    """Where the embedded database lives."""
+    cluster: str | None = None
+    """The cluster's name. Default: the name that Slurm reports."""
+    hosts: Path | None = None
+    """A CSV file that maps hostnames to BMCs."""
+    config: Path | None = None
+    """A TOML settings file. Flags and the environment come before it."""
+
+    def settings(self, **more: Any) -> "Settings":
+        from monster.cli.logs import log_to_stderr
+        from monster.settings import load_settings
+
+        log_to_stderr()
+        return load_settings(
+            self.config,
+            slurm__url=self.slurm_url,
+            database__url=self.database_url,
+            data_dir=self.data_dir,
+            cluster=self.cluster,
+            hosts=self.hosts,
+            **more,
+        )
+
+    def demo_settings(self) -> "Settings":
+        """Nothing but the data directory carries over, so the demo never mixes with real history."""
+        from monster.errors import SettingsError
+        from monster.settings import Settings
+
+        if self.database_url:
+            raise SettingsError("the demo keeps to its own embedded database: leave out --database-url")
+        return Settings.model_construct(data_dir=self.settings().data_dir / "demo")
+
+
+NO_OPTIONS = Options()

@@ -1,0 +1,60 @@
+"""`monster sql`."""
+
+import os
+import shutil
+import signal
+import subprocess
+from typing import TYPE_CHECKING
+
+from monster.cli.options import NO_OPTIONS, Format, Options, Switch
+from monster.errors import MonsterError
+
+if TYPE_CHECKING:
+    from monster.store.database import Database
+
+
+def sql(
+    query: str | None = None,
+    /,
+    *,
+    format: Format = "table",
+    demo: Switch = False,
+    options: Options = NO_OPTIONS,
+) -> None:
+    """Run a read-only query, or open psql on the database.
+
+    Parameters
+    ----------
+    query
+        One SELECT. The views are in schema monster.
+    demo
+        Read the demo's database.
+    """
+    from monster.cli.tables import print_rows
+    from monster.store.database import open_database
+    from monster.store.query import reading, run_query
+
+    settings = options.demo_settings() if demo else options.settings()
+    with open_database(settings, create=False) as database, reading(database) as connection:
+        if query is None:
+            _psql(database)
+        else:
+            print_rows(*run_query(connection, query), format)
+
+
+def _psql(database: "Database") -> None:
+    from psycopg.conninfo import make_conninfo
+
+    if not (program := database.psql or shutil.which("psql")):
+        raise MonsterError("psql is not installed: install PostgreSQL's client, or give a query")
+    parameters = database.parameters()
+    session = "-c search_path=monster,public -c default_transaction_read_only=on"
+    parameters["options"] = f"{parameters.get('options', '')} {session}"
+    environment = dict(os.environ)
+    # Other users can read a process's arguments, but not its environment.
+    if password := parameters.pop("password", None):
+        environment["PGPASSWORD"] = password
+    # Ctrl-C is for psql, to cancel a query.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    if status := subprocess.run([program, make_conninfo(**parameters)], env=environment).returncode:
+        raise MonsterError(f"psql exited with status {status}")

@@ -1,0 +1,17 @@
+"""Keeps what users typed (job names, reasons) as text, wherever it is shown."""
+
+import re
+
+# Control characters, and those that reorder or break a line.
+_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def visible(text: str) -> str:
+    """For a terminal."""
+    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def inert(text: str) -> str:
+    """For a CSV cell, which a spreadsheet would run as a formula, and which may reach a terminal too."""
+    text = _ACTIVE.sub(lambda found: found[0] if found[0] in "\n\t" else visible(found[0]), text)
+    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith("\t") else text

@@ -1,0 +1,46 @@
+"""The hostname-to-BMC mapping in force, read again whenever its file changes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import structlog
+
+from monster.errors import SettingsError
+from monster.parse.mapping import Mapping
+from monster.parse.mapping_csv import MAX_BYTES, read_mapping
+from monster.settings import HostRule
+
+log = structlog.get_logger()
+
+
+class Hosts:
+    def __init__(self, path: Path | None, rules: Sequence[HostRule]) -> None:
+        self._path, self._rules = path, rules
+        self._content: bytes | None = None
+        self._mapping = Mapping(rules=rules) if rules else None
+        self._complaint = ""
+        self._reload()
+
+    def current(self) -> Mapping | None:
+        # A pipe gives its content only once.
+        if self._path and (self._path.is_file() or not self._path.exists()):
+            try:
+                self._reload()
+                self._complaint = ""
+            except SettingsError as error:
+                if str(error) != self._complaint:
+                    log.error("keeping the last good mapping", error=str(error))
+                self._complaint = str(error)
+        return self._mapping
+
+    def _reload(self) -> None:
+        if self._path is None:
+            return
+        try:
+            with self._path.open("rb") as file:
+                content = file.read(MAX_BYTES + 1)
+        except OSError as error:
+            raise SettingsError(f"cannot read the mapping file {self._path}: {error.strerror}") from None
+        if content != self._content:
+            self._mapping = Mapping(read_mapping(content, str(self._path)), self._rules)
+            self._content = content

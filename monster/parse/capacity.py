@@ -1,0 +1,79 @@
+"""How much of a node is allocated, and what the rest is good for."""
+
+from collections.abc import Sequence
+
+from monster.records import Capacity, CapacityClass, Cause, Node, NodeConfig, NodeState, Partition
+from monster.settings import CapacitySettings
+
+_FAULTS = frozenset({"DRAIN", "FAIL", "INVALID_REG", "NOT_RESPONDING"})
+_FAULTY_STATES = frozenset({"DOWN", "ERROR", "UNKNOWN"})
+
+
+def node_capacity(node: Node, partitions: Sequence[Partition], settings: CapacitySettings) -> Capacity:
+    config, use = node.config, node.use
+    cpus, memory = max(use.cpus or 0, 0), max(use.memory_mib or 0, 0)
+    spare_cpus = max(config.cpus - config.system_cpus - cpus, 0)
+    spare_memory = max((config.memory_mib or 0) - config.system_memory_mib - memory, 0)
+    spare_gpus = tuple(have - held for have, held in zip(config.gpu_counts, use.gpu_counts, strict=True))
+    spare_class = unavailability(node.state)
+    cause: Cause | None = None
+    if spare_class is None and (cpus or memory):
+        wanted = settings.memory_factor * _default_memory_per_cpu(config, partitions, settings)
+        full = not spare_cpus or node.state.state == "ALLOCATED"
+        if use.exclusive or (full and partitions and all(partition.exclusive for partition in partitions)):
+            cause = "exclusive"
+        # Where memory is not scheduled, none is ever allocated.
+        elif spare_cpus and memory and (not spare_memory or spare_memory < wanted):
+            cause = "memory"
+        elif full:
+            cause = "cpus"
+        elif settings.full_gpus_block_node and config.gpus and not any(spare_gpus):
+            cause = "gpus"
+    return Capacity(
+        allocated_cpus=cpus,
+        allocated_memory_mib=memory,
+        allocated_gpus=use.gpu_counts,
+        allocated_shards=use.shards,
+        spare_cpus=spare_cpus,
+        spare_memory_mib=spare_memory,
+        spare_gpus=spare_gpus,
+        spare_class=spare_class or ("unallocatable" if cause else "idle"),
+        cause=cause,
+    )
+
+
+def unavailability(state: NodeState) -> CapacityClass | None:
+    """Why the node takes no ordinary job, if it takes none."""
+    flags = set(state.flags)
+    if "MAINTENANCE" in flags:
+        return "maintenance"
+    if "POWERING_UP" in flags:
+        # Silence is normal while a node boots.
+        flags.discard("NOT_RESPONDING")
+    # Power saving can leave a node DOWN. Only one that also fails to answer did not resume.
+    if (
+        state.state == "FUTURE"
+        or "POWERING_DOWN" in flags
+        or ("POWERED_DOWN" in flags and not flags & _FAULTS)
+    ):
+        return "powered_down"
+    if state.state in _FAULTY_STATES or flags & _FAULTS:
+        return "down"
+    return "reserved" if "RESERVED" in flags else None
+
+
+def other_in_sinfo(state: NodeState) -> bool:
+    """Whether sinfo calls the node's unallocated CPUs "other" and not "idle"."""
+    return state.state == "DOWN" or "DRAIN" in state.flags
+
+
+def _default_memory_per_cpu(
+    config: NodeConfig, partitions: Sequence[Partition], settings: CapacitySettings
+) -> float:
+    defaults = (
+        partition.default_memory_per_cpu_mib
+        or (partition.default_memory_per_node_mib or 0) / max(config.cpus, 1)
+        or settings.default_memory_per_cpu_mib
+        for partition in partitions
+    )
+    return min(filter(None, defaults), default=settings.default_memory_per_cpu_mib or 0)

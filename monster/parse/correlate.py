@@ -1,0 +1,138 @@
+"""Works out what a job holds on each of its nodes, and says when that is an estimate."""
+
+import functools
+import itertools
+from collections.abc import Mapping, Sequence
+
+from monster.records import UNTYPED, Allocation, Gpus, Grant, Node, NodeConfig, ReportedJob, Run
+
+_NO_GPUS = Gpus()
+
+
+def correlate(job: ReportedJob, nodes: Mapping[str, Node]) -> dict[str, Allocation]:
+    run, grants = job.run, job.grants
+    if not grants:
+        return {}
+    configs = [node.config if (node := nodes.get(grant.node)) else None for grant in grants]
+    cpus, cpus_exact = _cpus(run, grants, configs)
+    memory, memory_exact = _memory(run, grants, cpus)
+    gpus, gpus_exact = _gpus(job, configs)
+    estimated = not (cpus_exact and memory_exact and gpus_exact)
+    return {
+        grant.node: Allocation(
+            cpus=cpus[i],
+            cpu_ids=_cpu_ids(grant, configs[i]),
+            memory_mib=memory[i],
+            gpus=sum(gpus[i].counts),
+            gpu_models=gpus[i].models,
+            gpu_counts=gpus[i].counts,
+            gpu_indexes=gpus[i].indexes,
+            shards=gpus[i].shards,
+            suspended=False,
+            estimated=estimated,
+        )
+        for i, grant in enumerate(grants)
+    }
+
+
+def apportion(total: int, weights: Sequence[int]) -> list[int]:
+    """Whole parts that add up to `total`, as near to the weights as they can be."""
+    weights = weights if any(weights) else [1] * len(weights)
+    whole = sum(weights)
+    bounds = [-(-total * reached // whole) for reached in itertools.accumulate(weights, initial=0)]
+    return [high - low for low, high in itertools.pairwise(bounds)]
+
+
+def _cpus(
+    run: Run, grants: Sequence[Grant], configs: Sequence[NodeConfig | None]
+) -> tuple[Sequence[int | None], bool]:
+    given = [grant.cpus for grant in grants]
+    if None not in given or (run.cpus is None and not grants[0].cores):
+        return given, True
+    # v0.0.38 to v0.0.40 list only cores, of which a job may hold every thread or just one.
+    cores = [sum(map(len, (grant.cores or {}).values())) for grant in grants]
+    threads = [count * _cpus_per_core(config) for count, config in zip(cores, configs, strict=True)]
+    if run.cpus is None:
+        return threads, False
+    if run.cpus == sum(threads):
+        return threads, True
+    return apportion(run.cpus, cores), len(grants) == 1 or run.cpus == sum(cores)
+
+
+def _cpus_per_core(config: NodeConfig | None) -> int:
+    if config and config.threads and config.cpus > (config.sockets or 1) * (config.cores or 1):
+        return config.threads
+    return 1
+
+
+def _cpu_ids(grant: Grant, config: NodeConfig | None) -> str | None:
+    """As scontrol's CPU_IDs: Slurm's own numbering, every thread of each core held."""
+    if not (grant.cores and config and config.cores and config.threads):
+        return None
+    return _ranges(tuple(grant.cores.items()), config.cores, config.threads)
+
+
+@functools.lru_cache(4096)
+def _ranges(
+    sockets: tuple[tuple[int, tuple[int, ...]], ...], cores_per_socket: int, threads: int
+) -> str | None:
+    cores = sorted(socket * cores_per_socket + core for socket, held in sockets for core in held)
+    parts = []
+    for _, adjacent in itertools.groupby(enumerate(cores), lambda pair: pair[1] - pair[0]):
+        run = [core for _, core in adjacent]
+        first, last = run[0] * threads, (run[-1] + 1) * threads - 1
+        parts.append(f"{first}-{last}" if last > first else str(first))
+    return ",".join(parts) or None
+
+
+def _memory(
+    run: Run, grants: Sequence[Grant], cpus: Sequence[int | None]
+) -> tuple[Sequence[int | None], bool]:
+    given = [grant.memory_mib for grant in grants]
+    if None not in given or run.memory_mib is None:
+        return given, True
+    weights = [max(count or 0, 0) if run.memory_per_cpu_mib else 1 for count in cpus]
+    return apportion(run.memory_mib, weights), len(grants) == 1 or bool(run.memory_per_node_mib)
+
+
+def _gpus(job: ReportedJob, configs: Sequence[NodeConfig | None]) -> tuple[Sequence[Gpus], bool]:
+    run = job.run
+    details = [grant.gpus for grant in job.grants]
+    exact = True
+    if None in details:
+        if not (run.gpus or run.shards):
+            return [_NO_GPUS] * len(details), True
+        # Slurm drops the details when a job ends, so one that no poll saw running has only totals.
+        by_model = zip(run.gpu_models, run.gpu_counts, strict=True)
+        splits = [apportion(count, _installed(configs, model)) for model, count in by_model]
+        shards = apportion(run.shards, [config.shards if config else 0 for config in configs])
+        if job.gpus_per_node and len(splits) == 1 and job.gpus_per_node * len(details) == run.gpus:
+            splits = [[job.gpus_per_node] * len(details)]
+        else:
+            installed = sum(config.gpus for config in configs if config)
+            exact = len(details) == 1 or (run.gpus == installed and not run.shards)
+        details = [
+            Gpus(
+                tuple(model for model, split in zip(run.gpu_models, splits, strict=True) if split[i]),
+                tuple(split[i] for split in splits if split[i]),
+                shards=shards[i],
+            )
+            for i in range(len(details))
+        ]
+    return [_named(gpus or _NO_GPUS, config) for gpus, config in zip(details, configs, strict=True)], exact
+
+
+def _installed(configs: Sequence[NodeConfig | None], model: str) -> list[int]:
+    return [
+        sum(n for m, n in zip(config.gpu_models, config.gpu_counts, strict=True) if model in (m, UNTYPED))
+        if config
+        else 0
+        for config in configs
+    ]
+
+
+def _named(gpus: Gpus, config: NodeConfig | None) -> Gpus:
+    """An untyped GPU on a node with one model is of that model."""
+    if gpus.models == (UNTYPED,) and config and len(config.gpu_models) == 1:
+        return Gpus(config.gpu_models, gpus.counts, gpus.indexes, gpus.shards)
+    return gpus

@@ -1,0 +1,77 @@
+"""The nodes of the last good reply, with their capacity."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from monster.parse.capacity import node_capacity
+from monster.parse.clamp import Clamps
+from monster.parse.queue import Queue
+from monster.parse.totals import CapacityTotals
+from monster.records import Capacity, Job, Node, Partition
+from monster.settings import CapacitySettings
+
+
+class Fleet:
+    def __init__(self, clamps: Clamps, settings: CapacitySettings) -> None:
+        self.nodes: dict[str, Node] = {}
+        self.capacities: dict[str, Capacity] = {}
+        self.totals = CapacityTotals()
+        self._clamps = clamps
+        self._settings = settings
+        self._reported: Mapping[str, Node] = {}
+        self._partitions: Mapping[str, Partition] = {}
+        self._memberships: dict[str, tuple[str, ...]] = {}
+
+    def update(
+        self, reported: Mapping[str, Node], partitions: Mapping[str, Partition] | None, queue: Queue
+    ) -> None:
+        """Without `partitions`, the last ones still apply."""
+        before, self._reported = self._reported, reported
+        if partitions is not None and partitions != self._partitions:
+            self._partitions, self._memberships = partitions, _memberships(partitions)
+            changed = list(reported)
+        else:
+            touched = queue.touched_nodes
+            changed = [
+                name for name, node in reported.items() if before.get(name) is not node or name in touched
+            ]
+        queue.touched_nodes.clear()
+        nodes, capacities = self.nodes, self.capacities = dict(self.nodes), dict(self.capacities)
+        for name in [*(before.keys() - reported.keys()), *changed]:
+            if old := nodes.pop(name, None):
+                self.totals.add(old, capacities.pop(name), -1)
+                self._clamps.forget(("node", name))
+        for name in changed:
+            node = _with_jobs(reported[name], queue.holders(name))
+            if not node.config.partitions:
+                # v0.0.36 does not list them with the node.
+                node = replace(node, config=replace(node.config, partitions=self._memberships.get(name, ())))
+            node = nodes[name] = self._clamps.fit(("node", name), node)
+            own = [self._partitions[each] for each in node.config.partitions if each in self._partitions]
+            capacities[name] = node_capacity(node, own, self._settings)
+            self.totals.add(node, capacities[name])
+
+
+def _memberships(partitions: Mapping[str, Partition]) -> dict[str, tuple[str, ...]]:
+    names = defaultdict(list)
+    for name, partition in partitions.items():
+        for node in partition.nodes:
+            names[node].append(name)
+    return {node: tuple(sorted(own)) for node, own in names.items()}
+
+
+def _with_jobs(node: Node, holders: Sequence[Job]) -> Node:
+    """Adds what only the jobs can tell: exclusive use and, in v0.0.36, how much is allocated."""
+    use, state = node.use, node.state
+    running = [job for job in holders if job.run.state != "SUSPENDED"]
+    if any(job.run.exclusive for job in running):
+        use = replace(use, exclusive=True)
+    if use.cpus is None:
+        cpus = sum(job.allocations[node.name].cpus or 0 for job in running)
+        memory = sum(job.allocations[node.name].memory_mib or 0 for job in holders)
+        use = replace(use, cpus=cpus, memory_mib=memory)
+        if state.state == "ALLOCATED" and 0 < cpus < node.config.cpus and not use.exclusive:
+            state = replace(state, state="MIXED")
+    return replace(node, use=use, state=state)

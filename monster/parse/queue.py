@@ -1,0 +1,70 @@
+"""The jobs of the last good reply, correlated with their nodes."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from monster.parse.clamp import Clamps
+from monster.parse.correlate import correlate
+from monster.parse.totals import QueueTotals
+from monster.records import Job, Node, ReportedJob
+
+
+class Queue:
+    def __init__(self, clamps: Clamps) -> None:
+        self.jobs: dict[int, Job] = {}
+        self.totals = QueueTotals()
+        # The nodes whose jobs changed, until the caller has dealt with them.
+        self.touched_nodes: set[str] = set()
+        self._clamps = clamps
+        self._reported: Mapping[int, ReportedJob] = {}
+        self._holders: defaultdict[str, dict[int, Job]] = defaultdict(dict)
+
+    def update(
+        self, reported: Mapping[int, ReportedJob], nodes: Mapping[str, Node], names_sorted: bool
+    ) -> None:
+        before, self._reported = self._reported, reported
+        jobs = self.jobs = dict(self.jobs)
+        changed = [job_id for job_id, job in reported.items() if before.get(job_id) is not job]
+        for job_id in [*(before.keys() - reported.keys()), *changed]:
+            if old := jobs.pop(job_id, None):
+                self._count(old, -1)
+                self._clamps.forget(("job", job_id))
+        order = {name: position for position, name in enumerate(nodes)} if names_sorted and changed else None
+        for job_id in changed:
+            job = _in_node_order(reported[job_id], order) if order else reported[job_id]
+            owner = ("job", job_id)
+            run = self._clamps.fit(owner, job.run)
+            allocations = {
+                name: self._clamps.fit(owner, held) for name, held in correlate(job, nodes).items()
+            }
+            jobs[job_id] = Job(run, allocations)
+            self._count(jobs[job_id], 1)
+
+    def holders(self, node: str) -> list[Job]:
+        """The unfinished jobs on a node."""
+        return list(self._holders[node].values()) if node in self._holders else []
+
+    def _count(self, job: Job, sign: int) -> None:
+        self.totals.add(job.run, sign)
+        if job.run.end_time is not None:
+            return
+        self.touched_nodes.update(job.allocations)
+        for node in job.allocations:
+            if sign > 0:
+                self._holders[node][job.run.job_id] = job
+            else:
+                del self._holders[node][job.run.job_id]
+                if not self._holders[node]:
+                    del self._holders[node]
+
+
+def _in_node_order(job: ReportedJob, order: Mapping[str, int]) -> ReportedJob:
+    names = [grant.node for grant in job.grants]
+    if not all(name in order for name in names):
+        return job
+    names.sort(key=order.__getitem__)
+    return replace(
+        job, grants=tuple(replace(g, node=name) for g, name in zip(job.grants, names, strict=True))
+    )

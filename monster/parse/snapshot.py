@@ -1,0 +1,81 @@
+"""Assembles Slurm's answers into a Snapshot, reworking only what changed since the last one."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import structlog
+
+from monster.parse.clamp import Clamps
+from monster.parse.fleet import Fleet
+from monster.parse.mapping import Mapping as HostMapping
+from monster.parse.queue import Queue
+from monster.records import Alias, Sample, Snapshot
+from monster.settings import CapacitySettings
+from monster.slurm.answers import Answers, Reply
+from monster.slurm.hostlists import fold
+
+log = structlog.get_logger()
+
+
+class Assembler:
+    def __init__(self, settings: CapacitySettings) -> None:
+        self._clamps = Clamps()
+        self._queue = Queue(self._clamps)
+        self._fleet = Fleet(self._clamps, settings)
+        self._samples: dict[str, Sample] = {}
+        self._mapped: tuple[HostMapping | None, dict[str, str | None]] = (None, {})
+        self._aliases: dict[str, Alias] = {}
+
+    def fill(self, snapshot: Snapshot, answers: Answers, mapping: HostMapping | None) -> None:
+        snapshot.api_version, snapshot.slurm_version = answers.api_version, answers.release
+        snapshot.error = " ".join(answers.errors) or None
+        replies = (answers.nodes, answers.partitions, answers.reservations, answers.jobs)
+        snapshot.rejections = tuple(each for reply in replies if reply for each in reply.rejections)
+        if answers.nodes is None:
+            return
+        nodes = _records(answers.nodes)
+        passing = Clamps()
+        if answers.partitions:
+            partitions = _records(answers.partitions).items()
+            snapshot.partitions = {name: passing.fit(("partition", name), each) for name, each in partitions}
+        if answers.reservations:
+            snapshot.reservations = _records(answers.reservations)
+        if answers.jobs:
+            self._queue.update(_records(answers.jobs), nodes, answers.sorts_node_names)
+            snapshot.jobs, snapshot.priorities = self._queue.jobs, _values(answers.jobs)
+            snapshot.queue_totals = self._queue.totals.rows()
+        self._fleet.update(nodes, snapshot.partitions, self._queue)
+        snapshot.nodes = self._fleet.nodes
+        # In v0.0.36 only the jobs tell what is allocated.
+        if answers.jobs or all(node.use.cpus is not None for node in nodes.values()):
+            snapshot.capacities, snapshot.capacity_totals = self._fleet.capacities, self._fleet.totals.rows()
+        # A sample that had to be clamped is another object, so it is counted again in the next poll.
+        before, self._samples = self._samples, _values(answers.nodes)
+        for name, sample in self._samples.items():
+            if before.get(name) is not sample:
+                self._samples[name] = passing.fit(("node", name), sample)
+        snapshot.samples = self._samples
+        snapshot.aliases = self._resolve(
+            mapping, {name: node.config.hostname for name, node in nodes.items()}
+        )
+        snapshot.clamped = self._clamps.total() + passing.total()
+        if news := self._clamps.take_news() | passing.take_news():
+            examples = [f"{kind} {key}: {', '.join(values[:5])}" for (kind, key), values in news.items()]
+            log.warning("clamped values that do not fit INT4", records=len(news), first=examples[:3])
+
+    def _resolve(self, mapping: HostMapping | None, hostnames: dict[str, str | None]) -> Mapping[str, Alias]:
+        if (mapping, hostnames) != self._mapped:
+            self._mapped = mapping, hostnames
+            self._aliases = mapping.resolve(hostnames) if mapping else {}
+            unmapped = [name for name in hostnames if not self._aliases.get(name, Alias()).bmc]
+            if mapping and unmapped:
+                log.warning("nodes without a BMC name", count=len(unmapped), nodes=fold(unmapped)[:2000])
+        return self._aliases
+
+
+def _records(reply: Reply[Any, Any]) -> dict[Any, Any]:
+    return {key: entry.record for key, entry in reply.entries.items()}
+
+
+def _values(reply: Reply[Any, Any]) -> dict[Any, Any]:
+    return {key: entry.values for key, entry in reply.entries.items()}

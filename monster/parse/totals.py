@@ -1,0 +1,86 @@
+"""The per-poll totals. They are kept up as nodes and jobs change, so a poll costs what changed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from monster.parse.capacity import other_in_sinfo
+from monster.records import Capacity, CapacityTotal, Node, QueueTotal, Resource, Run
+
+_AMOUNTS = CapacityTotal.__struct_fields__[3:]
+_BY_CAUSE = {
+    "cpus": "lacking_cpus",
+    "memory": "lacking_memory",
+    "gpus": "lacking_gpus",
+    "exclusive": "held_exclusively",
+}
+_INT8_MAX = 2**63 - 1
+
+
+class CapacityTotals:
+    def __init__(self) -> None:
+        self._sums: defaultdict[tuple[str | None, Resource, str | None], Counter[str]] = defaultdict(Counter)
+
+    def add(self, node: Node, capacity: Capacity, sign: int = 1) -> None:
+        """A node counts in each of its partitions, and once in the cluster."""
+        in_service = capacity.spare_class in ("idle", "unallocatable")
+        # What Slurm keeps for the system shares the fate of a node that is out of service.
+        system_class = "unallocatable" if in_service else capacity.spare_class
+        other = other_in_sinfo(node.state)
+        for resource, model, configured, held, spare in _resources(node, capacity):
+            allocated = min(held, configured)
+            for scope in (None, *node.config.partitions):
+                sums = self._sums[scope, resource, model]
+                sums["nodes"] += sign
+                sums["allocated"] += sign * allocated
+                sums["overallocated"] += sign * (held - allocated)
+                sums[capacity.spare_class] += sign * spare
+                sums[system_class] += sign * (configured - allocated - spare)
+                if capacity.cause:
+                    sums[_BY_CAUSE[capacity.cause]] += sign * spare
+                if other:
+                    sums["sinfo_other"] += sign * (configured - allocated)
+
+    def rows(self) -> tuple[CapacityTotal, ...]:
+        for key in [key for key, sums in self._sums.items() if not sums["nodes"]]:
+            del self._sums[key]
+        return tuple(
+            CapacityTotal(*key, *(sums[name] for name in _AMOUNTS)) for key, sums in self._sums.items()
+        )
+
+
+def _resources(node: Node, capacity: Capacity) -> Iterator[tuple[Resource, str | None, int, int, int]]:
+    config = node.config
+    busy = int(bool(capacity.allocated_cpus or capacity.allocated_memory_mib))
+    yield "node", None, 1, busy, 1 - busy
+    yield "cpu", None, config.cpus, capacity.allocated_cpus, capacity.spare_cpus
+    yield "memory", None, config.memory_mib or 0, capacity.allocated_memory_mib, capacity.spare_memory_mib
+    for model, *amounts in zip(
+        config.gpu_models, config.gpu_counts, capacity.allocated_gpus, capacity.spare_gpus, strict=True
+    ):
+        yield "gpu", model or None, amounts[0], amounts[1], amounts[2]
+
+
+class QueueTotals:
+    def __init__(self) -> None:
+        self._sums: defaultdict[tuple[str | None, str, str | None], list[int]] = defaultdict(lambda: [0] * 4)
+
+    def add(self, run: Run, sign: int = 1) -> None:
+        """A job that waits in several partitions counts in each, and once in the cluster."""
+        if run.end_time is not None:
+            return
+        tasks = sign * (run.array_task_count or 1)
+        cpus = 0 if run.state == "SUSPENDED" else run.cpus or 0
+        partitions = dict.fromkeys(run.partition.split(",")) if run.partition else ()
+        for scope in (None, *partitions):
+            sums = self._sums[scope, run.state, run.reason]
+            sums[0] += tasks
+            sums[1] += tasks * cpus
+            sums[2] += tasks * (run.memory_mib or 0)
+            sums[3] += tasks * run.gpus
+
+    def rows(self) -> tuple[QueueTotal, ...]:
+        for key in [key for key, sums in self._sums.items() if not sums[0]]:
+            del self._sums[key]
+        return tuple(
+            QueueTotal(*key, *(min(amount, _INT8_MAX) for amount in sums)) for key, sums in self._sums.items()
+        )

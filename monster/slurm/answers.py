@@ -1,0 +1,48 @@
+"""What slurmrestd said in one poll, as records."""
+
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from monster.records import Node, Partition, Rejection, ReportedJob, Reservation, Sample
+
+R = TypeVar("R")
+V = TypeVar("V")
+
+
+class Entry(msgspec.Struct, Generic[R, V], gc=False):
+    """A record, and its volatile values. An unchanged record is the same object in every reply."""
+
+    key: Any
+    record: R
+    values: V
+    digest: int
+    values_digest: int
+
+
+@dataclass
+class Reply(Generic[R, V]):
+    entries: dict[Any, Entry[R, V]] = field(default_factory=dict)
+    rejections: list[Rejection] = field(default_factory=list)
+    cluster: str | None = None
+    release: str | None = None
+
+
+@dataclass
+class Answers:
+    """A part is None when it was not given."""
+
+    nodes: Reply[Node, Sample] | None = None
+    partitions: Reply[Partition, None] | None = None
+    reservations: Reply[Reservation, None] | None = None
+    jobs: Reply[ReportedJob, int | None] | None = None
+    errors: list[str] = field(default_factory=list)
+    api_version: str | None = None
+    release: str | None = None
+    cluster: str | None = None
+
+    @property
+    def sorts_node_names(self) -> bool:
+        """Up to 21.08 Slurm sorts a job's node names, but leaves its shares in the order of /nodes."""
+        return (self.release or "").startswith(("20.", "21."))

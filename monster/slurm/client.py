@@ -1,0 +1,144 @@
+"""HTTP to slurmrestd, over TCP, TLS or a Unix socket, with a deadline on each whole request."""
+
+import contextlib
+import os
+import queue
+import ssl
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote, urljoin
+
+import requests
+from requests_unixsocket.adapters import UnixAdapter
+
+from monster.errors import SettingsError, SlurmError
+from monster.settings import SlurmSettings
+from monster.slurm.tokens import Tokens
+
+CHUNK_BYTES = 2**20
+
+
+class SlurmUnreachable(SlurmError):
+    """No answer came, so further requests are pointless for now."""
+
+
+@dataclass(frozen=True)
+class Response:
+    path: str
+    status: int
+    chunks: Iterator[bytes]
+
+
+class _OneSocketAdapter(UnixAdapter):  # type: ignore[misc]
+    def get_connection(self, url: str, proxies: Any = None) -> Any:
+        # The base class would open a connection for each path.
+        return super().get_connection("/".join(url.split("/")[:3]), proxies)
+
+
+class Client:
+    def __init__(self, settings: SlurmSettings) -> None:
+        if settings.url is None:
+            raise SettingsError(
+                "no slurmrestd address: give --slurm-url or set MONSTER_SLURM__URL "
+                "(or try 'monster demo', which needs no cluster)"
+            )
+        for name in ("ca_file", "jwt_key"):
+            if (path := getattr(settings, name)) and not path.exists():
+                raise SettingsError(f"the setting slurm.{name} names {path}, which does not exist")
+        self.url = self._base = settings.url
+        self.tokens = Tokens(settings)
+        self._timeout = settings.timeout
+        self._inbox: queue.Queue[Any] = queue.Queue()
+        self._closed = False
+        self._session = requests.Session()
+        # A proxy from the environment would be sent the token, and .netrc would add a second login.
+        self._session.trust_env = False
+        self._session.headers["Accept"] = "application/json"
+        system_authorities = os.environ.get("REQUESTS_CA_BUNDLE") or ssl.get_default_verify_paths().cafile
+        self._session.verify = str(settings.ca_file or system_authorities or "") or True
+        if self.url.startswith("unix://"):
+            self._base = "http+unix://" + quote(self.url.removeprefix("unix://"), safe="")
+            self._session.mount("http+unix://", _OneSocketAdapter(timeout=self._timeout))
+
+    @contextlib.contextmanager
+    def get(self, path: str) -> Iterator[Response]:
+        """A thread receives, because requests can limit only the wait for each byte."""
+        headers = self.tokens.headers()
+        deadline = time.monotonic() + self._timeout
+        inbox = self._inbox = queue.Queue(maxsize=4)
+        abandoned = threading.Event()
+
+        def receive() -> Any:
+            try:
+                if self._closed:
+                    raise SlurmUnreachable("the collector was stopped during this poll")
+                item = inbox.get(timeout=max(deadline - time.monotonic(), 0))
+            except queue.Empty:
+                item = requests.Timeout()
+            if isinstance(item, Exception):
+                raise self._explain(path, item) from None
+            return item
+
+        threading.Thread(target=self._download, args=(path, headers, inbox, abandoned), daemon=True).start()
+        try:
+            yield Response(path, receive(), iter(receive, b""))
+        finally:
+            abandoned.set()
+            with contextlib.suppress(queue.Empty):
+                while True:
+                    inbox.get_nowait()
+
+    def close(self) -> None:
+        """Also ends a request that another thread is waiting for."""
+        self._closed = True
+        with contextlib.suppress(queue.Full):
+            self._inbox.put_nowait(SlurmUnreachable("the collector was stopped during this poll"))
+        self._session.close()
+
+    def _download(
+        self, path: str, headers: dict[str, str], inbox: queue.Queue[Any], abandoned: threading.Event
+    ) -> None:
+        url = self._base + path
+        try:
+            # A redirect would carry the token to another host.
+            with self._session.get(
+                url, headers=headers, stream=True, allow_redirects=False, timeout=self._timeout
+            ) as response:
+                if response.is_redirect:
+                    target = urljoin(url, response.headers["Location"]).partition("?")[0][:200]
+                    raise SlurmUnreachable(
+                        f"{self.url} redirects to {target!r}, and monster follows no redirect. "
+                        "If that is slurmrestd, give its address in --slurm-url."
+                    )
+                inbox.put(response.status_code)
+                while not abandoned.is_set() and (chunk := response.raw.read1(CHUNK_BYTES, True)):
+                    inbox.put(chunk)
+            inbox.put(b"")
+        except Exception as error:
+            inbox.put(error)
+
+    def _explain(self, path: str, error: Exception) -> SlurmError:
+        if isinstance(error, SlurmError):
+            return error
+        cause: BaseException = error
+        while deeper := cause.__cause__ or cause.__context__:
+            cause = deeper
+        if isinstance(error, requests.Timeout) or isinstance(cause, TimeoutError):
+            return SlurmUnreachable(
+                f"{self.url}{path} took over {self._timeout:g} s. "
+                "Check the load on slurmctld and slurmrestd, or raise slurm.timeout."
+            )
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return SlurmUnreachable(
+                f"the certificate of {self.url} is not trusted ({cause.verify_message}). "
+                "Set slurm.ca_file to the CA that signed it."
+            )
+        detail = cause.strerror if isinstance(cause, OSError) and cause.strerror else str(cause)[:200]
+        if isinstance(error, requests.RequestException):
+            return SlurmUnreachable(
+                f"cannot reach slurmrestd at {self.url}: {detail}. Check that it runs, and the address."
+            )
+        return SlurmError(f"the reply to {path} broke off ({detail}). Check slurmrestd's log and memory.")

@@ -1,0 +1,113 @@
+"""Validates an endpoint's records one by one, and only those that differ from the last reply."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Generic
+
+import msgspec
+from msgspec.structs import astuple
+from pydantic import AliasChoices, AliasPath, ValidationError
+
+from monster.errors import SlurmError
+from monster.records import Rejection
+from monster.slurm.answers import Entry, R, Reply, V
+from monster.slurm.client import Response
+from monster.slurm.replies import Splitter
+from monster.slurm.values import Payload, storable
+
+EXCERPT_CHARACTERS = 4000
+_ABSENT = msgspec.Raw()
+
+
+class Reader(Generic[R, V]):
+    """msgspec picks out, undecoded, the fields that the models name; their hash tells what changed."""
+
+    def __init__(
+        self,
+        kind: str,
+        identity: str,
+        model: type[Payload],
+        to_record: Callable[[Any], R],
+        volatile_model: type[Payload] = Payload,
+        to_values: Callable[[Any, R], Any] = lambda payload, record: None,
+    ) -> None:
+        self._kind, self._identity = kind, identity
+        self._model, self._to_record = model, to_record
+        self._volatile_model, self._to_values = volatile_model, to_values
+        stable, self._volatile = _reply_keys(model), _reply_keys(volatile_model)
+        self._stable_count = len(stable)
+        self._picked = msgspec.defstruct(
+            "Picked",
+            [(key, msgspec.Raw, _ABSENT) for key in stable + self._volatile],
+            omit_defaults=True,
+            gc=False,
+        )
+        # Anything but an object is one bad record, not a bad reply.
+        element = self._picked | list[msgspec.Raw] | str | float | bool | None
+        self._splitter = Splitter(f"{kind}s", element, accounting_errors_hide_data=kind != "reservation")
+        self._known: dict[int, Entry[R, V]] = {}
+
+    def read(self, response: Response) -> Reply[R, V]:
+        reply: Reply[R, V] = Reply()
+        envelope = self._splitter.split(response, lambda batch: self._take(batch, reply))
+        reply.cluster, reply.release = envelope.cluster, envelope.release
+        if reply.rejections and not reply.entries and not any(each.identity for each in reply.rejections):
+            raise SlurmError(
+                f"no record of {response.path} can be read ({reply.rejections[0].reason}). "
+                "Set slurm.api_version to an older version, or upgrade monster."
+            )
+        return reply
+
+    def remember(self, entries: Iterable[Entry[R, V]]) -> None:
+        self._known = {entry.digest: entry for entry in entries}
+
+    def _take(self, batch: Sequence[Any], reply: Reply[R, V]) -> None:
+        known, entries, split, join = self._known, reply.entries, self._stable_count, b"\0".join
+        for picked in batch:
+            try:
+                if type(picked) is not self._picked:
+                    raise ValueError("it is not a JSON object")
+                parts = astuple(picked)
+                digest, values_digest = hash(join(parts[:split])), hash(join(parts[split:]))
+                entry = known.get(digest)
+                if entry is None:
+                    payload = self._model.model_validate_json(_text(picked))
+                    key, record = getattr(payload, self._identity), self._to_record(payload)
+                    entry = Entry(key, record, self._values(parts[split:], record), digest, values_digest)
+                elif entry.values_digest != values_digest:
+                    values = self._values(parts[split:], entry.record)
+                    entry = Entry(entry.key, entry.record, values, digest, values_digest)
+                entries[entry.key] = entry
+            except ValueError as error:
+                reply.rejections.append(self._rejection(picked, error))
+
+    def _values(self, parts: tuple[msgspec.Raw, ...], record: R) -> Any:
+        given = {key: part for key, part in zip(self._volatile, parts, strict=True) if part}
+        return self._to_values(self._volatile_model.model_validate_json(_text(given)), record)
+
+    def _rejection(self, picked: Any, error: ValueError) -> Rejection:
+        reason = str(error)
+        if isinstance(error, ValidationError):
+            first = error.errors(include_input=False, include_url=False)[0]
+            reason = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        spelt = bytes(getattr(picked, self._identity, b"")).decode(errors="replace").strip('"')
+        identity = spelt if spelt and spelt != "null" and spelt[0] not in "[{" else None
+        return Rejection(
+            self._kind,
+            identity and identity[:255],
+            storable(reason)[:500],
+            _text(picked)[:EXCERPT_CHARACTERS],
+        )
+
+
+def _text(picked: Any) -> str:
+    # slurmrestd passes invalid UTF-8 in names through as it is.
+    return msgspec.json.encode(picked).decode(errors="replace")
+
+
+def _reply_keys(model: type[Payload]) -> list[str]:
+    keys = []
+    for name, info in model.model_fields.items():
+        alias = info.validation_alias or name
+        for choice in alias.choices if isinstance(alias, AliasChoices) else [alias]:
+            keys.append(str(choice.path[0]) if isinstance(choice, AliasPath) else choice)
+    return list(dict.fromkeys(keys))

@@ -1,0 +1,157 @@
+"""Splits a reply into its records as it arrives, and tells an error from an empty cluster."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+from pydantic import AliasChoices, AliasPath, Field, ValidationError
+
+from monster.errors import SlurmError
+from monster.slurm.client import Response
+from monster.slurm.values import Payload, Text, storable
+
+MAX_REPLY_BYTES = 16 * 2**30
+MAX_RECORD_BYTES = 512 * 2**20
+_BATCH_BYTES = 2**19
+_MAX_PAGE_BYTES = 2**16
+
+
+class NotOffered(SlurmError):
+    """404: this server has no such API version, endpoint or job."""
+
+
+class TokenRefused(SlurmError):
+    pass
+
+
+class Problem(Payload):
+    description: Text = None
+    error: Text = None
+    source: Text = None
+    number: int | None = Field(None, validation_alias=AliasChoices("error_number", "errno"))
+
+    @property
+    def about_accounting(self) -> bool:
+        """Some releases report a stopped slurmdbd on every path, beside good data."""
+        return "slurmdb" in f"{self.source} {self.description}".lower()
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, (self.description, self.error))) or f"error {self.number}"
+
+
+class Envelope(Payload):
+    cluster: Text = Field(None, validation_alias=AliasPath("meta", "slurm", "cluster"))
+    release: Text = Field(
+        None,
+        validation_alias=AliasChoices(
+            AliasPath("meta", "slurm", "release"), AliasPath("meta", "Slurm", "release")
+        ),
+    )
+    errors: list[Problem] | None = None
+    warnings: list[Problem] | None = None
+
+
+class Splitter:
+    """Hands out the elements of one top-level list in batches, so that no reply is ever held whole."""
+
+    def __init__(self, key: str, element: Any, *, accounting_errors_hide_data: bool = True) -> None:
+        self._key = key
+        self._strict = accounting_errors_hide_data
+        self._opening = re.compile(rb'"%s"\s*:\s*\[\s*(\{\s*"\w+")' % key.encode())
+        self._batch = msgspec.json.Decoder(list[element])
+        fields = [(name, msgspec.Raw, msgspec.Raw()) for name in ("meta", "errors", "warnings")]
+        self._whole = msgspec.json.Decoder(
+            msgspec.defstruct(
+                "Whole", [("records", list[element] | None, None), *fields], rename={"records": key}
+            )
+        )
+
+    def split(self, response: Response, take: Callable[[Sequence[Any]], None]) -> Envelope:
+        """Calls `take` with each batch. If this then raises, the batches were not the whole truth."""
+        head, rest, taken = b"", bytearray(), 0
+        opening, wanted = b"", _BATCH_BYTES
+        for chunk in _limited(response):
+            rest += chunk
+            if len(rest) > _MAX_PAGE_BYTES and not head and not rest[:256].lstrip().startswith(b"{"):
+                break
+            if len(rest) > MAX_RECORD_BYTES:
+                raise SlurmError(f"{response.path} holds a record of over {MAX_RECORD_BYTES >> 20} MiB")
+            if len(rest) < wanted:
+                continue
+            if not head and (found := self._opening.search(rest)):
+                head, opening = bytes(rest[: found.start(1)]), bytes(found[1])
+                del rest[: len(head)]
+            batch, end = self._whole_records(rest, opening) if head else ([], 0)
+            take(batch)
+            taken += len(batch)
+            rest = rest[end:]
+            # Doubling keeps the retries linear when no cut is found.
+            wanted = _BATCH_BYTES if batch else 2 * len(rest)
+        try:
+            whole: Any = self._whole.decode(head + rest)
+            parts = {name: part for name in ("meta", "errors", "warnings") if (part := getattr(whole, name))}
+            envelope = Envelope.model_validate_json(msgspec.json.encode(parts).decode(errors="replace"))
+        except (msgspec.DecodeError, ValidationError, RecursionError, UnicodeError) as error:
+            raise _unreadable(response, bytes((head or rest)[:200]), error) from None
+        self._judge(response, envelope, None if whole.records is None else taken + len(whole.records))
+        take(whole.records)
+        return envelope
+
+    def _whole_records(self, rest: bytearray, opening: bytes) -> tuple[list[Any], int]:
+        """Cuts where the last record seems to open. The cut was right if what precedes it is valid JSON."""
+        end = rest.rfind(opening)
+        comma = rest.rfind(b",", 0, max(end, 0))
+        if comma < 0 or rest[comma + 1 : end].strip():
+            return [], 0
+        try:
+            return self._batch.decode(b"".join((b"[", memoryview(rest)[:comma], b"]"))), end
+        except (msgspec.DecodeError, RecursionError, UnicodeError):
+            return [], 0
+
+    def _judge(self, response: Response, envelope: Envelope, count: int | None) -> None:
+        errors = envelope.errors or []
+        only_accounting = bool(errors) and all(error.about_accounting for error in errors)
+        if count and (response.status == 200 or only_accounting):
+            return
+        if count == 0 and only_accounting and not self._strict:
+            return
+        if errors or response.status != 200:
+            raise refusal(response, "; ".join(map(str, errors[:3])))
+        unchanged = [warning for warning in envelope.warnings or () if "change" in str(warning)]
+        if count is None or unchanged:
+            raise refusal(response, str(unchanged[0]) if unchanged else f"it holds no list of {self._key}")
+
+
+def refusal(response: Response, detail: str) -> SlurmError:
+    status = response.status
+    said = f"{response.path} answered {status}" + (f" ({storable(detail)[:300]})" if detail else "")
+    if status in (401, 403, 511) or "authentication" in detail.lower():
+        return TokenRefused(said)
+    if status == 404:
+        return NotOffered(f"{said}. Check that the address is slurmrestd's.")
+    if status >= 500:
+        # Slurm 22.05 gives one answer for a stopped controller and for a bad token.
+        return SlurmError(f"{said}. Check that slurmctld runs ('scontrol ping') and that the token is valid.")
+    return SlurmError(f"{said}. Check slurmrestd's log, and any proxy or cache in front of it.")
+
+
+def _limited(response: Response) -> Iterator[bytes]:
+    size = 0
+    for chunk in response.chunks:
+        size += len(chunk)
+        if size > MAX_REPLY_BYTES:
+            raise SlurmError(f"the reply to {response.path} is over the limit of {MAX_REPLY_BYTES >> 30} GiB")
+        yield chunk
+
+
+def _unreadable(response: Response, start: bytes, error: Exception) -> SlurmError:
+    text = " ".join(start.decode(errors="replace").split())
+    if text.startswith("<"):
+        # A proxy's page may quote the request, token and all.
+        return refusal(response, "an HTML page, not slurmrestd's JSON")
+    if isinstance(error, RecursionError):
+        return refusal(response, "JSON that is nested too deeply")
+    if text.startswith(("{", "[")):
+        return refusal(response, f"JSON that is cut short or not slurmrestd's: {str(error).splitlines()[0]}")
+    return refusal(response, text or "nothing")

@@ -1,0 +1,67 @@
+"""Field types for the payload models. Each is decoded by its shape, whatever the API version."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+INT8_MAX = 2**63 - 1
+_NO_VALUE = frozenset({-1, -2, 2**32 - 2, 2**32 - 1, 2**64 - 2, 2**64 - 1, "INFINITE"})
+_NO_VALUE_16 = frozenset({2**16 - 2, 2**16 - 1})
+_YEAR_10000 = 253_402_300_800
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+class Payload(BaseModel):
+    model_config = ConfigDict(extra="ignore", defer_build=True)
+
+
+def _number(value: Any) -> Any:
+    if type(value) is dict and ("number" in value or "set" in value):
+        value = value.get("number") if value.get("set", True) and not value.get("infinite") else None
+    return None if isinstance(value, int | float | str) and value in _NO_VALUE else value
+
+
+def _number_16(value: Any) -> Any:
+    value = _number(value)
+    return None if type(value) is int and value in _NO_VALUE_16 else value
+
+
+def _nonzero(value: Any) -> Any:
+    value = _number(value)
+    return None if value == 0 else value
+
+
+def _time(value: Any) -> Any:
+    value = _nonzero(value)
+    return None if type(value) is int and not 0 < value < _YEAR_10000 else value
+
+
+def _text(value: Any) -> Any:
+    if type(value) is not str:
+        return value
+    return (value if value.isprintable() else storable(value)) or None
+
+
+def _words(value: Any) -> Any:
+    words = value.split(",") if type(value) is str else value or ()
+    return [_text(word) for word in words if word] if isinstance(words, list) else words
+
+
+def storable(text: str) -> str:
+    """PostgreSQL text holds neither NUL nor half of a surrogate pair."""
+    return _UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+Int8 = Annotated[int, Field(ge=-INT8_MAX, le=INT8_MAX)]
+# Counts go to INT4 columns, and are clamped there however large they are.
+Count = Annotated[int | None, BeforeValidator(_number)]
+Count16 = Annotated[int | None, BeforeValidator(_number_16)]
+NonzeroCount = Annotated[int | None, BeforeValidator(_nonzero)]
+Number = Annotated[Int8 | None, BeforeValidator(_number)]
+Id = Annotated[Int8 | None, BeforeValidator(_nonzero)]
+Fraction = Annotated[float | None, BeforeValidator(_number)]
+Time = Annotated[Int8 | None, BeforeValidator(_time)]
+Text = Annotated[str | None, BeforeValidator(_text)]
+Name = Annotated[str, Field(max_length=255), BeforeValidator(_text)]
+Words = Annotated[tuple[str, ...], BeforeValidator(_words)]

@@ -1,0 +1,95 @@
+"""Connections to the configured server or the embedded one, and the translation of their errors."""
+
+import contextlib
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psycopg
+from psycopg import sql
+from psycopg.abc import Params
+from psycopg.conninfo import conninfo_to_dict
+
+from monster.errors import DatabaseError, SettingsError
+from monster.settings import Settings
+from monster.store.embedded import embedded_server
+
+Connection = psycopg.Connection[tuple[Any, ...]]
+
+# Without these, a server that vanishes would block the collector for a quarter of an hour.
+_DEFAULTS = {
+    "application_name": "monster",
+    "connect_timeout": 10,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 30_000,
+}
+
+
+class DatabaseUnavailable(DatabaseError):
+    """The server is down, full or out of reach: the same work may succeed later."""
+
+
+@dataclass(frozen=True)
+class Database:
+    url: str
+    psql: Path | None = None
+    ensure_running: Callable[[], object] = lambda: None
+
+    def parameters(self) -> dict[str, Any]:
+        # libpq's own complaints quote the URL, password and all.
+        with contextlib.suppress(psycopg.ProgrammingError):
+            given = conninfo_to_dict(self.url)
+            if "@" not in str(given.get("host"))[1:] and re.fullmatch(r"[\d,]*", str(given.get("port", ""))):
+                return _DEFAULTS | given | {"client_encoding": "UTF8"}
+        raise SettingsError(
+            "the database URL is malformed: write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
+            "with any @, / or % in the password as %40, %2F or %25"
+        )
+
+    def connect(self, *, writing: bool = False) -> Connection:
+        parameters = self.parameters()
+        if writing:
+            parameters.setdefault("target_session_attrs", "read-write")
+        self.ensure_running()
+        try:
+            # Plans made while a table was small would be kept as it grows.
+            return psycopg.connect(**parameters, autocommit=True, prepare_threshold=None)
+        except psycopg.OperationalError as error:
+            raise DatabaseUnavailable(
+                f"cannot connect to the database ({_one_line(error)}). Check the server and --database-url."
+            ) from None
+
+
+@contextlib.contextmanager
+def open_database(settings: Settings, *, create: bool) -> Iterator[Database]:
+    if settings.database.url:
+        database = Database(settings.database.url.get_secret_value())
+        database.parameters()
+        yield database
+    else:
+        with embedded_server(settings.data_dir, create=create) as server:
+            yield Database(server.url, server.psql, server.ensure_running)
+
+
+@contextlib.contextmanager
+def database_errors() -> Iterator[None]:
+    try:
+        yield
+    except (psycopg.OperationalError, psycopg.InterfaceError) as error:
+        raise DatabaseUnavailable(f"the database failed: {_one_line(error)}") from error
+    except psycopg.Error as error:
+        raise DatabaseError(f"the database refused: {_one_line(error)}") from error
+
+
+def one_row(connection: Connection, query: sql.SQL, parameters: Params | None = None) -> tuple[Any, ...]:
+    (row,) = connection.execute(query, parameters, binary=True).fetchall()
+    return row
+
+
+def _one_line(error: psycopg.Error) -> str:
+    parts = (error.diag.message_primary or str(error).partition("\n")[0], error.diag.message_hint)
+    return " ".join(". ".join(filter(None, parts)).split())

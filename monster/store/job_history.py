@@ -1,0 +1,138 @@
+"""A cluster's runs over time: their rows, why they waited and what they held."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import astuple, replace
+
+from monster.records import VANISHED, Job, Run, Snapshot, Wait
+from monster.slurm.states import FINAL_JOB_STATES
+from monster.store.allocation_history import AllocationHistory
+from monster.store.bulk import Bulk
+from monster.store.intervals import Intervals, Moment
+from monster.store.node_history import NodeIds
+from monster.store.statements import column_list, statements
+
+WRITER = statements("writer")
+_RUN_COLUMNS = column_list(Run.__struct_fields__)
+
+
+class JobHistory:
+    def __init__(self, bulk: Bulk, cluster_id: int, node_ids: NodeIds) -> None:
+        self._bulk, self._cluster_id, self._node_ids = bulk, cluster_id, node_ids
+        self._allocations = AllocationHistory(bulk, cluster_id, node_ids)
+        self._waits = Intervals(bulk, cluster_id, "waits", ["job_id", "submit_time"], Wait, split=True)
+        rows = bulk.rows(WRITER["listed_runs"].format(columns=_RUN_COLUMNS), cluster_id)
+        # By job id, as stored: the runs that Slurm listed in the last poll.
+        self._listed = {run.job_id: run for run in bulk.records(Run, "jobs", [row[1:] for row in rows])}
+        self._priorities: dict[int, int | None] = {row[1]: row[0] for row in rows}
+        self._seen: Mapping[int, Job] = {}
+        self._unwritten: dict[tuple[int, int], tuple[int | None, Run]] = {}
+        self._relisted: set[int] = set()
+        self._unlisted: set[int] = set()
+
+    def apply(self, snapshot: Snapshot, now: Moment, last_seen: int | None) -> None:
+        """`last_seen` is the time of the last poll that gave jobs."""
+        jobs, priorities = snapshot.jobs, snapshot.priorities
+        assert jobs is not None
+        assert priorities is not None
+        seen, self._seen = self._seen, jobs
+        last_seen = last_seen or now.time
+        unreadable = snapshot.unreadable("job")
+        for job_id in self._listed.keys() - jobs.keys():
+            if str(job_id) not in unreadable:
+                self._unlist(self._listed[job_id], None, last_seen)
+        changed = [job for job_id, job in jobs.items() if seen.get(job_id) is not job]
+        for job in changed:
+            if (old := self._listed.get(job.run.job_id)) and old.submit_time != job.run.submit_time:
+                self._unlist(old, job.run, last_seen)
+        known = self._priorities
+        moved = {
+            job_id: priority for job_id, priority in priorities.items() if known.get(job_id, -1) != priority
+        }
+        known.update(moved)
+        self._relisted.update(moved)
+        self._node_ids.register(name for job in changed for name in job.allocations)
+        returning = self._stored([job.run.job_id for job in changed if job.run.job_id not in self._listed])
+        for job in changed:
+            before = self._listed.get(job.run.job_id) or returning.get(job.run.key)
+            self._listed[job.run.job_id] = self._follow(before, job, now, last_seen)
+
+    def flush(self) -> None:
+        bulk, cluster_id = self._bulk, self._cluster_id
+        if self._unlisted:
+            bulk.connection.execute(WRITER["unlist_runs"], [cluster_id, list(self._unlisted)])
+        if self._unwritten:
+            columns = ["cluster_id", "priority", *Run.__struct_fields__]
+            rows = [(cluster_id, priority, *astuple(run)) for priority, run in self._unwritten.values()]
+            upsert = WRITER["upsert_runs"].format(
+                columns=column_list(columns),
+                excluded=column_list(columns, "excluded"),
+                stage=bulk.stage("jobs", columns, rows),
+            )
+            bulk.connection.execute(upsert)
+        if self._relisted:
+            listed = [
+                (cluster_id, i, self._listed[i].submit_time, self._priorities[i]) for i in self._relisted
+            ]
+            stage = bulk.stage("listed_jobs", ["cluster_id", "job_id", "submit_time", "priority"], listed)
+            bulk.connection.execute(WRITER["list_runs"].format(stage=stage))
+        self._unwritten, self._relisted, self._unlisted = {}, set(), set()
+        self._allocations.flush()
+        self._waits.flush()
+
+    def _stored(self, job_ids: Sequence[int]) -> dict[tuple[int, int], Run]:
+        """Runs can come back: Slurm hid them for a while, or its controller restored an older state."""
+        if not job_ids:
+            return {}
+        rows = self._bulk.rows(WRITER["runs_by_id"].format(columns=_RUN_COLUMNS), self._cluster_id, job_ids)
+        runs = {run.key: run for run in self._bulk.records(Run, "jobs", rows)}
+        return runs | {key: run for key, (_, run) in self._unwritten.items() if key[0] not in self._listed}
+
+    def _follow(self, before: Run | None, job: Job, now: Moment, last_seen: int) -> Run:
+        run = job.run
+        if before and before.start_time and run.end_time and run.resize_time == before.resize_time:
+            # A finished job no longer says which GPUs it had.
+            run = replace(
+                run,
+                gpus=before.gpus,
+                gpu_models=before.gpu_models,
+                gpu_counts=before.gpu_counts,
+                shards=before.shards,
+            )
+        if before is None or before.end_time is None or before.state == VANISHED:
+            self._allocations.follow(before, job, now, last_seen)
+            self._wait(before, run, now, last_seen)
+        elif run.end_time is None or (before.state in FINAL_JOB_STATES and run.state not in FINAL_JOB_STATES):
+            return before
+        if run != before:
+            self._write(run)
+        return run
+
+    def _wait(self, before: Run | None, run: Run, now: Moment, last_seen: int) -> None:
+        if run.state != "PENDING":
+            self._waits.set(run.key, None, Moment(run.start_time or run.end_time or now.time))
+        elif before is None and run.submit_time >= last_seen and not now.estimated:
+            self._waits.set(run.key, Wait(run.reason), Moment(run.submit_time))
+        else:
+            self._waits.set(run.key, Wait(run.reason), now)
+
+    def _unlist(self, run: Run, successor: Run | None, last_seen: int) -> None:
+        """Slurm no longer lists this run. `successor` is the run that now has its id."""
+        if run.state not in FINAL_JOB_STATES and run.state not in ("REQUEUED", "REVOKED"):
+            # A job counts its restart as soon as it begins to complete.
+            restarts = successor.restarts - run.restarts + (run.state == "COMPLETING") if successor else 0
+            requeued = successor is not None and restarts > 0 and successor.restarts > 0
+            # A requeue sets the next run's submit time once the epilog is over.
+            end = successor.submit_time if successor and requeued and restarts == 1 else last_seen
+            end = run.end_time or max(end, run.start_time or run.submit_time)
+            estimated = run.end_time is None or not requeued
+            state = "REQUEUED" if requeued else VANISHED
+            self._write(replace(run, state=state, flags=(), end_time=end, estimated=estimated))
+            self._allocations.release(run, Moment(end, estimated=True))
+            self._waits.set(run.key, None, Moment(end if run.start_time else last_seen, estimated=True))
+        del self._listed[run.job_id], self._priorities[run.job_id]
+        self._relisted.discard(run.job_id)
+        self._unlisted.add(run.job_id)
+
+    def _write(self, run: Run) -> None:
+        self._unwritten[run.key] = self._priorities[run.job_id], run

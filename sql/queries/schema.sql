@@ -1,0 +1,45 @@
+-- name: lock
+-- Held until the transaction ends, so a killed process leaves nothing locked. The key spells "monster".
+SELECT pg_advisory_xact_lock(30803296913024370)
+
+-- name: has_migrations
+SELECT to_regclass('monster_data.migrations') IS NOT NULL
+
+-- name: create_migrations
+CREATE SCHEMA monster_data;
+CREATE TABLE monster_data.migrations (
+    version integer PRIMARY KEY,
+    applied_time timestamptz NOT NULL DEFAULT now()
+)
+
+-- name: version
+SELECT coalesce(max(version), 0) FROM monster_data.migrations
+
+-- name: record_migration
+INSERT INTO monster_data.migrations (version) VALUES (%s)
+
+-- name: database
+SELECT current_database(), current_user, current_setting('server_encoding'),
+       has_database_privilege(current_database(), 'CREATE')
+
+-- name: foreign_relation
+-- Whether the name is taken by something other than a view of monster's.
+SELECT EXISTS (
+    SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE n.nspname || '.' || c.relname = %s
+      AND (c.relkind <> 'v' OR pg_get_viewdef(c.oid) NOT LIKE '%%monster_data.%%'))
+
+-- name: create_view
+CREATE SCHEMA IF NOT EXISTS {schema};
+CREATE OR REPLACE VIEW {view} AS {query}
+
+-- name: reset_search_path
+RESET search_path
+
+-- name: reading_session
+SELECT set_config('search_path', 'monster, ' || current_setting('search_path'), false),
+       set_config('default_transaction_read_only', 'on', false)
+
+-- name: writing_session
+-- Compiling a statement takes longer than any of the writer's takes to run.
+SET jit = off

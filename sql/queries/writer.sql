@@ -1,0 +1,80 @@
+-- name: cluster_at_source
+SELECT name FROM monster_data.clusters WHERE source = %s ORDER BY mark DESC NULLS LAST LIMIT 1
+
+-- name: add_cluster
+INSERT INTO monster_data.clusters (name) VALUES (%s) ON CONFLICT DO NOTHING
+
+-- name: lock_cluster
+SELECT cluster_id, mark, jobs_seen FROM monster_data.clusters WHERE name = %s FOR UPDATE
+
+-- name: advance_mark
+UPDATE monster_data.clusters
+SET mark = to_timestamp(%(mark)s), jobs_seen = to_timestamp(%(jobs_seen)s), source = %(source)s
+WHERE cluster_id = %(cluster_id)s
+
+-- name: add_poll
+-- A poll that gave data replaces one of the same second that gave none.
+INSERT INTO monster_data.polls AS p (
+    cluster_id, time, duration_seconds, interval_seconds, rejected, clamped, saw_nodes, saw_jobs,
+    api_version, slurm_version, error)
+VALUES (
+    %(cluster_id)s, to_timestamp(%(time)s), %(duration_seconds)s, %(interval_seconds)s, %(rejected)s, %(clamped)s,
+    %(saw_nodes)s, %(saw_jobs)s, %(api_version)s, %(slurm_version)s, %(error)s)
+ON CONFLICT (cluster_id, time) DO UPDATE
+SET (duration_seconds, interval_seconds, rejected, clamped, saw_nodes, saw_jobs, api_version, slurm_version, error) = (
+    excluded.duration_seconds, excluded.interval_seconds, excluded.rejected, excluded.clamped, excluded.saw_nodes,
+    excluded.saw_jobs, excluded.api_version, excluded.slurm_version, excluded.error)
+WHERE excluded.saw_nodes AND NOT p.saw_nodes
+
+-- name: was_observed
+SELECT EXISTS (
+    SELECT FROM monster_data.polls
+    WHERE cluster_id = %(cluster_id)s AND saw_nodes
+      AND time BETWEEN to_timestamp(%(time)s - %(margin)s) AND to_timestamp(%(time)s + %(margin)s))
+
+-- name: add_rejection
+INSERT INTO monster_data.rejections (cluster_id, time, kind, identity, reason, excerpt)
+VALUES (%s, to_timestamp(%s), %s, %s, %s, %s)
+ON CONFLICT DO NOTHING
+
+-- name: trim_rejections
+DELETE FROM monster_data.rejections
+WHERE ctid IN (SELECT ctid FROM monster_data.rejections WHERE cluster_id = %s ORDER BY time DESC OFFSET %s)
+
+-- name: node_ids
+SELECT name, node_id FROM monster_data.nodes WHERE cluster_id = %s
+
+-- name: add_nodes
+INSERT INTO monster_data.nodes (cluster_id, name)
+SELECT %s, name FROM unnest(%s::text[]) WITH ORDINALITY AS given (name, position) ORDER BY position
+RETURNING name, node_id
+
+-- name: listed_runs
+SELECT last_priority, {columns}
+FROM monster_data.runs
+WHERE (job_id, cluster_id, submit_time) IN (
+    SELECT job_id, cluster_id, submit_time FROM monster_data.listed_jobs WHERE cluster_id = %s)
+
+-- name: runs_by_id
+SELECT {columns} FROM monster_data.jobs WHERE cluster_id = %s AND job_id = ANY(%s::bigint[])
+
+-- name: upsert_runs
+INSERT INTO monster_data.jobs ({columns})
+SELECT {columns} FROM {stage}
+ON CONFLICT (job_id, cluster_id, submit_time) DO UPDATE SET ({columns}) = ({excluded})
+
+-- name: unlist_runs
+-- A run takes its last priority with it.
+WITH gone AS (
+    DELETE FROM monster_data.listed_jobs WHERE cluster_id = %s AND job_id = ANY(%s::bigint[]) RETURNING *)
+UPDATE monster_data.jobs j SET priority = gone.priority
+FROM gone
+WHERE (j.job_id, j.cluster_id, j.submit_time) = (gone.job_id, gone.cluster_id, gone.submit_time)
+  AND j.priority <> gone.priority
+
+-- name: list_runs
+MERGE INTO monster_data.listed_jobs l
+USING {stage} given ON (l.job_id, l.cluster_id) = (given.job_id, given.cluster_id)
+WHEN MATCHED THEN UPDATE SET submit_time = given.submit_time, priority = given.priority
+WHEN NOT MATCHED THEN INSERT (job_id, cluster_id, submit_time, priority)
+    VALUES (given.job_id, given.cluster_id, given.submit_time, given.priority)
