@@ -72,7 +72,7 @@ class NodeUse(Record, frozen=True):
     cpus: Int4 | None
     memory_mib: Int4 | None
     gpu_counts: tuple[Int4, ...]
-    shards: Int4
+    shards: Int4 | None
     exclusive: bool
 
 

@@ -20,7 +20,7 @@ class Collector:
     def collect(self) -> Snapshot:
         """Raises if the poll failed, after recording that."""
         snapshot, late = self._poll_and_write()
-        if late:
+        if late and self.poller.clock() - snapshot.time < 2:
             # Polls are keyed by the second, and the last one may have been in this very second.
             time.sleep(1)
             snapshot, late = self._poll_and_write()

@@ -33,7 +33,7 @@ def node_capacity(node: Node, partitions: Sequence[Partition], settings: Capacit
         allocated_cpus=cpus,
         allocated_memory_mib=memory,
         allocated_gpus=use.gpu_counts,
-        allocated_shards=use.shards,
+        allocated_shards=use.shards or 0,
         spare_cpus=spare_cpus,
         spare_memory_mib=spare_memory,
         spare_gpus=spare_gpus,

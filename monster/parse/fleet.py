@@ -63,11 +63,13 @@ def _memberships(partitions: Mapping[str, Partition]) -> dict[str, tuple[str, ..
 
 
 def _with_jobs(node: Node, holders: Sequence[Job]) -> Node:
-    """Adds what only the jobs can tell: exclusive use and, in v0.0.36, how much is allocated."""
+    """Adds what only the jobs can tell: exclusive use and, on old releases, how much is allocated."""
     use, state = node.use, node.state
     running = [job for job in holders if job.run.state != "SUSPENDED"]
     if any(job.run.exclusive for job in running):
         use = replace(use, exclusive=True)
+    if use.shards is None:
+        use = replace(use, shards=sum(job.allocations[node.name].shards for job in holders))
     if use.cpus is None:
         cpus = sum(job.allocations[node.name].cpus or 0 for job in running)
         memory = sum(job.allocations[node.name].memory_mib or 0 for job in holders)

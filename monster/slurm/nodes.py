@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 
 from pydantic import AliasChoices, AliasPath, Field
 
@@ -12,6 +13,8 @@ from monster.slurm.values import Count, Name, NonzeroCount, Payload, Text, Time,
 
 # Load and free memory come from slurmd. Without it Slurm repeats the last reading, or says 0.
 _SILENT = frozenset({"NOT_RESPONDING", "POWERED_DOWN", "POWERING_UP", "FUTURE"})
+# Slurm 22.05 counts the cards that lend shards, not the shards.
+_COUNTS_CARDS = re.compile(r"\bshard:[^,]*\(IDX:\d")
 
 
 class NodeReading(Payload):
@@ -102,7 +105,7 @@ class NodePayload(Payload):
                 cpus=self.alloc_cpus,
                 memory_mib=self.alloc_memory,
                 gpu_counts=_cards_in_use(self.gres, self.gres_used),
-                shards=gpus_in(self.gres_used).shards,
+                shards=None if _COUNTS_CARDS.search(self.gres_used or "") else gpus_in(self.gres_used).shards,
                 exclusive=bool(self.owner or self.mcs_label),
             ),
         )

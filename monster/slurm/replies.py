@@ -15,6 +15,8 @@ MAX_REPLY_BYTES = 16 * 2**30
 MAX_RECORD_BYTES = 512 * 2**20
 _BATCH_BYTES = 2**19
 _MAX_PAGE_BYTES = 2**16
+# A proxy that re-encodes replies spells a name's invalid byte as half a surrogate pair, which msgspec refuses.
+_HALF_SURROGATE = re.compile(rb"\\(?:(?P<kept>\\|u[dD][89abAB]..\\u[dD][c-fC-F]..)|u[dD][89a-fA-F]..)")
 
 
 class NotOffered(SlurmError):
@@ -89,7 +91,7 @@ class Splitter:
             # Doubling keeps the retries linear when no cut is found.
             wanted = _BATCH_BYTES if batch else 2 * len(rest)
         try:
-            whole: Any = self._whole.decode(head + rest)
+            whole: Any = self._whole.decode(_HALF_SURROGATE.sub(_mended, head + rest))
             parts = {name: part for name in ("meta", "errors", "warnings") if (part := getattr(whole, name))}
             envelope = Envelope.model_validate_json(msgspec.json.encode(parts).decode(errors="replace"))
         except (msgspec.DecodeError, ValidationError, RecursionError, UnicodeError) as error:
@@ -134,6 +136,10 @@ def refusal(response: Response, detail: str) -> SlurmError:
         # Slurm 22.05 gives one answer for a stopped controller and for a bad token.
         return SlurmError(f"{said}. Check that slurmctld runs ('scontrol ping') and that the token is valid.")
     return SlurmError(f"{said}. Check slurmrestd's log, and any proxy or cache in front of it.")
+
+
+def _mended(escape: re.Match[bytes]) -> bytes:
+    return escape[0] if escape["kept"] else rb"\ufffd"
 
 
 def _limited(response: Response) -> Iterator[bytes]:

@@ -1,15 +1,13 @@
 """Field types for the payload models. Each is decoded by its shape, whatever the API version."""
 
-import re
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 INT8_MAX = 2**63 - 1
-_NO_VALUE = frozenset({-1, -2, 2**32 - 2, 2**32 - 1, 2**64 - 2, 2**64 - 1, "INFINITE"})
+_NO_VALUE = frozenset({-1, -2, 2**32 - 2, 2**32 - 1, 2**64 - 2, 2**64 - 1, "INFINITE", "N/A"})
 _NO_VALUE_16 = frozenset({2**16 - 2, 2**16 - 1})
 _YEAR_10000 = 253_402_300_800
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 class Payload(BaseModel):
@@ -38,9 +36,7 @@ def _time(value: Any) -> Any:
 
 
 def _text(value: Any) -> Any:
-    if type(value) is not str:
-        return value
-    return (value if value.isprintable() else storable(value)) or None
+    return storable(value) or None if type(value) is str else value
 
 
 def _words(value: Any) -> Any:
@@ -49,8 +45,8 @@ def _words(value: Any) -> Any:
 
 
 def storable(text: str) -> str:
-    """PostgreSQL text holds neither NUL nor half of a surrogate pair."""
-    return _UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", text)
+    """PostgreSQL text cannot hold NUL."""
+    return text.replace("\0", "\N{REPLACEMENT CHARACTER}")
 
 
 Int8 = Annotated[int, Field(ge=-INT8_MAX, le=INT8_MAX)]

@@ -9,6 +9,9 @@ from monster.records import VANISHED, Allocation, Job, Run
 from monster.store.bulk import Bulk
 from monster.store.intervals import Intervals, Moment
 
+# At this moment the run was suspended (True), resumed (False) or given its present shares (None).
+Step = tuple[Moment, bool | None]
+
 
 class AllocationHistory:
     def __init__(self, bulk: Bulk, cluster_id: int, node_ids: Mapping[str, int]) -> None:
@@ -24,43 +27,28 @@ class AllocationHistory:
         if run.start_time is None:
             self.release(run, Moment(now.time, estimated=True))
             return
-        held = self._held(run)
-        if before and held and before.start_time != run.start_time:
+        if before and before.start_time != run.start_time:
             # Slurm starts a job anew once its nodes have booted, and accounts for it from then.
-            for node_id in held:
+            for node_id in self._nodes.pop(run.key, ()):
                 self._intervals.discard((*run.key, node_id))
-            del self._nodes[run.key]
-            before, held = None, {}
+        held = self._held(run)
         shares = {self._ids[name]: share for name, share in job.allocations.items()}
         if run.end_time is not None:
-            shares = {node_id: _with_gpus_of(held.get(node_id), share) for node_id, share in shares.items()}
-        if before and held:
-            suspended = any(share.suspended for share in held.values())
-            changes = suspensions(before, suspended, run)
-            earlier = {n: shares.get(n, share) if suspended else share for n, share in held.items()}
-            if run.resize_time and run.resize_time != before.resize_time:
-                reshared: Moment | None = Moment(run.resize_time)
-            else:
-                reshared = Moment(now.time, estimated=True) if run.end_time is None else None
-        else:
-            # One that was given up for lost goes on from where it was closed.
-            lost_at = before.end_time if before and before.state == VANISHED and before.start_time else None
-            begin = max(run.start_time, lost_at or 0)
-            changes = [(max(time, begin), paused) for time, paused in suspensions(None, False, run)]
-            suspended, earlier, reshared = False, shares, Moment(begin)
-        steps: list[tuple[Moment, bool | None]] = [(Moment(time), paused) for time, paused in changes]
-        if reshared:
-            steps.insert(0, (reshared, None))
-        for moment, paused in sorted(steps, key=lambda step: step[0].time):
-            if run.end_time is not None and moment.time > run.end_time and paused is not None:
-                continue
-            if paused is None:
-                earlier = shares or earlier
-            else:
-                suspended = paused
-            self._hold(
-                run, {n: _paused(share) if suspended else share for n, share in earlier.items()}, moment
-            )
+            shares = {node_id: _as_last_seen(held.get(node_id), share) for node_id, share in shares.items()}
+        suspended = any(share.suspended for share in held.values())
+        current = (
+            {node_id: shares.get(node_id, share) for node_id, share in held.items()} if suspended else held
+        )
+        steps = (
+            _steps_since(before, suspended, run, now) if before and held else _steps_from_start(before, run)
+        )
+        for moment, suspend in sorted(steps, key=lambda step: step[0].time):
+            if suspend is None:
+                current = shares or current
+            elif run.end_time is None or moment.time <= run.end_time:
+                suspended = suspend
+            guessed = suspend is not None and moment.estimated
+            self._hold(run, {n: _holding(share, suspended, guessed) for n, share in current.items()}, moment)
         if run.end_time is not None:
             # Slurm dates a suspended job's end back to the suspension, but it held its memory until now.
             overdue = suspended and last_seen > run.end_time and bool(held)
@@ -84,33 +72,49 @@ class AllocationHistory:
         self._nodes[run.key] = list(shares)
 
 
-def suspensions(before: Run | None, was_suspended: bool, run: Run) -> list[tuple[int, bool]]:
-    """When the run was suspended (True) or resumed since it was last seen.
+def _steps_from_start(before: Run | None, run: Run) -> list[Step]:
+    # A run that was given up for lost goes on from where it was closed.
+    lost_at = before.end_time if before and before.state == VANISHED and before.start_time else None
+    begin = max(run.start_time or 0, lost_at or 0)
+    later = _suspensions(None, False, run)
+    return [(Moment(begin), None), *((at._replace(time=max(at.time, begin)), to) for at, to in later)]
 
-    Slurm gives only the last such time, and how long the job had run by its last suspension. That
-    places one unseen cycle exactly, and gives several the right total.
+
+def _steps_since(before: Run, was_suspended: bool, run: Run, now: Moment) -> list[Step]:
+    steps = _suspensions(before, was_suspended, run)
+    if run.resize_time and run.resize_time != before.resize_time:
+        steps.append((Moment(run.resize_time), None))
+    elif run.end_time is None:
+        # Should the shares differ all the same, Slurm does not say since when.
+        steps.append((Moment(max(now.time, run.suspend_time or 0), estimated=True), None))
+    return steps
+
+
+def _suspensions(before: Run | None, was_suspended: bool, run: Run) -> list[Step]:
+    """Slurm gives only the last suspension or resumption, and how long the job had run by its last suspension.
+
+    That dates up to two changes between sightings exactly, and gives more of them the right total.
     """
-    assert run.start_time is not None
-    since = (before and before.suspend_time) or run.start_time
+    since = (before and before.suspend_time) or run.start_time or 0
     ran = run.seconds_before_suspend - (before.seconds_before_suspend if before else 0)
     last = run.suspend_time or since
-    if run.end_time is None:
-        is_suspended = run.state == "SUSPENDED"
-    elif last == since and not ran:
+    is_suspended = run.state == "SUSPENDED" if run.end_time is None else run.end_time <= last
+    if last == since and not ran and run.end_time is not None:
         return []
-    else:
-        is_suspended = ran > 0 if was_suspended else since + ran >= last
-    unseen_time = last - ran if was_suspended else since + ran
-    unseen = [(unseen_time, not was_suspended)] if since <= unseen_time < last else []
-    return [*unseen, (last, is_suspended)]
+    steps: list[Step] = [(Moment(last), is_suspended)]
+    if since <= (unseen := last - ran if was_suspended else since + ran) < last:
+        steps.insert(0, (Moment(unseen, estimated=is_suspended != was_suspended), not was_suspended))
+    return steps
 
 
-def _paused(share: Allocation) -> Allocation:
-    """A suspended job keeps its memory and GPUs."""
-    return replace(share, cpus=0, cpu_ids=None, suspended=True)
+def _holding(share: Allocation, suspended: bool, guessed: bool) -> Allocation:
+    if suspended:
+        # It keeps its memory and GPUs.
+        share = replace(share, cpus=0, cpu_ids=None, suspended=True)
+    return replace(share, estimated=True) if guessed else share
 
 
-def _with_gpus_of(seen: Allocation | None, share: Allocation) -> Allocation:
+def _as_last_seen(seen: Allocation | None, share: Allocation) -> Allocation:
     """A finished job no longer says which GPUs it had."""
     if seen is None:
         return share

@@ -91,10 +91,7 @@ class Writer:
         if name is None and (known := bulk.rows(WRITER["cluster_at_source"], snapshots[0].source)):
             name = known[0][0]
         if name is None:
-            for snapshot in snapshots:
-                _refuse(snapshot, UNNAMED)
-                _add_poll(connection, None, snapshot)
-            return ["stored"] * len(snapshots)
+            return [_refuse(connection, snapshot, UNNAMED) for snapshot in snapshots]
         history = self._lock(bulk, name)
         mark = history.mark
         outcomes = [self._apply(connection, history, name, snapshot) for snapshot in snapshots]
@@ -122,14 +119,13 @@ class Writer:
             and known.keys().isdisjoint(snapshot.nodes)
             and not self._accept_new_nodes
         ):
-            _refuse(
+            return _refuse(
+                connection,
                 snapshot,
                 f"cluster {name!r} is stored with other nodes than {fold(snapshot.nodes)[:80]}. "
                 "If this is another cluster, name it with --cluster. "
                 "If its nodes were all renamed, set accept_new_nodes.",
             )
-            _add_poll(connection, None, snapshot)
-            return "stored"
         snapshot.cluster = name
         late = history.mark is not None and snapshot.time <= history.mark
         if late:
@@ -140,7 +136,8 @@ class Writer:
             }
             if one_row(connection, WRITER["was_observed"], around)[0]:
                 return "late"
-        _add_poll(connection, cluster_id, snapshot)
+        if not _add_poll(connection, cluster_id, snapshot):
+            return "late"
         if snapshot.rejections:
             kept = snapshot.rejections[:REJECTIONS_PER_POLL]
             rows = [(cluster_id, snapshot.time, *astuple(rejection)) for rejection in kept]
@@ -159,13 +156,15 @@ def _moment(snapshot: Snapshot, previous: int | None) -> Moment:
     return Moment(snapshot.time, after_gap)
 
 
-def _refuse(snapshot: Snapshot, reason: str) -> None:
+def _refuse(connection: Connection, snapshot: Snapshot, reason: str) -> Outcome:
+    """Keeps only the fact of the poll, and under no cluster."""
     if snapshot.nodes is not None:
         snapshot.error = " ".join(filter(None, (snapshot.error, reason)))
     snapshot.cluster = snapshot.nodes = snapshot.jobs = None
+    return "stored" if _add_poll(connection, None, snapshot) else "late"
 
 
-def _add_poll(connection: Connection, cluster_id: int | None, snapshot: Snapshot) -> None:
+def _add_poll(connection: Connection, cluster_id: int | None, snapshot: Snapshot) -> bool:
     copied = (
         "time",
         "duration_seconds",
@@ -181,4 +180,4 @@ def _add_poll(connection: Connection, cluster_id: int | None, snapshot: Snapshot
         "saw_nodes": snapshot.nodes is not None,
         "saw_jobs": snapshot.jobs is not None,
     }
-    connection.execute(WRITER["add_poll"], row)
+    return connection.execute(WRITER["add_poll"], row).rowcount > 0

@@ -1,0 +1,78 @@
+"""A database to look into, and a collector whose clock the test drives."""
+
+import subprocess
+import sys
+from collections import namedtuple
+from datetime import UTC, datetime
+
+import psycopg
+
+from monster.collect.poller import Poller
+from monster.settings import Settings
+from monster.store.database import Database
+from monster.store.writer import Writer
+
+MONSTER = [sys.executable, "-m", "monster"]
+
+
+def moment(epoch):
+    return None if epoch is None else datetime.fromtimestamp(epoch, UTC)
+
+
+def epoch(time):
+    return None if time is None else int(time.timestamp())
+
+
+def monster(*arguments, **options):
+    return subprocess.run(
+        [*MONSTER, *map(str, arguments)], capture_output=True, text=True, timeout=120, **options
+    )
+
+
+class Db:
+    def __init__(self, url):
+        self.url = url
+
+    def rows(self, query, *parameters):
+        options = "-c search_path=monster,public -c timezone=UTC"
+        with psycopg.connect(self.url, autocommit=True, options=options) as connection:
+            cursor = connection.execute(query, parameters or None)
+            if not cursor.description:
+                return None
+            row = namedtuple("Row", [column.name for column in cursor.description], rename=True)
+            return list(map(row._make, cursor))
+
+    def row(self, query, *parameters):
+        (row,) = self.rows(query, *parameters)
+        return row
+
+    def value(self, query, *parameters):
+        return self.row(query, *parameters)[0]
+
+    def column(self, query, *parameters):
+        return [row[0] for row in self.rows(query, *parameters)]
+
+
+class Rig:
+    def __init__(self, db, url, **settings):
+        self.db, self.url, self.now = db, url, 0
+        self.writer = None
+        self.restart(**settings)
+
+    def restart(self, slurm=None, **settings):
+        """As a new process would start: with nothing remembered."""
+        self.close()
+        self.settings = Settings(slurm={"url": self.url, **(slurm or {})}, **settings)
+        self.poller = Poller(self.settings, lambda: self.now)
+        self.writer = Writer(Database(self.db.url), accept_new_nodes=self.settings.accept_new_nodes)
+
+    def poll(self, at):
+        self.now = at
+        snapshot = self.poller.poll()
+        self.writer.write(snapshot)
+        return snapshot
+
+    def close(self):
+        if self.writer:
+            self.writer.close()
+            self.poller.close()

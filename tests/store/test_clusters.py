@@ -1,0 +1,94 @@
+"""Which cluster a poll belongs to, where it falls in its history, and the names of its nodes."""
+
+from tests.harness import Rig, epoch, monster
+from tests.replay import T0, job, node
+
+
+def test_a_cluster_that_nobody_names_needs_the_flag(db, slurm):
+    slurm.show(cluster="")
+    command = ["collect", "--slurm-url", slurm.url, "--database-url", db.url]
+    done = monster(*command)
+    assert (done.returncode, "--cluster" in done.stderr) == (2, True)
+    assert monster(*command, "--once", "--cluster", "quanah").returncode == 0
+    # The address is remembered.
+    assert monster(*command, "--once").returncode == 0
+    assert db.rows("SELECT cluster, ok FROM polls ORDER BY time") == [(None, False)] + [("quanah", True)] * 2
+
+
+def test_a_known_name_with_other_nodes_is_refused(db, slurm, rig):
+    slurm.show(jobs=[job(1)])
+    rig.poll(T0)
+    slurm.show(nodes=[node("x1")])
+    assert "--cluster" in rig.poll(T0 + 60).error
+    assert db.column("SELECT node FROM nodes ORDER BY 1") == ["n1", "n2"]
+    assert db.value("SELECT state FROM jobs") == "RUNNING"
+    rig.restart(accept_new_nodes=True)
+    assert rig.poll(T0 + 120).error is None
+    assert db.column("SELECT node FROM nodes") == ["x1"]
+
+
+def test_clusters_do_not_mix(db, slurm, rig):
+    for name, cpus in (("one", 1), ("two", 2), ("one", 1)):
+        slurm.show(cluster=name, jobs=[job(1, {"n1": cpus})], nodes=[node("n1", cpu_load=100 * cpus)])
+        rig.poll(rig.now + 60 if rig.now else T0)
+    assert db.rows("SELECT cluster, cpus, end_time FROM allocations ORDER BY 1") == [
+        ("one", 1, None),
+        ("two", 2, None),
+    ]
+    assert db.rows("SELECT cluster, cpu_load FROM node_samples ORDER BY time") == [
+        ("one", 1),
+        ("two", 2),
+        ("one", 1),
+    ]
+
+
+def test_a_late_poll_only_fills_a_gap(db, slurm, rig):
+    slurm.show(jobs=[job(1)])
+    rig.poll(T0)
+    rig.poll(T0 + 180)
+    slurm.show(nodes=[node("n1", state=["DOWN"])])
+    for late in (T0, T0 + 5, T0 + 60, T0 + 60):
+        rig.poll(late)
+    assert [epoch(time) - T0 for time in db.column("SELECT time FROM polls ORDER BY 1")] == [0, 60, 180]
+    assert db.value("SELECT count(*) FROM node_samples") == 2 + 1 + 2
+    assert db.value("SELECT state FROM jobs") == "RUNNING"
+    assert db.column("SELECT state FROM node_states") == ["IDLE", "IDLE"]
+
+
+def test_a_writer_reloads_after_another_one_wrote(db, slurm, rig):
+    other = Rig(db, slurm.url)
+    for minute, (writer, job_id) in enumerate([(rig, 1), (other, 2), (rig, 2), (other, 3)]):
+        slurm.show(jobs=[job(job_id)])
+        writer.poll(T0 + 60 * minute)
+    other.close()
+    ends = db.rows("SELECT job_id, extract(epoch FROM end_time) - %s FROM allocations ORDER BY 1", T0)
+    assert ends == [(1, 0), (2, 120), (3, None)]
+
+
+def test_samples_of_many_nodes_keep_their_places(db, slurm, rig):
+    for minute, numbers in enumerate((range(1, 200), range(1, 200, 3))):
+        slurm.show(nodes=[node(f"n{number}", cpu_load=100 * number) for number in numbers])
+        rig.poll(T0 + 60 * minute)
+        stored = db.rows("SELECT node, cpu_load FROM node_samples WHERE time = to_timestamp(%s)", rig.now)
+        assert sorted(stored) == sorted((f"n{number}", number) for number in numbers)
+    assert db.value("SELECT count(*) FROM nodes") == len(numbers)
+
+
+def test_a_swapped_board_does_not_rewrite_the_past(db, slurm, rig, tmp_path):
+    hosts = tmp_path / "hosts.csv"
+    edits = ["", "n1,old-bmc,AAA", "n1,one,BBB\nn1,two,CCC", "n1,new-bmc,BBB"]
+    for minute, rows in enumerate(edits):
+        hosts.write_text(f"hostname,bmc,service_tag\n{rows}\n")
+        if minute == 0:
+            rig.restart(hosts=hosts)
+        at = T0 + 60 * minute
+        ended = job(minute + 1, job_state=["COMPLETED"], start_time=at - 20, end_time=at - 10)
+        slurm.show(jobs=[ended, job(9, start_time=at - 5)] if minute == 3 else [ended])
+        rig.poll(at)
+    # The first mapping also names what came before it, and the broken edit changed nothing.
+    assert db.column("SELECT bmc FROM allocations ORDER BY job_id") == ["old-bmc"] * 4 + ["new-bmc"]
+    dated = db.rows("SELECT service_tag, start_time, end_time FROM node_aliases ORDER BY start_time")
+    assert [(tag, epoch(start), epoch(end)) for tag, start, end in dated] == [
+        ("AAA", T0 + 60, T0 + 180),
+        ("BBB", T0 + 180, None),
+    ]

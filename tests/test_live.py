@@ -1,0 +1,108 @@
+"""The `monster` command against real Slurm and real TimescaleDB."""
+
+import os
+import signal
+import subprocess
+import time
+
+import pytest
+
+from tests import scontrol
+from tests.harness import MONSTER, monster
+from tests.labs import SLURM_RELEASES, SlurmLab
+
+pytestmark = pytest.mark.lab
+on_timescale = pytest.mark.parametrize("db", ["timescaledb"], indirect=True)
+
+
+@pytest.fixture(scope="module", params=SLURM_RELEASES)
+def lab(request):
+    with SlurmLab(request.param) as running:
+        running.do("workload")
+        yield running
+
+
+def collect(db, url, **environment):
+    return monster(
+        "collect", "--once", "--slurm-url", url, "--database-url", db.url, env=os.environ | environment
+    )
+
+
+def look(lab):
+    # What the comparison uses, without the running times that change by themselves.
+    quiet = r"sed -E 's/(RunTime|LastSchedEval|Priority|CPULoad|FreeMem)=\S+//g; s/\+PLANNED//'"
+    return [
+        lab.run(f"scontrol -a -d show job | {quiet}"),
+        lab.run(f"scontrol -a show nodes | {quiet}"),
+        lab.run("sinfo -a -h -o%R,%C"),
+        lab.run("squeue -a -r -h -o%P --states=PENDING"),
+    ]
+
+
+def collect_while_still(db, lab):
+    """A poll between two equal looks at Slurm."""
+    for _ in range(40):
+        before = look(lab)
+        done = collect(db, lab.url, SLURM_JWT=lab.token)
+        assert done.returncode == 0, done.stderr
+        if look(lab) == before and "COMPLETING" not in before[0]:
+            return before
+    pytest.fail("the lab never stood still")
+
+
+@on_timescale
+def test_history_agrees_with_scontrol_through_changes(db, lab):
+    for moment in "abc":
+        if moment != "a":
+            lab.change(moment)
+        jobs, nodes, sinfo, squeue = collect_while_still(db, lab)
+        scontrol.assert_jobs_agree(db, jobs)
+        scontrol.assert_nodes_agree(db, nodes)
+        scontrol.assert_partitions_agree(db, sinfo, squeue)
+    # One slice is held whole, and three shards take a second card.
+    assert db.row("SELECT allocated_gpus, allocated_shards FROM node_capacity WHERE node = 'gpu03'") == (2, 3)
+    assert "not-utf8-\ufffd\ufffd-caf\ufffd" in db.column("SELECT name FROM jobs")
+    assert db.value("SELECT count(*) FROM timescaledb_information.chunks") > 0
+    assert db.value("SELECT bool_and(ok AND rejected = 0) FROM polls")
+
+
+def test_every_token_source_and_the_unix_socket(db, lab, tmp_path):
+    (tmp_path / "token").write_text(f"SLURM_JWT={lab.token}\r\n")
+    for url, environment in (
+        (lab.url, {"MONSTER_SLURM__TOKEN_FILE": str(tmp_path / "token")}),
+        (lab.url, {"MONSTER_SLURM__TOKEN_COMMAND": f"cat '{tmp_path}/token'"}),
+        (lab.url, {"MONSTER_SLURM__JWT_KEY": lab.key}),
+        (f"unix://{lab.socket}", {"SLURM_JWT": lab.token}),
+    ):
+        done = collect(db, url, **environment)
+        assert done.returncode == 0, done.stderr
+    assert db.column("SELECT ok FROM polls") == [True] * 4
+
+
+def test_a_rejected_token_is_a_failed_poll(db, lab):
+    collect(db, lab.url, SLURM_JWT=lab.token)
+    running = db.value("SELECT count(*) FROM allocations WHERE end_time IS NULL")
+    alice = lab.run("scontrol token username=alice").strip().removeprefix("SLURM_JWT=")
+    for environment in (
+        {},
+        {"SLURM_JWT": lab.token[:-4] + "AAAA"},
+        {"SLURM_JWT": alice, "MONSTER_SLURM__USER": "bob"},
+    ):
+        done = collect(db, lab.url, **environment)
+        assert done.returncode == 1
+        assert "token" in done.stderr
+        assert lab.token[:-4] not in done.stderr
+    assert db.rows("SELECT cluster, ok FROM polls ORDER BY time") == [("lab", True)] + [("lab", False)] * 3
+    assert db.value("SELECT count(*) FROM allocations WHERE end_time IS NULL") == running > 0
+
+
+@on_timescale
+def test_polls_are_aligned_and_sigterm_ends_them(db, lab):
+    arguments = ["collect", "--interval", "2", "--slurm-url", lab.url, "--database-url", db.url]
+    with subprocess.Popen([*MONSTER, *arguments], env=os.environ | {"SLURM_JWT": lab.token}) as collector:
+        time.sleep(8)
+        collector.send_signal(signal.SIGTERM)
+        assert collector.wait(10) == 0
+    _, *scheduled = db.column("SELECT extract(epoch FROM time) FROM polls WHERE ok ORDER BY time")
+    assert len(scheduled) >= 2
+    assert all(second % 2 == 0 for second in scheduled[1:])
