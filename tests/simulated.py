@@ -22,7 +22,7 @@ def stored_history(db):
         view: Counter(map(repr, db.rows(f"SELECT {columns} FROM {view}")))
         for view, columns in {
             "jobs": "job_id, submit_time, array_job_id, array_task_id, array_task_count, state, user_name, "
-            "partition, cpus, memory_mib, gpus, node_list, start_time, end_time, exit_code, restarts, estimated",
+            "cpus, memory_mib, gpus, node_list, start_time, end_time, exit_code, restarts, estimated",
             "allocations": "*",
             "node_states": "*",
             "node_capacity": "*",

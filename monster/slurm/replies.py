@@ -15,7 +15,7 @@ MAX_REPLY_BYTES = 16 * 2**30
 MAX_RECORD_BYTES = 512 * 2**20
 _BATCH_BYTES = 2**19
 _MAX_PAGE_BYTES = 2**16
-# A proxy that re-encodes replies spells a name's invalid byte as half a surrogate pair, which msgspec refuses.
+# A proxy that re-encodes replies may spell an invalid byte as half a surrogate pair, which msgspec refuses.
 _HALF_SURROGATE = re.compile(rb"\\(?:(?P<kept>\\|u[dD][89abAB]..\\u[dD][c-fC-F]..)|u[dD][89a-fA-F]..)")
 
 

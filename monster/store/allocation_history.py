@@ -91,7 +91,7 @@ def _steps_since(before: Run, was_suspended: bool, run: Run, now: Moment) -> lis
 
 
 def _suspensions(before: Run | None, was_suspended: bool, run: Run) -> list[Step]:
-    """Slurm gives only the last suspension or resumption, and how long the job had run by its last suspension.
+    """Slurm gives only the last suspension or resumption, and how long the job ran before its last pause.
 
     That dates up to two changes between sightings exactly, and gives more of them the right total.
     """

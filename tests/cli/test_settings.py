@@ -10,7 +10,8 @@ EXAMPLE = Path(__file__).parents[2] / "config" / "monster.example.toml"
 
 def test_flags_come_before_the_environment_before_the_file(tmp_path, monkeypatch):
     file = tmp_path / "monster.toml"
-    text = 'cluster = "file"\ninterval = 5\nhosts = "h.csv"\n[slurm]\nurl = "http://file"\nuser = "file"\ntimeout = 9'
+    text = 'cluster = "file"\ninterval = 5\nhosts = "h.csv"\n'
+    text += '[slurm]\nurl = "http://file"\nuser = "file"\ntimeout = 9'
     file.write_text(text, encoding="utf-8-sig", newline="\r\n")
     monkeypatch.setenv("MONSTER_CLUSTER", "environment")
     monkeypatch.setenv("MONSTER_SLURM__URL", "http://environment")

@@ -40,7 +40,8 @@ def test_json_is_exact(sql):
     assert [
         row["name"] for row in json.loads(sql("--format=json", "SELECT * FROM jobs ORDER BY job_id").out)
     ] == NASTY
-    query = "SELECT sum(job_id), avg(job_id) / 2 AS sum, interval '90 s' AS wait, 'NaN'::float AS odd, '%s' AS t FROM jobs"
+    query = "SELECT sum(job_id), avg(job_id) / 2 AS sum, interval '90 s' AS wait, "
+    query += "'NaN'::float AS odd, '%s' AS t FROM jobs"
     assert json.loads(sql("--format=json", query).out) == [
         {"sum": 15, "sum_2": 1.5, "wait": 90, "odd": None, "t": "%s"}
     ]

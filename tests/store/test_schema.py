@@ -16,8 +16,8 @@ PROMISED_COLUMNS = {
     "nodes": "cluster node hostname bmc service_tag cpus memory_mib gpus",
     "node_samples": "cluster time node cpu_load memory_used_mib",
     "node_states": "cluster node state flags reason start_time end_time",
-    "jobs": "cluster job_id submit_time array_job_id array_task_id name state user_name account partition cpus "
-    "gpus priority start_time end_time exit_code max_rss_mib",
+    "jobs": "cluster job_id submit_time array_job_id array_task_id name state user_name account "
+    "partition cpus gpus priority start_time end_time exit_code max_rss_mib",
     "allocations": "cluster job_id submit_time node bmc cpus memory_mib gpus start_time end_time estimated",
 }
 
