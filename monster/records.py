@@ -56,6 +56,11 @@ class NodeConfig(Record, frozen=True):
     slurm_version: str | None
     boot_time: int | None
 
+    @property
+    def cpus_per_core(self) -> int:
+        """A node may be configured with as many CPUs as it has cores, whatever its threads."""
+        return self.threads if self.threads and self.cpus > (self.sockets or 1) * (self.cores or 1) else 1
+
 
 class NodeState(Record, frozen=True):
     state: str
@@ -221,6 +226,10 @@ class Grant(Record, frozen=True):
     cores: Mapping[int, tuple[int, ...]] | None = None
     memory_mib: Int4 | None = None
     gpus: Gpus | None = None
+
+    @property
+    def core_count(self) -> int:
+        return sum(map(len, (self.cores or {}).values()))
 
 
 class ReportedJob(Record, frozen=True):

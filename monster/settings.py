@@ -48,6 +48,8 @@ class SlurmSettings(Section):
     """Use this API version, such as 'v0.0.42'. Default: the newest on offer."""
     timeout: float = Field(120, gt=0, le=86_400)
     """Seconds that one request may take."""
+    max_staleness: int = Field(1800, ge=0)
+    """Seconds by which pending reasons, priorities and limits may lag on a large queue. 0 is no lag."""
 
     @field_validator("url")
     @classmethod
@@ -75,6 +77,8 @@ class SlurmSettings(Section):
 class DatabaseSettings(Section):
     url: SecretStr | None = None
     """Any libpq URL. Default: an embedded PostgreSQL in the data directory."""
+    retention_days: int | None = Field(None, ge=1, le=36_500)
+    """Delete this cluster's detail after so many days, and keep its hourly rollups. Default: never."""
 
 
 class CapacitySettings(Section):

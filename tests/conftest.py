@@ -1,25 +1,22 @@
 import contextlib
-import itertools
 import os
 import tempfile
 from pathlib import Path
 
 import hypothesis
-import psycopg
 import pytest
 import structlog
-from psycopg.conninfo import make_conninfo
 
+from monster.slurm.queue.costs import Costs
 from monster.store.embedded import embedded_server
 from tests import labs
-from tests.harness import Db, Rig
+from tests.harness import Rig, new_database
 from tests.replay import Replay
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=100
 )
 hypothesis.settings.load_profile("seeded")
-_database_numbers = itertools.count()
 
 
 @pytest.fixture(autouse=True)
@@ -45,14 +42,12 @@ def timescaledb_url():
         yield url
 
 
-@contextlib.contextmanager
-def new_database(server_url):
-    name = f"test_{os.getpid()}_{next(_database_numbers)}"
-    with psycopg.connect(server_url, autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name}")
-    yield Db(make_conninfo(server_url, dbname=name))
-    with psycopg.connect(server_url, autocommit=True) as admin:
-        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+@pytest.fixture(scope="session")
+def community_url():
+    """No registry has TimescaleDB's community edition, so these tests run only by hand."""
+    return os.environ.get("MONSTER_TEST_COMMUNITY_URL") or pytest.skip(
+        "MONSTER_TEST_COMMUNITY_URL is not set"
+    )
 
 
 @pytest.fixture
@@ -79,3 +74,11 @@ def public():
     if not (folder := os.environ.get("MONSTER_TEST_PUBLIC")):
         labs.unavailable("MONSTER_TEST_PUBLIC does not name the folder of other sites' files")
     return Path(folder)
+
+
+@pytest.fixture
+def always_by_id(monkeypatch):
+    """As if every queue were large enough to be worth fetching job by job."""
+    monkeypatch.setattr(Costs, "full", lambda self, records: 1e6)
+    monkeypatch.setattr(Costs, "worth_listing", lambda self, records, entries: True)
+    monkeypatch.setattr(Costs, "refreshes_by_id", lambda self: True)

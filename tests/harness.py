@@ -1,11 +1,15 @@
 """A database to look into, and a collector whose clock the test drives."""
 
+import contextlib
+import itertools
+import os
 import subprocess
 import sys
 from collections import namedtuple
 from datetime import UTC, datetime
 
 import psycopg
+from psycopg.conninfo import make_conninfo
 
 from monster.collect.poller import Poller
 from monster.settings import Settings
@@ -13,6 +17,7 @@ from monster.store.database import Database
 from monster.store.writer import Writer
 
 MONSTER = [sys.executable, "-m", "monster"]
+_database_numbers = itertools.count()
 
 
 def moment(epoch):
@@ -70,9 +75,22 @@ class Rig:
         self.now = at
         snapshot = self.poller.poll()
         self.writer.write(snapshot)
+        if snapshot.cluster:
+            self.writer.tidy(snapshot.cluster, 60, self.settings.database.retention_days)
+        self.poller.refresh()
         return snapshot
 
     def close(self):
         if self.writer:
             self.writer.close()
             self.poller.close()
+
+
+@contextlib.contextmanager
+def new_database(server_url):
+    name = f"test_{os.getpid()}_{next(_database_numbers)}"
+    with psycopg.connect(server_url, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+    yield Db(make_conninfo(server_url, dbname=name))
+    with psycopg.connect(server_url, autocommit=True) as admin:
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.conftest import new_database
 from tests.demo.scenarios import START, eventful
+from tests.harness import new_database
 from tests.labs import on_both_servers
 from tests.simulated import assert_history_is_true, collecting, stored_history
 

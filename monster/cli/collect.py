@@ -30,7 +30,7 @@ def collect(*, once: Switch = False, interval: int | None = None, options: Optio
         contextlib.closing(Writer(database, accept_new_nodes=settings.accept_new_nodes)) as writer,
     ):
         writer.connect()
-        collector = Collector(poller, writer)
+        collector = Collector(poller, writer, settings.database.retention_days)
         if once:
             collector.collect()
             return

@@ -1,6 +1,7 @@
 """`monster demo`."""
 
 import contextlib
+import math
 import shlex
 import shutil
 import sys
@@ -67,6 +68,7 @@ def demo(*, hours: int = 3, options: Options = NO_OPTIONS) -> None:
             if len(snapshots) == _POLLS_PER_WRITE or now == end:
                 writer.write(*snapshots)
                 snapshots.clear()
+        writer.tidy("demo", math.inf)
     _say_what_next(len(times), options)
 
 

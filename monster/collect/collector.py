@@ -14,8 +14,8 @@ log = structlog.get_logger()
 
 
 class Collector:
-    def __init__(self, poller: Poller, writer: Writer) -> None:
-        self.poller, self._writer = poller, writer
+    def __init__(self, poller: Poller, writer: Writer, retention_days: int | None = None) -> None:
+        self.poller, self._writer, self._retention_days = poller, writer, retention_days
 
     def collect(self) -> Snapshot:
         """Raises if the poll failed, after recording that."""
@@ -44,6 +44,8 @@ class Collector:
                 count=len(snapshot.rejections),
                 first=snapshot.rejections[0].reason,
             )
+        if snapshot.cluster:
+            self._writer.tidy(snapshot.cluster, snapshot.interval_seconds / 4, self._retention_days)
         return snapshot
 
     def _poll_and_write(self) -> tuple[Snapshot, bool]:

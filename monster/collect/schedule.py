@@ -33,6 +33,7 @@ def run_until(stop: threading.Event, collector: Collector) -> None:
     def poll() -> None:
         try:
             collector.collect()
+            collector.poller.refresh()
         except SettingsError as error:
             fatal.append(error)
             stop.set()

@@ -158,6 +158,7 @@ class Controller:
                 self._owners[share] = job
                 self.history.note_holding(part, share, now)
             self.history.note_run(part)
+            self.history.starts += 1
         self.on_start(job)
 
     def _end_run(self, job: Job, state: str) -> None:

@@ -49,6 +49,10 @@ def reply(cluster: Cluster, endpoint: str, api_version: int, pretty: bool = Fals
 
     if endpoint == "ping":
         return body("pings", [dialect.record("ping", {})])
+    if endpoint == "diag":
+        times = {"req_time": dialect.number(cluster.now), "req_time_start": dialect.number(1)}
+        statistics = {**times, "jobs_started": cluster.history.starts}
+        return msgspec.json.encode({"statistics": statistics, "meta": _meta(cluster, dialect), "errors": []})
     if endpoint in _LISTS:
         return body(endpoint, _LISTS[endpoint](cluster, dialect), "last_update")
     if endpoint == "jobs/state" and not dialect.old:

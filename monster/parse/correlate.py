@@ -50,19 +50,13 @@ def _cpus(
     if None not in given or (run.cpus is None and not grants[0].cores):
         return given, True
     # v0.0.38 to v0.0.40 list only cores, of which a job may hold every thread or just one.
-    cores = [sum(map(len, (grant.cores or {}).values())) for grant in grants]
-    threads = [count * _cpus_per_core(config) for count, config in zip(cores, configs, strict=True)]
+    cores = [grant.core_count for grant in grants]
+    threads = [n * (config.cpus_per_core if config else 1) for n, config in zip(cores, configs, strict=True)]
     if run.cpus is None:
         return threads, False
     if run.cpus == sum(threads):
         return threads, True
     return apportion(run.cpus, cores), len(grants) == 1 or run.cpus == sum(cores)
-
-
-def _cpus_per_core(config: NodeConfig | None) -> int:
-    if config and config.threads and config.cpus > (config.sockets or 1) * (config.cores or 1):
-        return config.threads
-    return 1
 
 
 def _cpu_ids(grant: Grant, config: NodeConfig | None) -> str | None:

@@ -9,7 +9,7 @@ from typing import TypeVar
 import structlog
 
 from monster.slurm.client import Client, Response, SlurmUnreachable
-from monster.slurm.replies import NotOffered, TokenRefused, refusal
+from monster.slurm.replies import NotOffered, TokenRefused, start_of, unreadable
 
 OLDEST, NEWEST = 36, 45
 _MAX_SPECIFICATION_BYTES = 64 * 2**20
@@ -29,47 +29,40 @@ class Api:
         return None if self.version is None else _name(self.version)
 
     def get(self, endpoint: str, read: Callable[[Response], T]) -> T:
+        return self._authenticated(f"/slurm/{_name(self.discover())}/{endpoint}", read)
+
+    def rediscover(self) -> bool:
+        """After a Slurm upgrade. Says whether the version changed."""
+        before = self.version
+        return self._pinned is None and self._find() != before
+
+    def discover(self) -> int:
+        return self.version or self._find()
+
+    def _find(self) -> int:
+        self.version = next(filter(self._offers, range(NEWEST, OLDEST - 1, -1)), None) or self._newer()
+        log.info("found slurmrestd", url=self._client.url, api_version=self.version_name)
+        return self.version
+
+    def _authenticated(self, path: str, read: Callable[[Response], T], *, again: bool = True) -> T:
         """Tries once more if the token was refused and its source now has another."""
         tokens = self._client.tokens
         sent = tokens.headers()
         try:
-            try:
-                return self._get(endpoint, read)
-            except TokenRefused:
-                tokens.forget()
-                if tokens.headers() == sent:
-                    raise
-                return self._get(endpoint, read)
+            with self._client.get(path) as response:
+                return read(response)
         except TokenRefused as error:
+            tokens.forget()
+            if again and tokens.headers() != sent:
+                return self._authenticated(path, read, again=False)
             raise SlurmUnreachable(f"{error}. {self._token_remedy()}") from None
 
-    def rediscover(self) -> bool:
-        """After a Slurm upgrade. Says whether the version changed."""
-        before, self.version = self.version, self._pinned
-        return self.discover() != before
-
-    def discover(self) -> int:
-        if self.version is None:
-            self.version = next(filter(self._offers, range(NEWEST, OLDEST - 1, -1)), None) or self._newer()
-            log.info("found slurmrestd", url=self._client.url, api_version=self.version_name)
-        return self.version
-
-    def _get(self, endpoint: str, read: Callable[[Response], T]) -> T:
-        with self._client.get(f"/slurm/{_name(self.discover())}/{endpoint}") as response:
-            return read(response)
-
     def _offers(self, version: int) -> bool:
-        """A ping's own verdict means little: it gives 200 for a bad token, and 500 on older releases."""
-        with self._client.get(f"/slurm/{_name(version)}/ping") as response:
-            body = _start_of(response, 2**16)
-        if response.status != 404 and not body.lstrip().startswith(b"{"):
-            page = body.lstrip().startswith(b"<")
-            raise refusal(response, "an HTML page" if page else body[:200].decode(errors="replace").strip())
-        return response.status != 404
+        return self._authenticated(f"/slurm/{_name(version)}/ping", _answers_ping)
 
     def _newer(self) -> int:
         with self._client.get("/openapi/v3") as response:
-            specification = _start_of(response, _MAX_SPECIFICATION_BYTES)
+            specification = start_of(response, _MAX_SPECIFICATION_BYTES)
         offered = sorted({int(n) for n in re.findall(rb"/slurm\\?/v0\.0\.(\d{1,3})\b", specification)})
         # The next release adds the least that is new.
         newer = [version for version in offered if version > NEWEST] or range(NEWEST + 1, NEWEST + 5)
@@ -94,14 +87,13 @@ class Api:
         return f"Slurm refused the token from {tokens.source}: check it, and slurm.user."
 
 
+def _answers_ping(response: Response) -> bool:
+    """A ping's own verdict means little: it gives 200 for a bad token, and 500 on older releases."""
+    body = start_of(response, 2**16)
+    if response.status != 404 and not body.lstrip().startswith(b"{"):
+        raise unreadable(response, body[:200])
+    return response.status != 404
+
+
 def _name(version: int) -> str:
     return f"v0.0.{version}"
-
-
-def _start_of(response: Response, limit: int) -> bytes:
-    body = bytearray()
-    for chunk in response.chunks:
-        body += chunk
-        if len(body) >= limit:
-            break
-    return bytes(body)

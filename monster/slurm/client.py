@@ -19,6 +19,7 @@ from monster.settings import SlurmSettings
 from monster.slurm.tokens import Tokens
 
 CHUNK_BYTES = 2**20
+STOPPED = "the collector was stopped during this poll"
 
 
 class SlurmUnreachable(SlurmError):
@@ -51,7 +52,7 @@ class Client:
         self.url = self._base = settings.url
         self.tokens = Tokens(settings)
         self._timeout = settings.timeout
-        self._inbox: queue.Queue[Any] = queue.Queue()
+        self._inboxes: set[queue.Queue[Any]] = set()
         self._closed = False
         self._session = requests.Session()
         # A proxy from the environment would be sent the token, and .netrc would add a second login.
@@ -68,13 +69,14 @@ class Client:
         """A thread receives, because requests can limit only the wait for each byte."""
         headers = self.tokens.headers()
         deadline = time.monotonic() + self._timeout
-        inbox = self._inbox = queue.Queue(maxsize=4)
+        inbox: queue.Queue[Any] = queue.Queue(maxsize=4)
+        self._inboxes.add(inbox)
         abandoned = threading.Event()
 
         def receive() -> Any:
             try:
                 if self._closed:
-                    raise SlurmUnreachable("the collector was stopped during this poll")
+                    raise SlurmUnreachable(STOPPED)
                 item = inbox.get(timeout=max(deadline - time.monotonic(), 0))
             except queue.Empty:
                 item = requests.Timeout()
@@ -87,6 +89,7 @@ class Client:
             yield Response(path, receive(), iter(receive, b""))
         finally:
             abandoned.set()
+            self._inboxes.remove(inbox)
             with contextlib.suppress(queue.Empty):
                 while True:
                     inbox.get_nowait()
@@ -94,8 +97,9 @@ class Client:
     def close(self) -> None:
         """Also ends a request that another thread is waiting for."""
         self._closed = True
-        with contextlib.suppress(queue.Full):
-            self._inbox.put_nowait(SlurmUnreachable("the collector was stopped during this poll"))
+        for inbox in self._inboxes.copy():
+            with contextlib.suppress(queue.Full):
+                inbox.put_nowait(SlurmUnreachable(STOPPED))
         self._session.close()
 
     def _download(

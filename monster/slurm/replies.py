@@ -95,7 +95,7 @@ class Splitter:
             parts = {name: part for name in ("meta", "errors", "warnings") if (part := getattr(whole, name))}
             envelope = Envelope.model_validate_json(msgspec.json.encode(parts).decode(errors="replace"))
         except (msgspec.DecodeError, ValidationError, RecursionError, UnicodeError) as error:
-            raise _unreadable(response, bytes((head or rest)[:200]), error) from None
+            raise unreadable(response, bytes((head or rest)[:200]), error) from None
         self._judge(response, envelope, None if whole.records is None else taken + len(whole.records))
         take(whole.records)
         return envelope
@@ -119,13 +119,13 @@ class Splitter:
         if count == 0 and only_accounting and not self._strict:
             return
         if errors or response.status != 200:
-            raise refusal(response, "; ".join(map(str, errors[:3])))
+            raise _refusal(response, "; ".join(map(str, errors[:3])))
         unchanged = [warning for warning in envelope.warnings or () if "change" in str(warning)]
         if count is None or unchanged:
-            raise refusal(response, str(unchanged[0]) if unchanged else f"it holds no list of {self._key}")
+            raise _refusal(response, str(unchanged[0]) if unchanged else f"it holds no list of {self._key}")
 
 
-def refusal(response: Response, detail: str) -> SlurmError:
+def _refusal(response: Response, detail: str) -> SlurmError:
     status = response.status
     said = f"{response.path} answered {status}" + (f" ({storable(detail)[:300]})" if detail else "")
     if status in (401, 403, 511) or "authentication" in detail.lower():
@@ -151,13 +151,22 @@ def _limited(response: Response) -> Iterator[bytes]:
         yield chunk
 
 
-def _unreadable(response: Response, start: bytes, error: Exception) -> SlurmError:
+def unreadable(response: Response, start: bytes, error: Exception | None = None) -> SlurmError:
     text = " ".join(start.decode(errors="replace").split())
     if text.startswith("<"):
         # A proxy's page may quote the request, token and all.
-        return refusal(response, "an HTML page, not slurmrestd's JSON")
+        return _refusal(response, "an HTML page, not slurmrestd's JSON")
     if isinstance(error, RecursionError):
-        return refusal(response, "JSON that is nested too deeply")
-    if text.startswith(("{", "[")):
-        return refusal(response, f"JSON that is cut short or not slurmrestd's: {str(error).splitlines()[0]}")
-    return refusal(response, text or "nothing")
+        return _refusal(response, "JSON that is nested too deeply")
+    if error and text.startswith(("{", "[")):
+        return _refusal(response, f"JSON that is cut short or not slurmrestd's: {str(error).splitlines()[0]}")
+    return _refusal(response, text or "nothing")
+
+
+def start_of(response: Response, limit: int) -> bytes:
+    body = bytearray()
+    for chunk in response.chunks:
+        body += chunk
+        if len(body) >= limit:
+            break
+    return bytes(body)

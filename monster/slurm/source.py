@@ -1,7 +1,7 @@
 """Everything that one poll asks of slurmrestd."""
 
-from collections.abc import Callable
-from typing import Any
+import contextlib
+from concurrent.futures import ThreadPoolExecutor
 
 from monster.errors import SlurmError
 from monster.records import Node, Partition, ReportedJob, Reservation, Sample
@@ -9,15 +9,17 @@ from monster.settings import SlurmSettings
 from monster.slurm.answers import Answers, R, Reply, V
 from monster.slurm.api import Api
 from monster.slurm.client import Client, SlurmUnreachable
+from monster.slurm.diag import StartCounter, read_start_counter
 from monster.slurm.jobs import JobPayload, JobPriority
 from monster.slurm.nodes import NodePayload, NodeReading
 from monster.slurm.partitions import PartitionPayload, ReservationPayload
+from monster.slurm.queue.tracker import QueueTracker
 from monster.slurm.reader import Reader
 from monster.slurm.replies import NotOffered
 
 
 class Source:
-    def __init__(self, settings: SlurmSettings) -> None:
+    def __init__(self, settings: SlurmSettings, interval: int) -> None:
         self._client = Client(settings)
         self.url = self._client.url
         self._api = Api(self._client, settings.api_version)
@@ -31,24 +33,22 @@ class Source:
         self._reservations: Reader[Reservation, None] = Reader(
             "reservation", "name", ReservationPayload, ReservationPayload.record
         )
-        self._jobs: Reader[ReportedJob, int | None] = Reader(
+        jobs: Reader[ReportedJob, int | None] = Reader(
             "job", "job_id", JobPayload, self._job_record, JobPriority, lambda payload, _: payload.priority
         )
+        self._queue = QueueTracker(self._api, jobs, interval, settings.max_staleness)
 
-    def ask(self) -> Answers:
+    def ask(self, now: int) -> Answers:
         answers = Answers()
         try:
-            # Jobs mean little without their nodes, so a failure here ends the poll.
-            answers.nodes = self._ask_nodes()
-            # Hidden partitions need a flag that older versions refuse.
-            query = "?flags=ALL" if self._api.discover() >= 40 else ""
-            answers.partitions = _attempt(
-                answers, lambda: self._optional(f"partitions{query}", self._partitions)
-            )
-            answers.reservations = _attempt(
-                answers, lambda: self._optional("reservations", self._reservations)
-            )
-            answers.jobs = _attempt(answers, lambda: self._all("jobs", self._jobs))
+            self._api.discover()
+            with ThreadPoolExecutor(1) as meanwhile:
+                nodes = meanwhile.submit(self._ask_about_nodes, answers)
+                try:
+                    answers.jobs = self._queue.poll(now, self._start_counter(), nodes.result)
+                finally:
+                    # Jobs mean little without their nodes, so that failure is the one to report.
+                    nodes.result()
         except SlurmError as error:
             answers.errors.append(str(error))
         answers.api_version = self._api.version_name
@@ -57,14 +57,31 @@ class Source:
             answers.cluster = answers.nodes.cluster or self._cluster_of_jobs
         return answers
 
+    def refresh(self, now: int) -> None:
+        """Work for the time between two polls."""
+        self._queue.refresh(now)
+
     def close(self) -> None:
         self._client.close()
+
+    def _ask_about_nodes(self, answers: Answers) -> dict[str, Node]:
+        answers.nodes = self._ask_nodes()
+        # Hidden partitions need a flag that older versions refuse.
+        query = "?flags=ALL" if self._api.discover() >= 40 else ""
+        answers.partitions = self._optional(answers, f"partitions{query}", self._partitions)
+        answers.reservations = self._optional(answers, "reservations", self._reservations)
+        return {name: entry.record for name, entry in answers.nodes.entries.items()}
+
+    def _start_counter(self) -> StartCounter | None:
+        with contextlib.suppress(SlurmError):
+            return self._api.get("diag", read_start_counter) if self._api.discover() >= 40 else None
+        return None
 
     def _ask_nodes(self) -> Reply[Node, Sample]:
         try:
             return self._all("nodes", self._nodes)
         except NotOffered:
-            if self._api.version is None or not self._api.rediscover():
+            if not self._api.rediscover():
                 raise
             return self._all("nodes", self._nodes)
 
@@ -73,24 +90,19 @@ class Source:
         reader.remember(reply.entries.values())
         return reply
 
-    def _optional(self, endpoint: str, reader: Reader[R, V]) -> Reply[R, V] | None:
+    def _optional(self, answers: Answers, endpoint: str, reader: Reader[R, V]) -> Reply[R, V] | None:
+        """One endpoint's failure spares the others, as long as Slurm answers at all."""
         try:
             return self._all(endpoint, reader)
+        except SlurmUnreachable:
+            raise
         except NotOffered:
+            return None
+        except SlurmError as error:
+            answers.errors.append(str(error))
             return None
 
     def _job_record(self, payload: JobPayload) -> ReportedJob:
         # Before v0.0.40, only jobs carry the cluster's name.
         self._cluster_of_jobs = payload.cluster or self._cluster_of_jobs
         return payload.record()
-
-
-def _attempt(answers: Answers, ask: Callable[[], Any]) -> Any:
-    """One endpoint's failure spares the others, as long as Slurm answers at all."""
-    try:
-        return ask()
-    except SlurmUnreachable:
-        raise
-    except SlurmError as error:
-        answers.errors.append(str(error))
-        return None

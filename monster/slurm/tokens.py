@@ -4,6 +4,7 @@ import getpass
 import os
 import re
 import subprocess
+import threading
 import time
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ class Tokens:
         self._settings = settings
         self._headers: dict[str, str] = {}
         self._good_until = 0.0
+        self._lock = threading.Lock()
 
     @property
     def source(self) -> str:
@@ -32,6 +34,10 @@ class Tokens:
         return next((f"slurm.{name}" for name in names), "SLURM_JWT")
 
     def headers(self) -> dict[str, str]:
+        with self._lock:
+            return self._current_headers()
+
+    def _current_headers(self) -> dict[str, str]:
         now = time.time()
         if now >= self._good_until:
             token = self._fetch()

@@ -60,8 +60,11 @@ class AllocationHistory:
             # A job may start and end within one second.
             self._intervals.set(key, None, moment, keep_empty=self._intervals.open[key][0] == run.start_time)
 
-    def flush(self) -> None:
+    def flush(self) -> int | None:
+        """Gives the earliest time of which the record changed."""
         self._intervals.flush()
+        since, self._intervals.changed_since = self._intervals.changed_since, None
+        return since
 
     def _held(self, run: Run) -> dict[int, Allocation]:
         return {n: self._intervals.open[*run.key, n][1] for n in self._nodes.get(run.key, ())}

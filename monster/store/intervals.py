@@ -46,6 +46,8 @@ class Intervals(Generic[V]):
         self.open: dict[Key, tuple[int, V]] = {
             row[1 : len(keys) + 1]: (row[0], value) for row, value in zip(rows, values, strict=True)
         }
+        # The earliest time of which the record has changed. Whoever uses it resets it.
+        self.changed_since: int | None = None
         self._unwritten: dict[Key, None] = {}
         self._to_delete: list[Key] = []
         self._closed: list[tuple[Any, ...]] = []
@@ -57,13 +59,14 @@ class Intervals(Generic[V]):
             start, held = current
             if held == value:
                 return
-            self.discard(key)
+            self._remove(key)
             time = max(time, start)
             if time > start or keep_empty:
                 self._closed.append((self._cluster_id, start, time, moment.estimated, *key, *astuple(held)))
         if value is not None:
             self.open[key] = time, value
             self._unwritten[key] = None
+        self.changed_since = min(time, self.changed_since or time)
 
     def set_all(self, values: Mapping[Key, V], moment: Moment, unknown: Collection[Key] = ()) -> None:
         """Ends whatever is not in `values`, except for the keys of which nothing is known."""
@@ -75,6 +78,9 @@ class Intervals(Generic[V]):
 
     def discard(self, key: Key) -> None:
         """Forgets an open interval, as if it had never begun."""
+        self.set(key, None, Moment(self.open[key][0]))
+
+    def _remove(self, key: Key) -> None:
         del self.open[key]
         if key in self._unwritten:
             del self._unwritten[key]

@@ -57,7 +57,8 @@ class JobHistory:
             before = self._listed.get(job.run.job_id) or returning.get(job.run.key)
             self._listed[job.run.job_id] = self._follow(before, job, now, last_seen)
 
-    def flush(self) -> None:
+    def flush(self) -> int | None:
+        """Gives the earliest time of which the record of allocations changed."""
         bulk, cluster_id = self._bulk, self._cluster_id
         if self._unlisted:
             bulk.connection.execute(WRITER["unlist_runs"], [cluster_id, list(self._unlisted)])
@@ -77,8 +78,8 @@ class JobHistory:
             stage = bulk.stage("listed_jobs", ["cluster_id", "job_id", "submit_time", "priority"], listed)
             bulk.connection.execute(WRITER["list_runs"].format(stage=stage))
         self._unwritten, self._relisted, self._unlisted = {}, set(), set()
-        self._allocations.flush()
         self._waits.flush()
+        return self._allocations.flush()
 
     def _stored(self, job_ids: Sequence[int]) -> dict[tuple[int, int], Run]:
         """Runs can come back: Slurm hid them for a while, or its controller restored an older state."""

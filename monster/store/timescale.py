@@ -6,6 +6,7 @@ import psycopg
 import structlog
 from psycopg import sql
 
+from monster.store.bulk import table_name
 from monster.store.database import Connection, one_row
 from monster.store.statements import statements
 
@@ -17,16 +18,18 @@ class Hypertable(NamedTuple):
     column: str
     # Long chunks keep a query over years from opening thousands of tables.
     chunk: str
+    segment_by: str
+    order_by: str
 
 
 HYPERTABLES = {
-    "samples": Hypertable("time", "7 days"),
-    "capacity_totals": Hypertable("time", "7 days"),
-    "queue_totals": Hypertable("time", "7 days"),
-    "allocations_closed": Hypertable("end_time", "28 days"),
-    "waits_closed": Hypertable("end_time", "28 days"),
-    "node_states_closed": Hypertable("end_time", "28 days"),
-    "node_capacities_closed": Hypertable("end_time", "28 days"),
+    "samples": Hypertable("time", "7 days", "cluster_id, sample_block", "time"),
+    "capacity_totals": Hypertable("time", "7 days", "cluster_id, partition, resource, gpu_model", "time"),
+    "queue_totals": Hypertable("time", "7 days", "cluster_id, partition, state, reason", "time"),
+    "allocations_closed": Hypertable("end_time", "28 days", "cluster_id", "end_time, job_id, node_id"),
+    "waits_closed": Hypertable("end_time", "28 days", "cluster_id", "end_time, job_id"),
+    "node_states_closed": Hypertable("end_time", "28 days", "cluster_id", "end_time, node_id"),
+    "node_capacities_closed": Hypertable("end_time", "28 days", "cluster_id", "end_time, node_id"),
 }
 
 
@@ -39,11 +42,29 @@ def adapt(connection: Connection) -> None:
                 connection.execute(TIMESCALE["create_extension"])
         except psycopg.errors.InsufficientPrivilege:
             log.warning("using plain tables until an administrator runs: CREATE EXTENSION timescaledb")
-        _, schema, _ = one_row(connection, TIMESCALE["state"])
+    licence, schema, _ = one_row(connection, TIMESCALE["state"])
     if schema is None:
         return
-    existing = {name for name, _ in connection.execute(TIMESCALE["hypertables"])}
-    create = TIMESCALE["create_hypertable"].format(extension=sql.SQL(schema))
+    compressed: dict[str, bool] = dict(connection.execute(TIMESCALE["hypertables"]).fetchall())
+    extension = sql.SQL(schema)
     for name, table in HYPERTABLES.items():
-        if name not in existing:
-            connection.execute(create, {"table": f"monster_data.{name}", **table._asdict()})
+        parameters = {"table": f"monster_data.{name}", **table._asdict()}
+        if name not in compressed:
+            connection.execute(TIMESCALE["create_hypertable"].format(extension=extension), parameters)
+        if licence == "timescale" and not compressed.get(name):
+            connection.execute(TIMESCALE["compress"].format(table=table_name(name), **_layout(table)))
+            connection.execute(TIMESCALE["compress_in_time"].format(extension=extension), parameters)
+
+
+def prepare_to_prune(connection: Connection, before: int | None) -> None:
+    """Drops the chunks that are older than `before`, which is far cheaper than deleting their rows."""
+    _, schema, _ = one_row(connection, TIMESCALE["state"])
+    if schema is not None:
+        connection.execute(TIMESCALE["allow_large_deletes"])
+        for name, _ in connection.execute(TIMESCALE["hypertables"]).fetchall() if before else ():
+            drop = TIMESCALE["drop_chunks"].format(extension=sql.SQL(schema))
+            connection.execute(drop, [f"monster_data.{name}", before])
+
+
+def _layout(table: Hypertable) -> dict[str, sql.Literal]:
+    return {"segment_by": sql.Literal(table.segment_by), "order_by": sql.Literal(table.order_by)}

@@ -7,6 +7,7 @@ from msgspec.structs import astuple
 
 from monster.records import Snapshot
 from monster.slurm.hostlists import fold
+from monster.store import rollups
 from monster.store.bulk import Bulk
 from monster.store.database import Connection, Database, database_errors, one_row
 from monster.store.intervals import Moment
@@ -42,10 +43,10 @@ class History:
             self._jobs.apply(snapshot, _moment(snapshot, self.jobs_seen), self.jobs_seen)
             self.jobs_seen = snapshot.time
 
-    def flush(self) -> None:
+    def flush(self) -> int | None:
         self.series.flush()
         self._nodes.flush()
-        self._jobs.flush()
+        return self._jobs.flush()
 
 
 class Writer:
@@ -85,6 +86,14 @@ class Writer:
             self.close()
             raise
 
+    def tidy(self, cluster: str, seconds: float, retention_days: int | None = None) -> None:
+        """Rolls up for about `seconds` at most, then applies the retention."""
+        bulk = self.connect()
+        with database_errors():
+            rollups.roll_up(bulk, cluster, seconds)
+            if retention_days:
+                rollups.prune(bulk, cluster, retention_days)
+
     def _write(self, bulk: Bulk, snapshots: Sequence[Snapshot]) -> list[Outcome]:
         connection = bulk.connection
         name = snapshots[0].cluster
@@ -95,7 +104,14 @@ class Writer:
         history = self._lock(bulk, name)
         mark = history.mark
         outcomes = [self._apply(connection, history, name, snapshot) for snapshot in snapshots]
-        history.flush()
+        # A late poll also changes how long the one before it stands for.
+        stored = (
+            each.time - 2 * each.interval_seconds * (outcome == "late")
+            for each, outcome in zip(snapshots, outcomes, strict=True)
+            if each.nodes is not None
+        )
+        since = {"polls": min(stored, default=None), "usage": history.flush()}
+        connection.execute(WRITER["reopen_hours"], since | {"cluster_id": history.cluster_id})
         if history.mark != mark:
             position = {key: getattr(history, key) for key in ("cluster_id", "mark", "jobs_seen")}
             connection.execute(WRITER["advance_mark"], position | {"source": snapshots[-1].source})

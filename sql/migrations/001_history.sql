@@ -12,7 +12,12 @@ CREATE TABLE clusters (
     source text,
     -- The high-water mark: the time of the last poll that gave data. jobs_seen is the last that gave jobs.
     mark timestamptz,
-    jobs_seen timestamptz
+    jobs_seen timestamptz,
+    -- The hourly rollups are right up to these hours. Whatever writes before one moves it back.
+    polls_rolled timestamptz,
+    usage_rolled timestamptz,
+    -- Retention has deleted the detail before this hour, so its rollups are frozen.
+    pruned timestamptz
 );
 
 CREATE TABLE polls (
@@ -327,3 +332,60 @@ CREATE TABLE queue_totals (
     reason text
 );
 CREATE INDEX ON queue_totals (time);
+
+-- Hourly rollups, in resource-seconds. Their columns are those of the functions in views/2_rollups.sql.
+
+CREATE TABLE hourly_coverage (
+    cluster_id integer NOT NULL,
+    hour timestamptz NOT NULL,
+    node_seconds double precision NOT NULL,
+    job_seconds double precision NOT NULL,
+    PRIMARY KEY (cluster_id, hour)
+);
+
+CREATE TABLE hourly_capacity (
+    cluster_id integer NOT NULL,
+    hour timestamptz NOT NULL,
+    partition text,
+    resource text NOT NULL,
+    gpu_model text,
+    allocated double precision NOT NULL,
+    idle double precision NOT NULL,
+    unallocatable double precision NOT NULL,
+    reserved double precision NOT NULL,
+    maintenance double precision NOT NULL,
+    powered_down double precision NOT NULL,
+    down double precision NOT NULL,
+    lacking_cpus double precision NOT NULL,
+    lacking_memory double precision NOT NULL,
+    lacking_gpus double precision NOT NULL,
+    held_exclusively double precision NOT NULL
+);
+CREATE INDEX ON hourly_capacity (cluster_id, hour);
+
+CREATE TABLE hourly_queue (
+    cluster_id integer NOT NULL,
+    hour timestamptz NOT NULL,
+    partition text,
+    state text NOT NULL,
+    reason text,
+    jobs double precision NOT NULL,
+    cpus double precision NOT NULL,
+    memory_mib double precision NOT NULL,
+    gpus double precision NOT NULL
+);
+CREATE INDEX ON hourly_queue (cluster_id, hour);
+
+CREATE TABLE hourly_usage (
+    cluster_id integer NOT NULL,
+    hour timestamptz NOT NULL,
+    partition text,
+    account text,
+    user_name text,
+    gpu_model text,
+    cpus double precision NOT NULL,
+    memory_mib double precision NOT NULL,
+    gpus double precision NOT NULL,
+    billing double precision
+);
+CREATE INDEX ON hourly_usage (cluster_id, hour);

@@ -16,3 +16,17 @@ WHERE hypertable_schema = 'monster_data'
 SELECT {extension}.create_hypertable(
     %(table)s::regclass, %(column)s::name, chunk_time_interval => %(chunk)s::interval,
     create_default_indexes => false, migrate_data => true)
+
+-- name: compress
+ALTER TABLE {table} SET (
+    timescaledb.compress, timescaledb.compress_segmentby = {segment_by}, timescaledb.compress_orderby = {order_by})
+
+-- name: compress_in_time
+-- The server compresses a chunk a day after its end, by when late polls have arrived.
+SELECT {extension}.add_compression_policy(%(table)s::regclass, interval '1 day', if_not_exists => true)
+
+-- name: allow_large_deletes
+SELECT set_config(name, '0', true) FROM pg_settings WHERE name = 'timescaledb.max_tuples_decompressed_per_dml_transaction'
+
+-- name: drop_chunks
+SELECT {extension}.drop_chunks(%s::regclass, older_than => to_timestamp(%s))

@@ -12,6 +12,13 @@ UPDATE monster_data.clusters
 SET mark = to_timestamp(%(mark)s), jobs_seen = to_timestamp(%(jobs_seen)s), source = %(source)s
 WHERE cluster_id = %(cluster_id)s
 
+-- name: reopen_hours
+-- Marks the rollups from these times on for recomputing. least() and greatest() pass over NULL.
+UPDATE monster_data.clusters
+SET polls_rolled = greatest(pruned, least(polls_rolled, monster_data.hour(to_timestamp(%(polls)s)))),
+    usage_rolled = greatest(pruned, least(usage_rolled, monster_data.hour(to_timestamp(%(usage)s))))
+WHERE cluster_id = %(cluster_id)s
+
 -- name: add_poll
 -- A poll that gave data replaces one of the same second that gave none.
 INSERT INTO monster_data.polls AS p (

@@ -1,0 +1,106 @@
+"""The jobs as last fetched, and when."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from monster.records import Rejection, ReportedJob
+from monster.slurm.answers import Entry, Reply
+from monster.slurm.queue.audits import StartAudit
+from monster.slurm.queue.listing import Listed, expected
+
+JobReply = Reply[ReportedJob, int | None]
+
+
+class KnownJobs:
+    def __init__(self) -> None:
+        self.entries: dict[int, Entry[ReportedJob, int | None]] = {}
+        self.starts = StartAudit()
+        self._rejections: dict[str | None, Rejection] = {}
+        self._full_time = 0
+        # Those fetched by id since the last full reply.
+        self._fetch_times: dict[int, int] = {}
+        # How the listing showed jobs that will never match it: hidden, unreadable or with a cut task list.
+        self._excused: dict[int, Listed] = {}
+
+    def replace(self, reply: JobReply, now: int) -> None:
+        self._note_starts(reply)
+        self.entries = dict(reply.entries)
+        self._rejections = {each.identity: each for each in reply.rejections if each.identity}
+        self._full_time, self._fetch_times = now, {}
+
+    def update(self, job_id: int, reply: JobReply, now: int) -> None:
+        """With the reply for one id, which is empty if Slurm does not show that job."""
+        self._note_starts(reply)
+        self.entries.update(reply.entries)
+        self._fetch_times.update(dict.fromkeys(reply.entries, now))
+        for each in reply.entries:
+            self._rejections.pop(str(each), None)
+        self._rejections.update((each.identity, each) for each in reply.rejections if each.identity)
+        unreadable = (
+            [int(each) for each in self._rejections if each and each.isdecimal()] if reply.rejections else []
+        )
+        for each in [*unreadable, job_id]:
+            if each not in reply.entries:
+                self._drop(each)
+
+    def differing(self, listing: Mapping[int, Listed]) -> set[int]:
+        """Forgets the jobs that are gone, and gives those that are new or changed."""
+        for job_id in self.entries.keys() - listing.keys():
+            self._drop(job_id)
+        self._rejections = {
+            key: each
+            for key, each in self._rejections.items()
+            if key and key.isdecimal() and int(key) in listing
+        }
+        entries = self.entries
+        excused = self._excused = dict(self._excused.items() & listing.items())
+        return {
+            job_id
+            for job_id, listed in listing.items()
+            if job_id not in entries or expected(entries[job_id].record.run) != listed
+        } - excused.keys()
+
+    def excuse(self, fetched: Iterable[int], listing: Mapping[int, Listed]) -> None:
+        for job_id in fetched:
+            if job_id not in self.entries or self.entries[job_id].record.run.estimated:
+                self._excused[job_id] = listing[job_id]
+
+    def reply(self) -> JobReply:
+        return Reply(dict(self.entries), list(self._rejections.values()))
+
+    def jobs(self) -> list[ReportedJob]:
+        return [entry.record for entry in self.entries.values()]
+
+    def fetch_times(self) -> dict[int, int]:
+        """Of the unfinished jobs. The others no longer change."""
+        times, default = self._fetch_times, self._full_time
+        return {
+            i: times.get(i, default) for i, entry in self.entries.items() if entry.record.run.end_time is None
+        }
+
+    def tasks(self) -> dict[str, int]:
+        runs = (entry.record.run for entry in self.entries.values())
+        return {
+            f"{run.array_job_id}_{run.array_task_id}": run.job_id
+            for run in runs
+            if run.array_task_id is not None
+        }
+
+    def listing_size(self) -> int:
+        return sum(entry.record.run.array_task_count or 1 for entry in self.entries.values())
+
+    def reply_size(self, job_ids: Iterable[int]) -> int:
+        """An array's own id brings all of its tasks."""
+        sizes = Counter(entry.record.run.array_job_id for entry in self.entries.values())
+        return sum(sizes[job_id] or 1 for job_id in job_ids)
+
+    def _note_starts(self, reply: JobReply) -> None:
+        entries = self.entries
+        for job_id, entry in reply.entries.items():
+            before = entries.get(job_id)
+            if before is None or before.record is not entry.record:
+                self.starts.note(before.record.run if before else None, entry.record.run)
+
+    def _drop(self, job_id: int) -> None:
+        self.entries.pop(job_id, None)
+        self._fetch_times.pop(job_id, None)

@@ -1,0 +1,169 @@
+"""Chooses, poll by poll, between a full /jobs and fetching only the jobs that changed."""
+
+import math
+import time
+from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
+
+import structlog
+
+from monster.errors import SlurmError
+from monster.records import Node, ReportedJob
+from monster.slurm.answers import Reply
+from monster.slurm.api import Api
+from monster.slurm.client import SlurmUnreachable
+from monster.slurm.diag import StartCounter
+from monster.slurm.queue.audits import NodeAudit
+from monster.slurm.queue.costs import Costs
+from monster.slurm.queue.known import JobReply, KnownJobs
+from monster.slurm.queue.listing import read_listing
+from monster.slurm.reader import Reader
+from monster.slurm.replies import NotOffered
+
+# One request is with slurmctld while another is being read. More would only crowd its locks.
+_PARALLEL_REQUESTS = 2
+_MIN_JOB_AGE = 300
+
+log = structlog.get_logger()
+
+
+class TooDear(Exception):
+    """A full reply would cost less than going on."""
+
+
+class QueueTracker:
+    def __init__(
+        self, api: Api, reader: Reader[ReportedJob, int | None], interval: int, max_staleness: int
+    ) -> None:
+        self._api, self._reader = api, reader
+        self._interval, self._max_staleness = interval, max_staleness
+        self._known = KnownJobs()
+        self._costs = Costs()
+        self._nodes = NodeAudit()
+        self._last_poll = -math.inf
+        self._fresh: set[int] = set()
+        self._refreshing = False
+
+    def poll(
+        self, now: int, counter: StartCounter | None, nodes: Callable[[], Mapping[str, Node]]
+    ) -> JobReply:
+        """`nodes` waits for this poll's /nodes, which is asked for meanwhile."""
+        reply = None
+        if self._may_list(now) and not self._known.starts.restarted(counter):
+            try:
+                reply = self._partial(now, counter, nodes)
+            except SlurmUnreachable:
+                raise
+            except (TooDear, SlurmError) as error:
+                log.debug("reading the whole queue instead", reason=repr(error))
+            self._costs.attempted(paid=reply is not None)
+        self._refreshing = reply is not None
+        if reply is None:
+            # Its cost is not worth paying if the poll has already failed.
+            nodes()
+            reply = self._full(now, counter)
+        self._last_poll = now
+        self._reader.remember(reply.entries.values())
+        return reply
+
+    def refresh(self, now: int) -> None:
+        """Between polls, fetches just enough of the stalest jobs that no poll will have to."""
+        if not (self._refreshing and self._costs.refreshes_by_id()):
+            return
+        by_age = sorted(self._known.fetch_times().items(), key=lambda item: item[1])
+        quota = max(
+            (rank / self._polls_left(then, now) for rank, (_, then) in enumerate(by_age, 1)), default=0
+        )
+        self._fresh = set()
+        try:
+            self._fetch([job_id for job_id, _ in by_age[: math.ceil(quota)]], now, self._interval / 2)
+        except (TooDear, SlurmError) as error:
+            log.debug("the refresh is left to the next poll", reason=str(error))
+
+    def _polls_left(self, fetched: int, now: int) -> int:
+        """What is fetched after one poll is stored by the next."""
+        return max((fetched + self._max_staleness - now) // self._interval, 1)
+
+    def _may_list(self, now: int) -> bool:
+        return (
+            self._api.discover() >= 40
+            and self._max_staleness >= 3 * self._interval
+            # After a longer pause, an id may belong to another job in the same state.
+            and 0 <= now - self._last_poll <= max(_MIN_JOB_AGE, 2 * self._interval)
+            and self._costs.worth_listing(len(self._known.entries), self._known.listing_size())
+        )
+
+    def _full(self, now: int, counter: StartCounter | None) -> JobReply:
+        began = time.monotonic()
+        reply = self._api.get("jobs", self._reader.read)
+        self._costs.measured_full(time.monotonic() - began, len(reply.entries))
+        self._known.replace(reply, now)
+        self._known.starts.settle(counter, afresh=True)
+        self._nodes = NodeAudit()
+        return reply
+
+    def _partial(
+        self, now: int, counter: StartCounter | None, nodes: Callable[[], Mapping[str, Node]]
+    ) -> JobReply:
+        known, began = self._known, time.monotonic()
+        tasks = known.tasks()
+        listing = self._api.get("jobs/state/", lambda response: read_listing(response, tasks))
+        self._costs.measured_listing(time.monotonic() - began, sum(count for _, count in listing.values()))
+        deadline = began + self._costs.full(len(listing))
+        self._fresh = set()
+
+        def fetch(job_ids: Collection[int]) -> None:
+            self._fetch(job_ids, now, deadline - time.monotonic())
+
+        def unfinished(test: Callable[[ReportedJob], object]) -> set[int]:
+            return {job.run.job_id for job in known.jobs() if job.run.end_time is None and test(job)}
+
+        differing = known.differing(listing)
+        fetch(
+            differing
+            | {job_id for job_id, then in known.fetch_times().items() if now - then >= self._max_staleness}
+            # One that was suspended before may be suspended and resumed again unseen.
+            | unfinished(lambda job: job.run.suspend_time)
+        )
+        known.excuse(differing, listing)
+        fetch(self._nodes.suspects(nodes(), known.jobs()))
+        # The likeliest first: scrontab's jobs are requeued after every run.
+        for likely in (lambda job: job.run.restarts, lambda job: job.grants, lambda job: True):
+            if known.starts.missed(counter):
+                fetch(unfinished(likely))
+        if known.starts.missed(counter):
+            raise TooDear
+        known.starts.settle(counter, afresh=False)
+        self._nodes.settle(nodes(), known.jobs())
+        return known.reply()
+
+    def _fetch(self, job_ids: Collection[int], now: int, seconds: float) -> None:
+        # In order, because an array's own id comes before those of the tasks that it brings.
+        wanted = sorted(set(job_ids) - self._fresh)
+        if not wanted:
+            return
+        if self._costs.requests(len(wanted), self._known.reply_size(wanted)) > seconds:
+            raise TooDear
+        began, requests, records = time.monotonic(), 0, 0
+        pool = ThreadPoolExecutor(_PARALLEL_REQUESTS)
+        try:
+            for job_id, reply in zip(wanted, pool.map(self._one, wanted), strict=True):
+                if reply is not None:
+                    self._known.update(job_id, reply, now)
+                    requests, records = requests + 1, records + len(reply.entries)
+                # Under a rate limit, slurmrestd only gets slow.
+                if time.monotonic() - began > seconds:
+                    raise TooDear
+        finally:
+            pool.shutdown(cancel_futures=True)
+            self._costs.measured_requests(time.monotonic() - began, requests, records)
+
+    def _one(self, job_id: int) -> JobReply | None:
+        if job_id in self._fresh:
+            return None
+        try:
+            reply = self._api.get(f"job/{job_id}", self._reader.read)
+        except NotOffered:
+            reply = Reply()
+        self._fresh.update(reply.entries, [job_id])
+        return reply

@@ -1,0 +1,140 @@
+-- How polls and allocations add up to resource-seconds by the hour. The rollup tables store these functions'
+-- results, and the views call them for the hours that are not stored yet.
+
+CREATE OR REPLACE FUNCTION monster_data.hour(moment timestamptz) RETURNS timestamptz
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN date_bin('1 hour', moment, timestamptz '2000-01-01 00:00Z');
+
+-- The seconds that a period has in each hour.
+CREATE OR REPLACE FUNCTION monster_data.by_hour(since timestamptz, until timestamptz)
+RETURNS TABLE (hour timestamptz, seconds double precision)
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT hour, date_part('epoch', least(until, hour + interval '1 hour') - greatest(since, hour))
+    FROM generate_series(monster_data.hour(since), until - interval '1 microsecond', interval '1 hour') hour
+    WHERE until > since
+$$;
+
+-- A poll stands for the time until the next one or, before a gap, for its interval.
+-- The last poll stands for nothing yet, since what follows it has not been seen.
+CREATE OR REPLACE FUNCTION monster_data.poll_spans(cluster integer, since timestamptz, until timestamptz)
+RETURNS TABLE ("time" timestamptz, hour timestamptz, seconds double precision, saw_jobs boolean)
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    WITH polls AS (
+        SELECT time, saw_jobs, interval_seconds * interval '1 second' AS step,
+               lead(time) OVER (ORDER BY time) AS next
+        FROM monster_data.polls
+        WHERE cluster_id = cluster AND saw_nodes
+          AND time >= coalesce(
+              (SELECT max(time) FROM monster_data.polls WHERE cluster_id = cluster AND saw_nodes AND time <= since),
+              since)
+          AND time <= coalesce(
+              (SELECT min(time) FROM monster_data.polls WHERE cluster_id = cluster AND saw_nodes AND time >= until),
+              until))
+    SELECT p.time, h.hour, h.seconds, p.saw_jobs
+    FROM polls p, monster_data.by_hour(
+        greatest(p.time, since),
+        least(CASE WHEN p.next <= p.time + 1.5 * p.step + interval '1 second' THEN p.next ELSE p.time + p.step END,
+              until)) h
+    WHERE p.next IS NOT NULL
+$$;
+
+CREATE OR REPLACE FUNCTION monster_data.coverage_by_hour(cluster integer, since timestamptz, until timestamptz)
+RETURNS SETOF monster_data.hourly_coverage
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT cluster, hour, sum(seconds), coalesce(sum(seconds) FILTER (WHERE saw_jobs), 0)
+    FROM monster_data.poll_spans(cluster, since, until)
+    GROUP BY hour
+$$;
+
+-- The conditions on t.time let the server skip chunks.
+CREATE OR REPLACE FUNCTION monster_data.capacity_by_hour(cluster integer, since timestamptz, until timestamptz)
+RETURNS SETOF monster_data.hourly_capacity
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    WITH spans AS MATERIALIZED (SELECT * FROM monster_data.poll_spans(cluster, since, until))
+    SELECT cluster, s.hour, t.partition, t.resource, t.gpu_model,
+           sum(s.seconds * t.allocated), sum(s.seconds * t.idle), sum(s.seconds * t.unallocatable),
+           sum(s.seconds * t.reserved), sum(s.seconds * t.maintenance), sum(s.seconds * t.powered_down),
+           sum(s.seconds * t.down), sum(s.seconds * t.lacking_cpus), sum(s.seconds * t.lacking_memory),
+           sum(s.seconds * t.lacking_gpus), sum(s.seconds * t.held_exclusively)
+    FROM spans s JOIN monster_data.capacity_totals t USING (time)
+    WHERE t.cluster_id = cluster AND t.time >= (SELECT min(time) FROM spans) AND t.time < until
+    GROUP BY s.hour, t.partition, t.resource, t.gpu_model
+$$;
+
+CREATE OR REPLACE FUNCTION monster_data.queue_by_hour(cluster integer, since timestamptz, until timestamptz)
+RETURNS SETOF monster_data.hourly_queue
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    WITH spans AS MATERIALIZED (SELECT * FROM monster_data.poll_spans(cluster, since, until))
+    SELECT cluster, s.hour, t.partition, t.state, t.reason,
+           sum(s.seconds * t.jobs), sum(s.seconds * t.cpus), sum(s.seconds * t.memory_mib), sum(s.seconds * t.gpus)
+    FROM spans s JOIN monster_data.queue_totals t USING (time)
+    WHERE t.cluster_id = cluster AND t.time >= (SELECT min(time) FROM spans) AND t.time < until
+    GROUP BY s.hour, t.partition, t.state, t.reason
+$$;
+
+-- An allocation that still lasts counts up to its last sighting. One with two GPU models has a row for each,
+-- and its CPUs go with the first. A run's billing units are spread over its CPUs.
+CREATE OR REPLACE FUNCTION monster_data.usage_by_hour(cluster integer, since timestamptz, until timestamptz)
+RETURNS SETOF monster_data.hourly_usage
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    WITH held AS (
+        SELECT job_id, submit_time, start_time, end_time, cpus, memory_mib, gpu_models, gpu_counts
+        FROM monster_data.allocations_closed
+        WHERE cluster_id = cluster AND end_time > since AND start_time < until
+        UNION ALL
+        SELECT job_id, submit_time, start_time,
+               (SELECT coalesce(jobs_seen, since) FROM monster_data.clusters WHERE cluster_id = cluster),
+               cpus, memory_mib, gpu_models, gpu_counts
+        FROM monster_data.allocations_open
+        WHERE cluster_id = cluster AND start_time < until
+    ), shares AS (
+        SELECT job_id, submit_time, start_time, end_time, cpus, memory_mib,
+               gpu_models[1] AS gpu_model, gpu_counts[1] AS gpus
+        FROM held
+        UNION ALL
+        SELECT job_id, submit_time, start_time, end_time, 0, 0, g.model, g.count
+        FROM held, unnest(gpu_models[2:], gpu_counts[2:]) g (model, count)
+        WHERE cardinality(gpu_models) > 1
+    )
+    SELECT cluster, h.hour, j.partition, j.account, j.user_name, nullif(a.gpu_model, ''),
+           coalesce(sum(h.seconds * a.cpus), 0), coalesce(sum(h.seconds * a.memory_mib), 0),
+           coalesce(sum(h.seconds * a.gpus), 0), sum(h.seconds * a.cpus * j.billing / nullif(j.cpus, 0))
+    FROM shares a
+    -- LIMIT keeps this a look-up by key. A hash join would read every job ever stored.
+    CROSS JOIN LATERAL (
+        SELECT partition, account, user_name, billing, cpus FROM monster_data.jobs
+        WHERE (job_id, cluster_id, submit_time) = (a.job_id, cluster, a.submit_time) LIMIT 1) j
+    CROSS JOIN monster_data.by_hour(greatest(a.start_time, since), least(a.end_time, until)) h
+    GROUP BY h.hour, j.partition, j.account, j.user_name, nullif(a.gpu_model, '')
+$$;
+
+-- Any period, by the hour: whole hours from the rollup where it is right, and the rest from the detail.
+-- `rollup` is a NULL of the rollup table's type. The bounds become literals, so the plans fit them.
+CREATE OR REPLACE FUNCTION monster_data.hours(
+    rollup anyelement, since timestamptz, until timestamptz, with_stored boolean DEFAULT true)
+RETURNS SETOF anyelement
+LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    kind text := substring(pg_typeof(rollup)::text FROM '^monster_data\.hourly_(\w+)$');
+    detail text := 'SELECT * FROM monster_data.%s_by_hour(%s, %L, %L)';
+    c record;
+    first_whole timestamptz := least(monster_data.hour(since + interval '3599.999999 seconds'), until);
+    last_whole timestamptz;
+BEGIN
+    FOR c IN SELECT cluster_id, CASE kind WHEN 'usage' THEN usage_rolled ELSE polls_rolled END AS rolled
+             FROM monster_data.clusters LOOP
+        last_whole := greatest(first_whole, least(monster_data.hour(until), coalesce(c.rolled, first_whole)));
+        IF since < first_whole THEN
+            RETURN QUERY EXECUTE format(detail, kind, c.cluster_id, since, first_whole);
+        END IF;
+        IF with_stored AND first_whole < last_whole THEN
+            RETURN QUERY EXECUTE format(
+                'SELECT * FROM monster_data.hourly_%s WHERE cluster_id = %s AND hour >= %L AND hour < %L',
+                kind, c.cluster_id, first_whole, last_whole);
+        END IF;
+        IF last_whole < until THEN
+            RETURN QUERY EXECUTE format(detail, kind, c.cluster_id, last_whole, until);
+        END IF;
+    END LOOP;
+END
+$$;
