@@ -79,6 +79,8 @@ class NodeUse(Record, frozen=True):
     gpu_counts: tuple[Int4, ...]
     shards: Int4 | None
     exclusive: bool
+    # Reserved and not used by the reservation's jobs, if reservations cover only part of the node.
+    reserved_cpus: int | None = None
 
 
 class Node(Record, frozen=True):
@@ -101,6 +103,8 @@ class Capacity(Record, frozen=True):
     allocated_memory_mib: int
     allocated_gpus: tuple[int, ...]
     allocated_shards: int
+    # The free part of a reservation of only some cores. It is not part of the spare CPUs.
+    reserved_cpus: int
     spare_cpus: int
     spare_memory_mib: int
     spare_gpus: tuple[int, ...]
@@ -123,6 +127,8 @@ class Partition(Record, frozen=True):
 
 class Reservation(Record, frozen=True):
     nodes: tuple[str, ...]
+    # Where only some cores are reserved: how many on each node, or 0 for all of it.
+    node_cores: tuple[Int4, ...]
     flags: tuple[str, ...]
     reserved_from: int | None
     reserved_until: int | None

@@ -34,7 +34,7 @@ class Section(BaseModel):
 class SlurmSettings(Section):
     url: str | None = None
     """Where slurmrestd listens: http://HOST:PORT, https://HOST:PORT or unix:///PATH."""
-    user: str | None = None
+    user: str | None = Field(None, pattern=r"^[!-~]+$")
     """The Slurm user to act as. Default: the token's own, or the current user with `jwt_key`."""
     token_file: UserPath | None = None
     """A file that holds the token. It is read for every poll."""

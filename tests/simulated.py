@@ -69,3 +69,12 @@ def assert_history_is_true(db, cluster):
     assert rows - true_rows == set()
     assert {row for row in true_rows if row[-1] is None} <= rows
     assert len(rows) > 0.8 * len(true_rows)
+
+
+def exact_part(snapshot):
+    """What must not lag when only some jobs are fetched."""
+    fields = ("submit_time", "state", "flags", "array_task_id", "array_task_count", "start_time", "end_time")
+    return {
+        job_id: ([getattr(each.run, name) for name in (*fields, "resize_time", "restarts")], each.allocations)
+        for job_id, each in snapshot.jobs.items()
+    }

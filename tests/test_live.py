@@ -1,5 +1,6 @@
 """The `monster` command against real Slurm and real TimescaleDB."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -8,8 +9,9 @@ import time
 import pytest
 
 from tests import scontrol
-from tests.harness import MONSTER, monster
+from tests.harness import MONSTER, Rig, monster, new_database
 from tests.labs import SLURM_RELEASES, SlurmLab
+from tests.simulated import exact_part, stored_history
 
 pytestmark = pytest.mark.lab
 on_timescale = pytest.mark.parametrize("db", ["timescaledb"], indirect=True)
@@ -64,6 +66,58 @@ def test_history_agrees_with_scontrol_through_changes(db, lab):
     assert "not-utf8-\ufffd\ufffd-caf\ufffd" in db.column("SELECT name FROM jobs")
     assert db.value("SELECT count(*) FROM timescaledb_information.chunks") > 0
     assert db.value("SELECT bool_and(ok AND rejected = 0) FROM polls")
+
+
+def test_a_poll_during_a_requeue_keeps_the_real_start(db, lab):
+    stubborn = r"""trap "" TERM; srun bash -c "trap \"\" TERM; sleep 900" & sleep 900"""
+    submit = f"runuser -u alice -- sbatch --parsable -D /tmp -o /dev/null -w fat1 --wrap '{stubborn}'"
+    job_id = lab.run(f"{submit}; sleep 3").strip()
+    with pytest.MonkeyPatch.context() as patch, contextlib.closing(Rig(db, lab.url)) as rig:
+        patch.setenv("SLURM_JWT", lab.token)
+        rig.poll(int(time.time()) - 1)
+        started = db.value("SELECT start_time FROM jobs WHERE job_id = %s", job_id)
+        lab.run(f"scontrol requeue {job_id}")
+        run = rig.poll(int(time.time())).jobs[int(job_id)].run
+        assert "COMPLETING" in (run.state, *run.flags)
+    lab.run(f"scancel {job_id}")
+    held = db.row(
+        "SELECT start_time, end_time <= now(), estimated FROM allocations WHERE job_id = %s", job_id
+    )
+    assert held == (started, True, True)
+
+
+def test_fetching_by_id_equals_full_polls(db, timescaledb_url, lab, always_by_id, monkeypatch):
+    if lab.release == "22.05":
+        pytest.skip("this release has no /jobs/state/")
+    monkeypatch.setenv("SLURM_JWT", lab.token)
+    prelude = """id() { squeue -ah -n "$1" -o %A | head -1; }
+        sub() { runuser -u alice -- sbatch -D /tmp -o /dev/null -p GPU --wrap "sleep 900" -J "$@"; }
+        until_() { for _ in {1..80}; do [ "$(squeue -h -n $1 -t $2 | wc -l)" = $3 ] && return; sleep .5; done; false; }
+        """
+    changes = [
+        "scancel -n gpu-waiting; sub wide -N2; sub still; sub tasks -a 1-9%2; until_ tasks R 2",
+        "true",
+        "scontrol update JobId=$(id wide) NumNodes=1",
+        "scontrol requeue $(id still); sleep 4; scontrol update JobId=$(id still) StartTime=now; until_ still R 1",
+        "scancel $(squeue -h -n tasks -t PD -o %F)_[8-9]",
+        "scancel $(squeue -h -n tasks -t R -o %i | head -1); scontrol suspend $(id wide); sleep 1; until_ tasks R 2",
+        "scontrol resume $(id wide)",
+        "scancel -n wide; scancel -n still; scancel -n tasks; sleep 3",
+    ]
+    with new_database(timescaledb_url) as other:
+        cheap, full = Rig(db, lab.url), Rig(other, lab.url, slurm={"max_staleness": 0})
+        for change in changes:
+            lab.run(f"cd /tmp; {prelude} {change}; sleep 1")
+            now = int(time.time())
+            assert exact_part(cheap.poll(now)) == exact_part(full.poll(now)), change
+        for view in ("jobs", "allocations"):
+            assert stored_history(db)[view] == stored_history(other)[view]
+        assert db.column("SELECT state FROM jobs WHERE name = 'still' ORDER BY submit_time") == [
+            "REQUEUED",
+            "CANCELLED",
+        ]
+        cheap.close()
+        full.close()
 
 
 def test_every_token_source_and_the_unix_socket(db, lab, tmp_path):

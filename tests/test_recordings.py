@@ -109,3 +109,16 @@ def test_capacity_classes_of_the_first_moment(db, slurm, rig):
         "SELECT gpu_model, allocated, idle FROM cluster_capacity WHERE resource = 'gpu' ORDER BY 1"
     )
     assert gpus == [("a100", 6, 0), ("v100", 1, 1)]
+
+
+@pytest.mark.parametrize("release", ["24.11.5", "26.05.5"])
+def test_every_version_of_a_release_stores_the_same(db, slurm, rig, release):
+    for version in VERSIONS[release]:
+        rig.restart(cluster=str(version))
+        rig.poll(slurm.play(release, "a", version))
+    for view in ("jobs", "allocations", "node_capacity", "node_configs", "partitions", "cluster_capacity"):
+        query = (
+            f"SELECT to_jsonb(v) - '{{cluster, sluid}}'::text[] FROM {view} v WHERE cluster = %s ORDER BY 1"
+        )
+        first, *others = (db.column(query, str(version)) for version in VERSIONS[release])
+        assert others == [first] * len(others), view

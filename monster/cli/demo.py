@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 from monster.cli.options import NO_OPTIONS, Options
+from monster.errors import MonsterError
 
 _POLLS_PER_WRITE = 30
 _NEXT_STEPS = {
@@ -57,7 +58,10 @@ def demo(*, hours: int = 3, options: Options = NO_OPTIONS) -> None:
             drop_cluster(writer.connect().connection, "demo")
         hosts = settings.data_dir / "hosts.csv"
         hosts.write_text(cluster.hosts_csv(), encoding="utf-8")
-        slurm = SlurmSettings(url=server.url)
+        # Lest the user's real token be read.
+        token = settings.data_dir / "token"
+        token.write_text("demo")
+        slurm = SlurmSettings(url=server.url, token_file=token)
         poller = Poller(settings.model_copy(update={"slurm": slurm, "hosts": hosts}), lambda: now)
         console = Console(stderr=True)
         snapshots = []
@@ -65,6 +69,8 @@ def demo(*, hours: int = 3, options: Options = NO_OPTIONS) -> None:
             times, "Collecting", console=console, transient=True, disable=not console.is_terminal
         ):
             snapshots.append(poller.poll())
+            if error := snapshots[-1].error:
+                raise MonsterError(error)
             if len(snapshots) == _POLLS_PER_WRITE or now == end:
                 writer.write(*snapshots)
                 snapshots.clear()

@@ -4,17 +4,19 @@ import os
 import shutil
 import signal
 import subprocess
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
 
 from monster.cli.options import NO_OPTIONS, Format, Options, Switch
-from monster.errors import MonsterError
+from monster.errors import MonsterError, SettingsError
 
 if TYPE_CHECKING:
     from monster.store.database import Database
 
 
 def sql(
-    query: str | None = None,
+    query: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     /,
     *,
     format: Format = "table",
@@ -30,11 +32,17 @@ def sql(
     demo
         Read the demo's database.
     """
+    import structlog
+
     from monster.cli.tables import print_rows
     from monster.store.database import open_database
     from monster.store.query import reading, run_query
 
+    if query and query.startswith("-") and "\n" not in query:
+        raise SettingsError(f"unknown option {query.split()[0]}: see 'monster sql --help'")
     settings = options.demo_settings() if demo else options.settings()
+    if options.cluster:
+        structlog.get_logger().warning("--cluster does not narrow a query: use WHERE cluster = '...'")
     with open_database(settings, create=False) as database, reading(database) as connection:
         if query is None:
             _psql(database)

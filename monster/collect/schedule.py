@@ -1,9 +1,11 @@
 """Repeats a collector's poll, aligned to the clock and never overlapping."""
 
+import logging
 import threading
 from datetime import UTC, datetime
 
 import structlog
+from apscheduler.events import EVENT_JOB_MAX_INSTANCES
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
 
@@ -48,6 +50,11 @@ def run_until(stop: threading.Event, collector: Collector) -> None:
         max_instances=1,
         coalesce=True,
         misfire_grace_time=None,
+    )
+    # Its own warning would be a line of another form, and would name a Python function.
+    logging.getLogger("apscheduler.scheduler").setLevel(logging.ERROR)
+    scheduler.add_listener(
+        lambda _: log.info("skipped a poll, as the last one still runs"), EVENT_JOB_MAX_INSTANCES
     )
     scheduler.start()
     try:

@@ -16,6 +16,9 @@ def node_capacity(node: Node, partitions: Sequence[Partition], settings: Capacit
     spare_memory = max((config.memory_mib or 0) - config.system_memory_mib - memory, 0)
     spare_gpus = tuple(have - held for have, held in zip(config.gpu_counts, use.gpu_counts, strict=True))
     spare_class = unavailability(node.state)
+    reserved_cpus = 0
+    if spare_class == "reserved" and use.reserved_cpus is not None and use.reserved_cpus < spare_cpus:
+        spare_class, reserved_cpus = None, use.reserved_cpus
     cause: Cause | None = None
     if spare_class is None and (cpus or memory):
         wanted = settings.memory_factor * _default_memory_per_cpu(config, partitions, settings)
@@ -34,7 +37,8 @@ def node_capacity(node: Node, partitions: Sequence[Partition], settings: Capacit
         allocated_memory_mib=memory,
         allocated_gpus=use.gpu_counts,
         allocated_shards=use.shards or 0,
-        spare_cpus=spare_cpus,
+        reserved_cpus=reserved_cpus,
+        spare_cpus=spare_cpus - reserved_cpus,
         spare_memory_mib=spare_memory,
         spare_gpus=spare_gpus,
         spare_class=spare_class or ("unallocatable" if cause else "idle"),

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 
 from msgspec.structs import replace
 
@@ -9,7 +10,7 @@ from monster.parse.capacity import node_capacity
 from monster.parse.clamp import Clamps
 from monster.parse.queue import Queue
 from monster.parse.totals import CapacityTotals
-from monster.records import Capacity, Job, Node, Partition
+from monster.records import Capacity, Job, Node, Partition, Reservation
 from monster.settings import CapacitySettings
 
 
@@ -22,7 +23,22 @@ class Fleet:
         self._settings = settings
         self._reported: Mapping[str, Node] = {}
         self._partitions: Mapping[str, Partition] = {}
+        self._reserved_cores: dict[str, dict[str, int]] = {}
         self._memberships: dict[str, tuple[str, ...]] = {}
+
+    def reserve(self, reservations: Mapping[str, Reservation], now: int) -> set[str]:
+        """Notes the nodes of which only some cores are reserved. Gives those for which that changed."""
+        cores: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        if any(each.node_cores for each in reservations.values()):
+            for name, each in reservations.items():
+                if (each.reserved_from or 0) <= now:
+                    for node, count in zip_longest(each.nodes, each.node_cores, fillvalue=0):
+                        cores[str(node)][name] = int(count)
+        before = self._reserved_cores
+        after = self._reserved_cores = {
+            node: counts for node, counts in cores.items() if all(counts.values())
+        }
+        return {node for node in before.keys() | after.keys() if before.get(node) != after.get(node)}
 
     def update(
         self, reported: Mapping[str, Node], partitions: Mapping[str, Partition] | None, queue: Queue
@@ -44,7 +60,7 @@ class Fleet:
                 self.totals.add(old, capacities.pop(name), -1)
                 self._clamps.forget(("node", name))
         for name in changed:
-            node = _with_jobs(reported[name], queue.holders(name))
+            node = _with_jobs(reported[name], queue.holders(name), self._reserved_cores.get(name))
             if not node.config.partitions:
                 # v0.0.36 does not list them with the node.
                 node = replace(node, config=replace(node.config, partitions=self._memberships.get(name, ())))
@@ -62,12 +78,19 @@ def _memberships(partitions: Mapping[str, Partition]) -> dict[str, tuple[str, ..
     return {node: tuple(sorted(own)) for node, own in names.items()}
 
 
-def _with_jobs(node: Node, holders: Sequence[Job]) -> Node:
+def _with_jobs(node: Node, holders: Sequence[Job], reserved_cores: Mapping[str, int] | None) -> Node:
     """Adds what only the jobs can tell: exclusive use and, on old releases, how much is allocated."""
     use, state = node.use, node.state
     running = [job for job in holders if job.run.state != "SUSPENDED"]
     if any(job.run.exclusive for job in running):
         use = replace(use, exclusive=True)
+    if reserved_cores:
+        inside = sum(
+            job.allocations[node.name].cpus or 0 for job in running if job.run.reservation in reserved_cores
+        )
+        use = replace(
+            use, reserved_cpus=max(sum(reserved_cores.values()) * node.config.cpus_per_core - inside, 0)
+        )
     if use.shards is None:
         use = replace(use, shards=sum(job.allocations[node.name].shards for job in holders))
     if use.cpus is None:

@@ -39,7 +39,11 @@ class Assembler:
             partitions = _records(answers.partitions).items()
             snapshot.partitions = {name: passing.fit(("partition", name), each) for name, each in partitions}
         if answers.reservations:
-            snapshot.reservations = _records(answers.reservations)
+            reservations = _records(answers.reservations).items()
+            snapshot.reservations = {
+                name: passing.fit(("reservation", name), each) for name, each in reservations
+            }
+            self._queue.touched_nodes |= self._fleet.reserve(snapshot.reservations, snapshot.time)
         if answers.jobs:
             self._queue.update(_records(answers.jobs), nodes, answers.sorts_node_names)
             snapshot.jobs, snapshot.priorities = self._queue.jobs, _values(answers.jobs)
@@ -55,20 +59,21 @@ class Assembler:
             if before.get(name) is not sample:
                 self._samples[name] = passing.fit(("node", name), sample)
         snapshot.samples = self._samples
-        snapshot.aliases = self._resolve(
-            mapping, {name: node.config.hostname for name, node in nodes.items()}
-        )
+        if mapping:
+            snapshot.aliases = self._resolve(
+                mapping, {name: node.config.hostname for name, node in nodes.items()}
+            )
         snapshot.clamped = self._clamps.total() + passing.total()
         if news := self._clamps.take_news() | passing.take_news():
             examples = [f"{kind} {key}: {', '.join(values[:5])}" for (kind, key), values in news.items()]
             log.warning("clamped values that do not fit INT4", records=len(news), first=examples[:3])
 
-    def _resolve(self, mapping: HostMapping | None, hostnames: dict[str, str | None]) -> Mapping[str, Alias]:
+    def _resolve(self, mapping: HostMapping, hostnames: dict[str, str | None]) -> Mapping[str, Alias]:
         if (mapping, hostnames) != self._mapped:
             self._mapped = mapping, hostnames
-            self._aliases = mapping.resolve(hostnames) if mapping else {}
+            self._aliases = mapping.resolve(hostnames)
             unmapped = [name for name in hostnames if not self._aliases.get(name, Alias()).bmc]
-            if mapping and unmapped:
+            if unmapped:
                 log.warning("nodes without a BMC name", count=len(unmapped), nodes=fold(unmapped)[:2000])
         return self._aliases
 

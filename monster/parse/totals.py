@@ -28,13 +28,15 @@ class CapacityTotals:
         other = other_in_sinfo(node.state)
         for resource, model, configured, held, spare in _resources(node, capacity):
             allocated = min(held, configured)
+            reserved = capacity.reserved_cpus if resource == "cpu" else 0
             for scope in (None, *node.config.partitions):
                 sums = self._sums[scope, resource, model]
                 sums["nodes"] += sign
                 sums["allocated"] += sign * allocated
                 sums["overallocated"] += sign * (held - allocated)
                 sums[capacity.spare_class] += sign * spare
-                sums[system_class] += sign * (configured - allocated - spare)
+                sums["reserved"] += sign * reserved
+                sums[system_class] += sign * (configured - allocated - reserved - spare)
                 if capacity.cause:
                     sums[_BY_CAUSE[capacity.cause]] += sign * spare
                 if other:

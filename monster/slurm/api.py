@@ -34,7 +34,11 @@ class Api:
     def rediscover(self) -> bool:
         """After a Slurm upgrade. Says whether the version changed."""
         before = self.version
-        return self._pinned is None and self._find() != before
+        if self._pinned:
+            raise NotOffered(
+                f"{self._client.url} does not offer {self.version_name}: unset slurm.api_version."
+            )
+        return self._find() != before
 
     def discover(self) -> int:
         return self.version or self._find()

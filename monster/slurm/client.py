@@ -46,7 +46,7 @@ class Client:
                 "no slurmrestd address: give --slurm-url or set MONSTER_SLURM__URL "
                 "(or try 'monster demo', which needs no cluster)"
             )
-        for name in ("ca_file", "jwt_key"):
+        for name in ("ca_file", "jwt_key", "token_file"):
             if (path := getattr(settings, name)) and not path.exists():
                 raise SettingsError(f"the setting slurm.{name} names {path}, which does not exist")
         self.url = self._base = settings.url

@@ -60,6 +60,8 @@ class JobResources(Payload):
     shares: Annotated[list[NodeShare], BeforeValidator(_in_order)] = Field(
         [], validation_alias=AliasChoices(AliasPath("nodes", "allocation"), "allocated_nodes")
     )
+    # From v0.0.45, the only sign of an exclusive job.
+    whole: bool = Field(False, validation_alias=AliasPath("nodes", "whole"))
 
     def grants(self, node_list: str | None, node_count: int | None, gpus: list[Gpus]) -> tuple[Grant, ...]:
         """`node_list` and `node_count` are the job's own, for replies that leave the details out."""

@@ -1,5 +1,6 @@
 """One record of /jobs."""
 
+import math
 from collections import Counter
 from typing import Annotated, Any
 
@@ -117,12 +118,12 @@ class JobPayload(Payload):
         if self.job_id is None or self.submit_time is None:
             raise ValueError("it has no job_id or no submit_time")
         state, flags = job_state(self.job_state)
-        if state == "PENDING" and "COMPLETING" in flags and self.job_resources and self.end_time:
-            # The old run of a requeued job: Slurm changes submit_time only after the epilog.
-            state = "REQUEUED"
-        ended = state in FINAL_JOB_STATES or state in _ENDING or state == "REQUEUED"
+        if requeuing := self._may_be_requeuing(state, flags):
+            state = state if state == "COMPLETING" else "REQUEUED"
+        ended = not requeuing and (state in FINAL_JOB_STATES or state in _ENDING)
         requested, allocated = parse_tres(self.tres_req_str), parse_tres(self.tres_alloc_str)
-        grants = () if state == "PENDING" or "REVOKED" in (state, *flags) else self._grants(allocated)
+        placed = not requeuing and state != "PENDING" and "REVOKED" not in (state, *flags)
+        grants = self._grants(allocated) if placed else ()
         # A pending job's times are forecasts, and one cancelled while pending has start = end.
         started = state in ("RUNNING", "SUSPENDED") or bool(grants)
         if started and self.start_time is None:
@@ -140,9 +141,8 @@ class JobPayload(Payload):
         task_count, cut_short = (
             count_tasks(self.array_task_string) if self.array_task_string else (None, False)
         )
-        exited = ended and state != "REQUEUED"
-        code, signal = self.exit_code.code_and_signal() if exited and self.exit_code else (None, None)
-        derived = self.derived_exit_code.code_and_signal()[0] if exited and self.derived_exit_code else None
+        code, signal = self.exit_code.code_and_signal() if ended and self.exit_code else (None, None)
+        derived = self.derived_exit_code.code_and_signal()[0] if ended and self.derived_exit_code else None
         run = Run(
             job_id=self.job_id,
             submit_time=self.submit_time,
@@ -173,7 +173,8 @@ class JobPayload(Payload):
             working_directory=self.current_working_directory,
             batch=self.batch_flag,
             batch_host=self.batch_host if started else None,
-            exclusive=not _EXCLUSIVE.isdisjoint(self.shared),
+            exclusive=not _EXCLUSIVE.isdisjoint(self.shared)
+            or bool(self.job_resources and self.job_resources.whole),
             # `nodes` shrinks while a job completes.
             node_list=((self.job_resources and self.job_resources.node_list) or self.nodes)
             if started
@@ -209,9 +210,19 @@ class JobPayload(Payload):
             exit_code=code,
             exit_signal=signal,
             derived_exit_code=derived,
-            estimated=cut_short or (ended and self.end_time is None),
+            estimated=cut_short or requeuing or (ended and self.end_time is None),
         )
         return ReportedJob(run, grants, sum(gpus_in(self.tres_per_node).counts) or None)
+
+    def _may_be_requeuing(self, state: str, flags: tuple[str, ...]) -> bool:
+        """Until its epilog is over, a requeued job has its old submit time, and forecasts for the rest."""
+        if state == "PENDING":
+            return "COMPLETING" in flags
+        # Up to v0.0.39 only this tells: the forecast is as long as the time limit.
+        length = (self.end_time or math.inf) - (self.start_time or 0)
+        return (
+            state == "COMPLETING" and bool(self.restart_cnt) and length >= 60 * (self.time_limit or 525_600)
+        )
 
     def _grants(self, allocated: Tres) -> tuple[Grant, ...]:
         details = [gpus_in(detail) for detail in self.gres_detail or ()]

@@ -6,6 +6,7 @@ from pydantic import AliasChoices, AliasPath, Field
 
 from monster.records import Partition, Reservation
 from monster.slurm import hostlists
+from monster.slurm.gres import parse_ranges
 from monster.slurm.values import Count, Name, NonzeroCount, Payload, Text, Time, Words
 
 _PER_CPU_BIT = 2**63
@@ -62,6 +63,11 @@ class PartitionPayload(Payload):
         return None, self.memory
 
 
+class ReservedCores(Payload):
+    node: Text = None
+    core: Text = None
+
+
 class ReservationPayload(Payload):
     name: Name
     node_list: Text = None
@@ -72,10 +78,22 @@ class ReservationPayload(Payload):
     users: Text = None
     accounts: Text = None
     tres: Text = None
+    core_specializations: list[ReservedCores] | None = None
+    core_count: Count = None
+    core_spec_cnt: Count = None
 
     def record(self) -> Reservation:
+        nodes = tuple(hostlists.expand(self.node_list or ""))
+        cores = {
+            each.node: sum(map(len, parse_ranges(each.core or "")))
+            for each in self.core_specializations or ()
+        }
+        if self.core_spec_cnt and nodes:
+            # Up to v0.0.38 there is only the total.
+            cores = dict.fromkeys(nodes, max((self.core_count or 0) // len(nodes), 1))
         return Reservation(
-            nodes=tuple(hostlists.expand(self.node_list or "")),
+            nodes=nodes,
+            node_cores=tuple(cores.get(node, 0) for node in nodes) if cores else (),
             flags=tuple(sorted(self.flags)),
             reserved_from=self.start_time,
             reserved_until=self.end_time,

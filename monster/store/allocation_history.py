@@ -27,7 +27,7 @@ class AllocationHistory:
         if run.start_time is None:
             self.release(run, Moment(now.time, estimated=True))
             return
-        if before and before.start_time != run.start_time:
+        if before and "CONFIGURING" in before.flags and before.start_time != run.start_time:
             # Slurm starts a job anew once its nodes have booted, and accounts for it from then.
             for node_id in self._nodes.pop(run.key, ()):
                 self._intervals.discard((*run.key, node_id))

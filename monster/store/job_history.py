@@ -91,6 +91,13 @@ class JobHistory:
 
     def _follow(self, before: Run | None, job: Job, now: Moment, last_seen: int) -> Run:
         run = job.run
+        if run.end_time is None and run.state in ("REQUEUED", "COMPLETING"):
+            # It has ended, but Slurm no longer says when it ran.
+            if before and before.end_time is not None:
+                return before
+            known = before if before and before.start_time else run
+            known = replace(known, flags=run.flags, restarts=run.restarts)
+            return self._close(known, run.state, now.time, now.time)
         if before and before.start_time and run.end_time and run.resize_time == before.resize_time:
             # A finished job no longer says which GPUs it had.
             run = replace(
@@ -125,15 +132,19 @@ class JobHistory:
             requeued = successor is not None and restarts > 0 and successor.restarts > 0
             # A requeue sets the next run's submit time once the epilog is over.
             end = successor.submit_time if successor and requeued and restarts == 1 else last_seen
-            end = run.end_time or max(end, run.start_time or run.submit_time)
-            estimated = run.end_time is None or not requeued
-            state = "REQUEUED" if requeued else VANISHED
-            self._write(replace(run, state=state, flags=(), end_time=end, estimated=estimated))
-            self._allocations.release(run, Moment(end, estimated=True))
-            self._waits.set(run.key, None, Moment(end if run.start_time else last_seen, estimated=True))
+            self._close(replace(run, flags=()), "REQUEUED" if requeued else VANISHED, end, last_seen)
         del self._listed[run.job_id], self._priorities[run.job_id]
         self._relisted.discard(run.job_id)
         self._unlisted.add(run.job_id)
+
+    def _close(self, run: Run, state: str, end: int, last_seen: int) -> Run:
+        """With an end that Slurm did not give."""
+        end = run.end_time or max(end, run.start_time or run.submit_time)
+        run = replace(run, state=state, end_time=end, estimated=True)
+        self._write(run)
+        self._allocations.release(run, Moment(end, estimated=True))
+        self._waits.set(run.key, None, Moment(last_seen, estimated=True))
+        return run
 
     def _write(self, run: Run) -> None:
         self._unwritten[run.key] = self._priorities[run.job_id], run

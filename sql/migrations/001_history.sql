@@ -137,6 +137,7 @@ CREATE TABLE node_capacities_open (
     allocated_cpus integer NOT NULL,
     allocated_memory_mib integer NOT NULL,
     allocated_shards integer NOT NULL,
+    reserved_cpus integer NOT NULL,
     spare_cpus integer NOT NULL,
     spare_memory_mib integer NOT NULL,
     -- Both follow node_configs.gpu_models.
@@ -169,6 +170,7 @@ CREATE TABLE reservations (
     LIKE period,
     name text NOT NULL,
     nodes text[],
+    node_cores integer[],
     flags text[],
     reserved_from timestamptz,
     reserved_until timestamptz,

@@ -43,7 +43,7 @@ CREATE OR REPLACE VIEW monster.node_capacity AS
 SELECT c.name AS cluster, n.name AS node, u.start_time, u.end_time,
        u.allocated_cpus, u.allocated_memory_mib,
        (SELECT coalesce(sum(count), 0)::integer FROM unnest(u.allocated_gpus) count) AS allocated_gpus,
-       u.allocated_shards, u.spare_cpus, u.spare_memory_mib,
+       u.allocated_shards, u.reserved_cpus, u.spare_cpus, u.spare_memory_mib,
        (SELECT coalesce(sum(count), 0)::integer FROM unnest(u.spare_gpus) count) AS spare_gpus,
        u.spare_class, u.cause, u.end_estimated AS estimated
 FROM monster_data.node_capacities u

@@ -104,3 +104,19 @@ def test_apportioning_loses_nothing(total, weights):
     assert all(
         abs(part - total * weight / sum(weights)) < 1 for part, weight in zip(parts, weights, strict=True)
     )
+
+
+@pytest.mark.parametrize(
+    "cores",
+    [{"core_specializations": [{"node": "n1", "core": "0,2-3"}]}, {"core_spec_cnt": 1, "core_count": 3}],
+)
+def test_a_reservation_of_some_cores_reserves_only_those(db, slurm, rig, cores):
+    nodes = [node("n1", state=["MIXED", "RESERVED"], alloc_cpus=3, alloc_memory=1500)]
+    jobs = [job(1, {"n1": 1}, resv_name="r"), job(2)]
+    slurm.show(
+        nodes=nodes, jobs=jobs, reservations=[{"name": "r", "node_list": "n1", "start_time": T0, **cores}]
+    )
+    rig.poll(T0)
+    classes = "SELECT allocated, reserved, idle, total FROM cluster_capacity WHERE resource = %s"
+    assert db.row(classes, "cpu") == (3, 2, 3, 8)
+    assert db.row(classes, "memory") == (1500, 0, 14_500, 16_000)

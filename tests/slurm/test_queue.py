@@ -16,20 +16,12 @@ from monster.slurm.queue import costs
 from tests.demo.scenarios import START, eventful
 from tests.harness import new_database
 from tests.replay import T0, job, node, pending
-from tests.simulated import collecting, stored_history
+from tests.simulated import collecting, exact_part, stored_history
 
 
 def asked(paths):
     endpoints = (re.sub(r"/slurm/[^/]+/|/\d*$", "", path) for path in paths)
     return Counter(endpoint for endpoint in endpoints if endpoint.startswith("job"))
-
-
-def exact_part(snapshot):
-    fields = ("submit_time", "state", "flags", "array_task_id", "array_task_count", "start_time", "end_time")
-    return {
-        job_id: ([getattr(each.run, name) for name in (*fields, "resize_time", "restarts")], each.allocations)
-        for job_id, each in snapshot.jobs.items()
-    }
 
 
 @pytest.mark.usefixtures("always_by_id")

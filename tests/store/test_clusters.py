@@ -92,3 +92,6 @@ def test_a_swapped_board_does_not_rewrite_the_past(db, slurm, rig, tmp_path):
         ("AAA", T0 + 60, T0 + 180),
         ("BBB", T0 + 180, None),
     ]
+    rig.restart()
+    rig.poll(T0 + 240)
+    assert db.value("SELECT bmc FROM nodes WHERE node = 'n1'") == "new-bmc"

@@ -156,13 +156,15 @@ def test_a_requeue_is_a_new_run(db, see):
     assert db.rows("SELECT job_id, restart_cnt, nodes FROM slurm.jobs") == [(1, 1, ["n2"])]
 
 
+@pytest.mark.parametrize("seen_running", [True, False])
 @pytest.mark.parametrize("state", [["PENDING", "COMPLETING"], "COMPLETING"])
-def test_a_requeue_seen_during_the_epilog_has_its_exact_end(db, see, state):
-    see(0, job(1))
-    see(60, job(1, job_state=state, end_time=T0 + 55, restart_cnt=1))
-    see(120, pending(1, submit_time=T0 + 70, restart_cnt=1))
-    assert runs(db) == [("REQUEUED", -50, 55, False), ("PENDING", None, None, False)]
-    assert held(db) == [("n1", 2, False, -50, 55)]
+def test_the_times_of_a_job_that_is_being_requeued_are_forecasts(db, see, state, seen_running):
+    see(0, *[job(1)] * seen_running)
+    for at in (60, 120):
+        see(at, job(1, job_state=state, start_time=T0 + at, end_time=T0 + at + 8 * 3600, restart_cnt=1))
+    see(180, pending(1, submit_time=T0 + 130, restart_cnt=1))
+    assert runs(db) == [("REQUEUED", -50 if seen_running else None, 60, True), ("PENDING", None, None, False)]
+    assert held(db) == [("n1", 2, True, -50, 60)] * seen_running
 
 
 def test_a_vanished_job_ends_at_its_last_sighting(db, see):

@@ -63,7 +63,7 @@ class StartAudit:
     def note(self, before: Run | None, run: Run) -> None:
         new = _starts(run) - (_starts(before) if before else 0)
         self._known += new
-        if new > 0 and run.start_time and run.state != "REQUEUED":
+        if new > 0 and run.start_time:
             self._recent.append(run.start_time)
 
     def restarted(self, counter: StartCounter | None) -> bool:
@@ -89,5 +89,4 @@ class StartAudit:
 
 
 def _starts(run: Run) -> int:
-    # A requeued run has counted its restart already.
-    return run.restarts + (run.start_time is not None and run.state != "REQUEUED")
+    return run.restarts + (run.start_time is not None)
