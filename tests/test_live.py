@@ -92,15 +92,16 @@ def test_fetching_by_id_equals_full_polls(db, timescaledb_url, lab, always_by_id
     monkeypatch.setenv("SLURM_JWT", lab.token)
     prelude = """id() { squeue -ah -n "$1" -o %A | head -1; }
         sub() { runuser -u alice -- sbatch -D /tmp -o /dev/null -p GPU --wrap "sleep 900" -J "$@"; }
-        until_() { for _ in {1..80}; do [ "$(squeue -h -n $1 -t $2 | wc -l)" = $3 ] && return; sleep .5; done; false; }
+        runs() { for _ in {1..40}; do [ $(squeue -hn $1 -tR | wc -l) = $2 ] && return; sleep 1; done; false; }
         """
     changes = [
-        "scancel -n gpu-waiting; sub wide -N2; sub still; sub tasks -a 1-9%2; until_ tasks R 2",
+        "scancel -n gpu-waiting; sub wide -N2; sub still; sub tasks -a 1-9%2; runs tasks 2",
         "true",
         "scontrol update JobId=$(id wide) NumNodes=1",
-        "scontrol requeue $(id still); sleep 4; scontrol update JobId=$(id still) StartTime=now; until_ still R 1",
+        "j=$(id still); scontrol requeue $j; sleep 4; scontrol update JobId=$j StartTime=now; runs still 1",
         "scancel $(squeue -h -n tasks -t PD -o %F)_[8-9]",
-        "scancel $(squeue -h -n tasks -t R -o %i | head -1); scontrol suspend $(id wide); sleep 1; until_ tasks R 2",
+        "scancel $(squeue -h -n tasks -t R -o %i | head -1); sleep 1; runs tasks 2",
+        "scontrol suspend $(id wide)",
         "scontrol resume $(id wide)",
         "scancel -n wide; scancel -n still; scancel -n tasks; sleep 3",
     ]

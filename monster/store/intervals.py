@@ -92,7 +92,10 @@ class Intervals(Generic[V]):
         if self._to_delete:
             stage = bulk.stage(self._open_table, self._keys, self._to_delete)
             delete = BULK["delete_open_intervals"].format(
-                table=table_name(self._open_table), keys=column_list(self._keys), stage=stage
+                table=table_name(self._open_table),
+                keys=column_list(self._keys),
+                stage=stage,
+                staged_keys=column_list(self._keys, "staged"),
             )
             bulk.connection.execute(delete, [self._cluster_id])
         columns = ["cluster_id", "start_time", "end_time", "end_estimated", *self._columns]

@@ -17,4 +17,7 @@ CREATE TEMPORARY TABLE IF NOT EXISTS {stage} ON COMMIT DELETE ROWS AS SELECT {co
 SELECT start_time, {columns} FROM {table} WHERE cluster_id = %s AND end_time IS NULL
 
 -- name: delete_open_intervals
-DELETE FROM {table} WHERE cluster_id = %s AND end_time IS NULL AND ({keys}) IN (SELECT {keys} FROM {stage})
+-- One look-up by key for each row. A join can be quadratic while the table has no statistics yet.
+DELETE FROM {table} WHERE ctid = ANY(ARRAY(
+    SELECT (SELECT ctid FROM {table} WHERE cluster_id = %s AND end_time IS NULL AND ({keys}) = ({staged_keys}))
+    FROM {stage} staged))

@@ -57,10 +57,12 @@ SELECT %s, name FROM unnest(%s::text[]) WITH ORDINALITY AS given (name, position
 RETURNING name, node_id
 
 -- name: listed_runs
-SELECT last_priority, {columns}
-FROM monster_data.runs
-WHERE (job_id, cluster_id, submit_time) IN (
-    SELECT job_id, cluster_id, submit_time FROM monster_data.listed_jobs WHERE cluster_id = %s)
+-- LIMIT keeps this a look-up by key. A hash join would read every job ever stored.
+SELECT l.priority, j.*
+FROM monster_data.listed_jobs l, LATERAL (
+    SELECT {columns} FROM monster_data.jobs
+    WHERE (job_id, cluster_id, submit_time) = (l.job_id, l.cluster_id, l.submit_time) LIMIT 1) j
+WHERE l.cluster_id = %s
 
 -- name: runs_by_id
 SELECT {columns} FROM monster_data.jobs WHERE cluster_id = %s AND job_id = ANY(%s::bigint[])
