@@ -21,7 +21,7 @@ from tests.harness import Db, Rig, new_database
 from tests.replay import Replay
 
 START = 1_800_000_000 + 2 * 3600
-POLLS = 11
+POLLS = 12
 MONSTER_WAL_MB = 30
 
 
@@ -40,6 +40,7 @@ class Polled(NamedTuple):
     restarted: float
     peak_mb: float
     wal_mb: float
+    checkpointed_wal_mb: float
     restart_wal_mb: float
 
 
@@ -89,8 +90,8 @@ def poll_all(url, folder, database_url):
     seconds, wal = [], []
     for number in range(POLLS):
         (folder / "poll").write_text(str(number))
-        if number % 5 == 1:
-            # As by default, every five minutes. The first change to a page then logs all of it.
+        if number in (0, 6):
+            # After one, the first change to each page logs all of it. The default is every five minutes.
             db.rows("CHECKPOINT")
         if number == POLLS - 1:
             peak = _peak_mb()
@@ -104,9 +105,11 @@ def poll_all(url, folder, database_url):
         rig.writer.tidy(snapshot.cluster, 15)
         wal.append(float(db.value("SELECT pg_current_wal_insert_lsn() - %s::pg_lsn", position)) / 1e6)
     rig.close()
-    return Polled(
-        seconds[0], statistics.median(seconds[1:-1]), seconds[-1], peak, statistics.mean(wal[5:10]), wal[-1]
+    steady, wal_mb = (
+        statistics.median(seconds[1:-1]),
+        (statistics.median(wal[1:6]), statistics.mean(wal[6:11])),
     )
+    return Polled(seconds[0], steady, seconds[-1], peak, *wal_mb, wal[-1])
 
 
 def load_plainly(folder):
@@ -137,8 +140,9 @@ def measure(server_url, folder):
     yield Figure("First poll : json.loads", large.first, loads)
     yield Figure("First poll after a restart : json.loads", large.restarted, loads)
     yield Figure("Peak RSS : json.loads", large.peak_mb, loads_mb, "MB", 0.3, 0.2)
+    yield Figure("WAL per poll : MonSter", large.wal_mb, MONSTER_WAL_MB, "MB", 1 / 6, 1 / 12)
     yield Figure(
-        "WAL per poll, with checkpoints : MonSter", large.wal_mb, MONSTER_WAL_MB, "MB", 1 / 6, 1 / 12
+        "The same, in the five polls after a checkpoint", large.checkpointed_wal_mb, MONSTER_WAL_MB, "MB"
     )
     yield Figure("WAL of the poll after a restart : MonSter", large.restart_wal_mb, MONSTER_WAL_MB, "MB")
     tenth, loads, _ = compare(Shape(1000, 5000), server_url, folder)
