@@ -17,6 +17,7 @@ import structlog
 from benchmarks.figures import Figure
 from monster.demo.cluster import Cluster, Rates
 from monster.demo.replies import reply
+from monster.store.rollups import tidy
 from tests.harness import Db, Rig, new_database
 from tests.replay import Replay
 
@@ -86,7 +87,7 @@ def poll_all(url, folder, database_url):
     structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.ERROR))
     db = Db(database_url)
     rig = Rig(db, url, slurm={"max_staleness": 0})
-    rig.writer.connect()
+    rig.writer.session.open()
     seconds, wal = [], []
     for number in range(POLLS):
         (folder / "poll").write_text(str(number))
@@ -102,7 +103,7 @@ def poll_all(url, folder, database_url):
         rig.writer.write(snapshot)
         seconds.append(time.perf_counter() - began)
         assert (snapshot.error, snapshot.rejections) == (None, ())
-        rig.writer.tidy(snapshot.cluster, 15)
+        tidy(rig.writer.session, snapshot.cluster, 15)
         wal.append(float(db.value("SELECT pg_current_wal_insert_lsn() - %s::pg_lsn", position)) / 1e6)
     rig.close()
     steady, wal_mb = (

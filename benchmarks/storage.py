@@ -1,4 +1,4 @@
-"""Disk per node and poll, after a simulated day."""
+"""Disk per node and poll, after two simulated days."""
 
 import contextlib
 import os
@@ -7,11 +7,13 @@ from benchmarks.figures import Figure
 from benchmarks.replayed import START
 from monster.demo.cluster import Cluster
 from monster.store.database import Database
+from monster.store.rollups import tidy
+from monster.store.session import Session
 from monster.store.writer import Writer
 from tests.harness import new_database
 from tests.simulated import collecting
 
-NODES, POLLS, MONSTER_BYTES = 500, 1440, 373
+NODES, POLLS, MONSTER_BYTES = 500, 2 * 1440, 373
 HISTORY = r"^(nodes|samples|node_.*|allocations_.*)$"
 
 
@@ -28,7 +30,7 @@ def measure(server_url, _):
     community_url = os.environ.get("MONSTER_TEST_COMMUNITY_URL")
     with contextlib.ExitStack() as stack:
         dbs = [stack.enter_context(new_database(url)) for url in (server_url, community_url) if url]
-        writers = [stack.enter_context(contextlib.closing(Writer(Database(db.url)))) for db in dbs]
+        writers = [Writer(stack.enter_context(contextlib.closing(Session(Database(db.url))))) for db in dbs]
         cluster = Cluster(12, start=START, nodes=NODES, jobs=5 * NODES, record=False)
         rig = stack.enter_context(collecting(dbs[0], cluster, slurm={"max_staleness": 0}))
         for rig.now in range(START, START + 60 * POLLS, 60):
@@ -37,7 +39,7 @@ def measure(server_url, _):
                 writer.write(snapshot)
                 # Autovacuum keeps pace with a poll a minute, not with this.
                 if rig.now % 600 == 0:
-                    writer.tidy(cluster.name, 60)
+                    tidy(writer.session, cluster.name, 60)
                     db.rows("VACUUM")
         plain, everything = (bytes_per_node_poll(dbs[0], tables) for tables in (HISTORY, ""))
         yield Figure("Node and allocation history : MonSter", plain, MONSTER_BYTES, "B", 1 / 3, 1 / 5)

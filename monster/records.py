@@ -300,6 +300,26 @@ class QueueTotal(Record, frozen=True):
     gpus: int
 
 
+class Diagnostics(Record, frozen=True):
+    """slurmctld's counters. Most start again from 0 at `counting_since`: midnight, or a restart."""
+
+    slurm_time: int
+    counting_since: int
+    jobs_started: int
+    threads: int | None
+    agent_queue: int | None
+    dbd_queue: int | None
+    last_cycle_microseconds: int | None
+    mean_cycle_microseconds: int | None
+    cycles_per_minute: int | None
+    last_backfill_microseconds: int | None
+    mean_backfill_microseconds: int | None
+    mean_backfill_depth: int | None
+    backfilled_since_start: int | None
+    backfilled_since_reset: int | None
+    backfilled_components: int | None
+
+
 class Rejection(Record, frozen=True):
     """A record that could not be read. `identity` is its job id or name, if that much is legible."""
 
@@ -332,7 +352,22 @@ class Snapshot(Struct, kw_only=True):
     priorities: Mapping[int, int | None] | None = None
     capacity_totals: tuple[CapacityTotal, ...] = ()
     queue_totals: tuple[QueueTotal, ...] = ()
+    diagnostics: Diagnostics | None = None
+
+    def failed(self, error: str) -> "Snapshot":
+        """Only the fact of this poll."""
+        kept = ("time", "interval_seconds", "source", "cluster", "api_version", "duration_seconds")
+        return Snapshot(error=error, **{name: getattr(self, name) for name in kept})
+
+    def unmapped(self) -> list[str]:
+        aliases = self.aliases or {}
+        return [name for name in self.nodes or () if not aliases.get(name, Alias()).bmc]
 
     def unreadable(self, kind: str) -> set[str]:
         """The ids or names that Slurm still lists, but of which this poll knows nothing."""
         return {each.identity for each in self.rejections if each.kind == kind and each.identity}
+
+
+def is_gap(seconds: float, interval: int) -> bool:
+    """Whether this long after a poll, the next one is missing and not just slow."""
+    return seconds > 1.5 * interval + 1

@@ -36,6 +36,8 @@ class SlurmSettings(Section):
     """Where slurmrestd listens: http://HOST:PORT, https://HOST:PORT or unix:///PATH."""
     user: str | None = Field(None, pattern=r"^[!-~]+$")
     """The Slurm user to act as. Default: the token's own, or the current user with `jwt_key`."""
+    token_variable: str = "SLURM_JWT"
+    """The environment variable that holds the token."""
     token_file: UserPath | None = None
     """A file that holds the token. It is read for every poll."""
     token_command: str | None = None
@@ -77,6 +79,8 @@ class SlurmSettings(Section):
 class DatabaseSettings(Section):
     url: SecretStr | None = None
     """Any libpq URL. Default: an embedded PostgreSQL in the data directory."""
+    timeout: float = Field(45, gt=0, le=86_400)
+    """Seconds that one transaction may take before its polls go to the spool."""
     retention_days: int | None = Field(None, ge=1, le=36_500)
     """Delete this cluster's detail after so many days, and keep its hourly rollups. Default: never."""
 
@@ -101,6 +105,22 @@ class HostRule(Section):
     """The BMC address, written in the same way."""
 
 
+ClusterName = Annotated[str, Field(min_length=1, max_length=255, pattern=r"^[^\x00-\x1f]+$")]
+Interval = Annotated[int, Field(ge=1, le=86_400)]
+
+
+class ClusterSettings(Section):
+    """One of several clusters. What it leaves out is as at the top level, except for `slurm`."""
+
+    name: ClusterName
+    slurm: SlurmSettings
+    interval: Interval | None = None
+    hosts: UserPath | None = None
+    host_rules: tuple[HostRule, ...] | None = None
+    accept_new_nodes: bool | None = None
+    capacity: CapacitySettings | None = None
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="MONSTER_",
@@ -111,12 +131,14 @@ class Settings(BaseSettings):
         use_attribute_docstrings=True,
     )
 
-    cluster: str | None = Field(None, min_length=1, pattern=r"^[^\x00-\x1f]+$")
+    cluster: ClusterName | None = None
     """The name to store the history under. Default: the name that Slurm reports."""
-    interval: int = Field(60, ge=1, le=86_400)
+    interval: Interval = 60
     """Seconds between polls."""
     data_dir: UserPath = Field(default_factory=lambda: platformdirs.user_data_path("monster"))
-    """Where the embedded database lives."""
+    """Where the embedded database and the spool live."""
+    spool_limit_mib: int = Field(2048, ge=1)
+    """The most that polls waiting for the database may take on disk."""
     hosts: UserPath | None = None
     """The hostname-to-BMC mapping file."""
     host_rules: tuple[HostRule, ...] = ()
@@ -126,6 +148,24 @@ class Settings(BaseSettings):
     slurm: SlurmSettings = SlurmSettings()
     database: DatabaseSettings = DatabaseSettings()
     capacity: CapacitySettings = CapacitySettings()
+    clusters: tuple[ClusterSettings, ...] = ()
+    """Several clusters for one process. `cluster` then picks one of them."""
+
+    def each_cluster(self) -> list["Settings"]:
+        names = [each.name for each in self.clusters]
+        if len(set(names)) < len(names) or (names and self.slurm.url):
+            raise SettingsError("with [[clusters]], give each its own name, and a Slurm URL nowhere else")
+        if names and self.cluster and self.cluster not in names:
+            raise SettingsError(f"the settings have no cluster {self.cluster}, only {', '.join(names)}")
+        chosen = []
+        for each in self.clusters:
+            own = {key: value for key, value in each if value is not None and key != "name"}
+            if len(names) > 1 and "token_variable" not in each.slurm.model_fields_set:
+                # SLURM_JWT is one cluster's token, and must not be sent to the others.
+                own["slurm"] = each.slurm.model_copy(update={"token_variable": ""})
+            if self.cluster in (None, each.name):
+                chosen.append(self.model_copy(update={**own, "cluster": each.name, "clusters": ()}))
+        return chosen or [self]
 
 
 def load_settings(config: Path | None = None, **flags: Any) -> Settings:
@@ -177,15 +217,19 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise SettingsError(f"{path} is not UTF-8 text: save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise SettingsError(f"{path} is not valid TOML: {error}. Text values need quotes.") from None
-    # A service's working directory is not where its settings file lives.
-    for table, keys in (
-        (values, ("data_dir", "hosts")),
-        (values.get("slurm"), ("token_file", "jwt_key", "ca_file")),
-    ):
-        for key in keys:
-            if isinstance(table, dict) and isinstance(table.get(key), str):
-                table[key] = path.parent / Path(table[key]).expanduser()
+    _anchor_paths(values, path.parent)
     return values
+
+
+def _anchor_paths(table: Any, folder: Path) -> None:
+    """A service's working directory is not where its settings file lives."""
+    if isinstance(table, dict):
+        for key in table.keys() & {"data_dir", "hosts", "token_file", "jwt_key", "ca_file"}:
+            if isinstance(table[key], str):
+                table[key] = folder / Path(table[key]).expanduser()
+        clusters = table.get("clusters")
+        for inner in (table.get("slurm"), *(clusters if isinstance(clusters, list) else ())):
+            _anchor_paths(inner, folder)
 
 
 def _refuse_misspelt_variables() -> None:

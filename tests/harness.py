@@ -14,6 +14,8 @@ from psycopg.conninfo import make_conninfo
 from monster.collect.poller import Poller
 from monster.settings import Settings
 from monster.store.database import Database
+from monster.store.rollups import tidy
+from monster.store.session import Session
 from monster.store.writer import Writer
 
 MONSTER = [sys.executable, "-m", "monster"]
@@ -69,20 +71,20 @@ class Rig:
         self.close()
         self.settings = Settings(slurm={"url": self.url, **(slurm or {})}, **settings)
         self.poller = Poller(self.settings, lambda: self.now)
-        self.writer = Writer(Database(self.db.url), accept_new_nodes=self.settings.accept_new_nodes)
+        self.writer = Writer(Session(Database(self.db.url)), accept_new_nodes=self.settings.accept_new_nodes)
 
     def poll(self, at):
         self.now = at
         snapshot = self.poller.poll()
         self.writer.write(snapshot)
         if snapshot.cluster:
-            self.writer.tidy(snapshot.cluster, 60, self.settings.database.retention_days)
+            tidy(self.writer.session, snapshot.cluster, 60, self.settings.database.retention_days)
         self.poller.refresh()
         return snapshot
 
     def close(self):
         if self.writer:
-            self.writer.close()
+            self.writer.session.close()
             self.poller.close()
 
 

@@ -6,10 +6,12 @@ import shlex
 import shutil
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 SCRIPTS = Path(__file__).parent / "lab"
+TIMESCALE_ROOT = Path(os.environ.get("LAB_DIR", "/var/tmp/monster-test-lab")) / "timescale" / "root"
 SLURM_RELEASES = os.environ.get("MONSTER_TEST_SLURM", "24.11").split()
 
 on_both_servers = pytest.mark.parametrize(
@@ -42,6 +44,44 @@ def timescale():
         yield _exports(script("timescale-lab", "up"))["TIMESCALE_URL"]
     finally:
         script("timescale-lab", "down")
+
+
+def in_timescale_lab(program, *arguments):
+    chroot = ["chroot", "--userspec=postgres:postgres", TIMESCALE_ROOT, "env", "-i", "LANG=C.UTF-8"]
+    subprocess.run([*chroot, f"/usr/lib/postgresql/17/bin/{program}", *arguments], check=True)
+
+
+@contextlib.contextmanager
+def primary_and_replica():
+    """Two more servers in the TimescaleDB lab, which must be built."""
+    ports = {"primary": 17791, "replica": 17792}
+
+    def start(name):
+        options = f"-p {ports[name]} -k /tmp -h 127.0.0.1 -c shared_preload_libraries=timescaledb"
+        options += " -c timescaledb.telemetry_level=off"
+        in_timescale_lab("pg_ctl", "start", "-D", f"/tmp/{name}", "-l", f"/tmp/{name}.log", "-o", options)
+
+    def stop(name):
+        if (TIMESCALE_ROOT / "tmp" / name / "postmaster.pid").exists():
+            in_timescale_lab("pg_ctl", "stop", "-D", f"/tmp/{name}", "-m", "immediate")
+
+    for name in ports:
+        shutil.rmtree(TIMESCALE_ROOT / "tmp" / name, ignore_errors=True)
+    try:
+        in_timescale_lab("initdb", "-D", "/tmp/primary", "--auth=trust", "--no-sync")
+        start("primary")
+        in_timescale_lab(
+            "pg_basebackup", "-D", "/tmp/replica", "-h", "127.0.0.1", "-p", "17791", "-R", "-c", "fast"
+        )
+        start("replica")
+        yield SimpleNamespace(
+            both_url="postgresql://postgres@127.0.0.1:17792,127.0.0.1:17791/postgres",
+            replica_url="postgresql://postgres@127.0.0.1:17792/postgres",
+            crash_primary=lambda: stop("primary"),
+        )
+    finally:
+        for name in ports:
+            stop(name)
 
 
 class SlurmLab:

@@ -1,11 +1,12 @@
 """The `monster` command. Each command imports what it needs, so that --help stays quick."""
 
 import os
+import signal
 import sys
 
 from cyclopts import App, CycloptsError
 
-from monster.cli import collect, demo, sql
+from monster.cli import collect, db, demo, doctor, sql
 from monster.cli.text import visible
 from monster.errors import MonsterError, SettingsError
 
@@ -22,9 +23,13 @@ app = App(
 app.command(collect.collect)
 app.command(demo.demo)
 app.command(sql.sql)
+app.command(doctor.doctor)
+app.command(db.db)
 
 
 def main() -> None:
+    # So that the embedded server is stopped on the way out.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     sys.exit(run(sys.argv[1:]))
 
 

@@ -4,8 +4,13 @@ import contextlib
 import signal
 import threading
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from monster.cli.options import NO_OPTIONS, Options, Switch
+from monster.errors import MonsterError
+
+if TYPE_CHECKING:
+    from monster.collect.collector import Collector
 
 
 def collect(*, once: Switch = False, interval: int | None = None, options: Options = NO_OPTIONS) -> None:
@@ -19,25 +24,32 @@ def collect(*, once: Switch = False, interval: int | None = None, options: Optio
         Seconds between polls. Default: 60.
     """
     from monster.collect.collector import Collector
-    from monster.collect.poller import Poller
     from monster.store.database import open_database
-    from monster.store.writer import Writer
 
     settings = options.settings(interval=interval)
-    poller = Poller(settings)
-    with (
-        open_database(settings, create=True) as database,
-        contextlib.closing(Writer(database, accept_new_nodes=settings.accept_new_nodes)) as writer,
-    ):
-        writer.connect()
-        collector = Collector(poller, writer, settings.database.retention_days)
+    collectors = [Collector(each) for each in settings.each_cluster()]
+    with open_database(settings, create=True) as database, contextlib.ExitStack() as stack:
+        for collector in collectors:
+            collector.attach(database)
+            stack.callback(collector.close)
         if once:
-            collector.collect()
-            return
-        from monster.collect.schedule import run_until
+            _poll_each(collectors)
+        else:
+            from monster.collect.schedule import run_until
 
-        with stop_signals() as stop:
-            run_until(stop, collector)
+            run_until(stack.enter_context(stop_signals()), collectors)
+
+
+def _poll_each(collectors: list["Collector"]) -> None:
+    if len(collectors) == 1:
+        return collectors[0].once()
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(len(collectors)) as pool:
+        polls = {collector.settings.cluster: pool.submit(collector.once) for collector in collectors}
+    if failures := [f"{name}: {poll.exception()}" for name, poll in polls.items() if poll.exception()]:
+        raise MonsterError(" ".join(failures))
+    return None
 
 
 @contextlib.contextmanager

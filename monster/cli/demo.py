@@ -40,7 +40,9 @@ def demo(*, hours: int = 3, options: Options = NO_OPTIONS) -> None:
     from monster.demo.cluster import Cluster
     from monster.demo.server import serve
     from monster.settings import SlurmSettings
-    from monster.store.database import database_errors, open_database
+    from monster.store.database import open_database
+    from monster.store.rollups import tidy
+    from monster.store.session import Session
     from monster.store.upkeep import drop_cluster
     from monster.store.writer import Writer
 
@@ -51,11 +53,11 @@ def demo(*, hours: int = 3, options: Options = NO_OPTIONS) -> None:
     cluster = Cluster(start=now, record=False)
     with (
         open_database(settings, create=True) as database,
-        contextlib.closing(Writer(database)) as writer,
+        contextlib.closing(Session(database)) as session,
         serve(cluster, clock=lambda: now) as server,
     ):
-        with database_errors():
-            drop_cluster(writer.connect().connection, "demo")
+        drop_cluster(session, "demo")
+        writer = Writer(session)
         hosts = settings.data_dir / "hosts.csv"
         hosts.write_text(cluster.hosts_csv(), encoding="utf-8")
         # Lest the user's real token be read.
@@ -74,7 +76,7 @@ def demo(*, hours: int = 3, options: Options = NO_OPTIONS) -> None:
             if len(snapshots) == _POLLS_PER_WRITE or now == end:
                 writer.write(*snapshots)
                 snapshots.clear()
-        writer.tidy("demo", math.inf)
+        tidy(session, "demo", math.inf)
     _say_what_next(len(times), options)
 
 

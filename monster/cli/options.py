@@ -21,7 +21,7 @@ class Options:
     database_url: str | None = None
     """A libpq URL. Default: an embedded PostgreSQL in the data directory."""
     data_dir: Path | None = None
-    """Where the embedded database lives."""
+    """Where the embedded database and the spool live."""
     cluster: str | None = None
     """The cluster's name. Default: the name that Slurm reports."""
     hosts: Path | None = None

@@ -1,58 +1,132 @@
-"""Polls one cluster and stores the result."""
+"""Collects one cluster: polls it, stores the result, and stands by while another collector does so."""
 
+import math
 import time
 
 import structlog
 
-from monster.collect.poller import Poller
+from monster.collect.delivery import Delivery
+from monster.collect.poller import Clock, Poller
 from monster.errors import MonsterError, SettingsError
 from monster.records import Snapshot
-from monster.store.database import DatabaseUnavailable
+from monster.settings import Settings
+from monster.store import rollups
+from monster.store.database import Database, DatabaseUnavailable
+from monster.store.session import Session
+from monster.store.spool import Spool
+from monster.store.turns import Turns
 from monster.store.writer import UNNAMED, Writer
 
 log = structlog.get_logger()
 
 
 class Collector:
-    def __init__(self, poller: Poller, writer: Writer, retention_days: int | None = None) -> None:
-        self.poller, self._writer, self._retention_days = poller, writer, retention_days
+    def __init__(self, settings: Settings, clock: Clock = time.time) -> None:
+        """Wrong settings are refused here, before `attach` makes a database."""
+        self.settings = settings
+        self.poller = Poller(settings, clock)
+        self.latest: Snapshot | None = None
+        self.standing_by = False
+        self._cluster = settings.cluster
+        self._stopping = False
 
-    def collect(self) -> Snapshot:
-        """Raises if the poll failed, after recording that."""
-        snapshot, late = self._poll_and_write()
-        if late and self.poller.clock() - snapshot.time < 2:
+    def attach(self, database: Database) -> None:
+        """A database that is down is no reason not to start."""
+        settings = self.settings
+        self._session = Session(database, settings.database.timeout)
+        self._turns = Turns(self._session, settings.interval)
+        writer = Writer(self._session, accept_new_nodes=settings.accept_new_nodes)
+        self._delivery = Delivery(
+            writer, Spool(settings.data_dir, settings.spool_limit_mib), self.poller.source
+        )
+        try:
+            self._session.open()
+        except DatabaseUnavailable as error:
+            log.error("starting without the database", error=str(error))
+
+    def once(self) -> None:
+        """One poll, whether or not another collector is at work. Raises if it failed."""
+        snapshot = self.poller.poll()
+        outcome = self._delivery.send(snapshot, math.inf)
+        if outcome == "late" and self.poller.clock() - snapshot.time < 2:
             # Polls are keyed by the second, and the last one may have been in this very second.
             time.sleep(1)
-            snapshot, late = self._poll_and_write()
+            snapshot = self.poller.poll()
+            outcome = self._delivery.send(snapshot, math.inf)
+        self._conclude(snapshot, outcome)
+
+    def tick(self) -> None:
+        """One turn of the schedule. Raises if it failed."""
+        patience = self.settings.interval / 2
+        snapshot = None if self._cluster else self.poller.poll()
+        self._cluster = self._cluster or self.poller.cluster
+        try:
+            if self._another_is_at_work():
+                self._delivery.replay(self._cluster, patience)
+                return
+            unavailable = None
+        except DatabaseUnavailable as error:
+            unavailable = error
+        snapshot = self.latest = snapshot or self.poller.poll()
+        if self._stopping and snapshot.error:
+            return
+        try:
+            if unavailable:
+                self._delivery.keep(snapshot, unavailable)
+            outcome = self._delivery.send(snapshot, patience)
+            self._turns.note(snapshot.time, succeeded=outcome != "late" and snapshot.jobs is not None)
+            self._conclude(snapshot, outcome)
+        finally:
+            self.poller.refresh()
+
+    def stop(self) -> None:
+        """From another thread: ends the requests under way. A poll already fetched is still stored."""
+        self._stopping = True
+        self.poller.close()
+
+    def abort(self) -> None:
+        """From another thread: sends a write that is under way to the spool."""
+        self._session.abort()
+
+    def close(self) -> None:
+        self.poller.close()
+        self._session.close()
+
+    def _another_is_at_work(self) -> bool:
+        was_open = self._session.is_open
+        try:
+            waiting = self._turns.must_wait(self._cluster, int(self.poller.clock()))
+        except DatabaseUnavailable:
+            if not was_open:
+                raise
+            # The server may only have restarted since the last poll.
+            return self._another_is_at_work()
+        if waiting != self.standing_by:
+            log.info("another collector is at work: standing by" if waiting else "taking over")
+        self.standing_by = waiting
+        return waiting
+
+    def _conclude(self, snapshot: Snapshot, outcome: str) -> None:
+        self._cluster = snapshot.cluster or self._cluster
+        if snapshot.rejections:
+            first = snapshot.rejections[0].reason
+            log.warning(
+                "records are set aside in rejected_records", count=len(snapshot.rejections), first=first
+            )
         if snapshot.error:
             raise (SettingsError if snapshot.error == UNNAMED else MonsterError)(snapshot.error)
-        if late:
+        if outcome == "late":
             raise MonsterError(
-                f"a later poll of {snapshot.cluster} is already stored: check this machine's clock, "
-                "and whether another collector is running"
+                f"a poll of {snapshot.cluster} that is no older is already stored: "
+                "another collector made it, or this machine's clock has stepped back"
             )
+        sizes = {"nodes": len(snapshot.nodes or ()), "jobs": len(snapshot.jobs or ())}
         log.info(
-            "stored a poll",
+            f"{outcome} a poll",
             cluster=snapshot.cluster,
-            nodes=len(snapshot.nodes or ()),
-            jobs=len(snapshot.jobs or ()),
+            **sizes,
             seconds=round(snapshot.duration_seconds, 2),
         )
-        if snapshot.rejections:
-            log.warning(
-                "records were set aside in monster.rejected_records",
-                count=len(snapshot.rejections),
-                first=snapshot.rejections[0].reason,
-            )
-        if snapshot.cluster:
-            self._writer.tidy(snapshot.cluster, snapshot.interval_seconds / 4, self._retention_days)
-        return snapshot
-
-    def _poll_and_write(self) -> tuple[Snapshot, bool]:
-        snapshot = self.poller.poll()
-        try:
-            outcomes = self._writer.write(snapshot)
-        except DatabaseUnavailable:
-            # The server may have restarted since the last poll.
-            outcomes = self._writer.write(snapshot)
-        return snapshot, outcomes == ["late"]
+        if snapshot.cluster and outcome == "stored" and not self._stopping:
+            retention = self.settings.database.retention_days
+            rollups.tidy(self._session, snapshot.cluster, self.settings.interval / 4, retention)

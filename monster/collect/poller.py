@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable
 
+import structlog
+
 from monster.collect.hosts import Hosts
 from monster.parse.snapshot import Assembler
 from monster.records import Snapshot
@@ -10,27 +12,35 @@ from monster.settings import Settings
 from monster.slurm.source import Source
 
 Clock = Callable[[], float]
+log = structlog.get_logger()
 
 
 class Poller:
     def __init__(self, settings: Settings, clock: Clock = time.time) -> None:
         self.clock = clock
-        self.interval = settings.interval
+        self._settings = settings
         self._source = Source(settings.slurm, settings.interval)
+        self.source, self.tokens = self._source.url, self._source.tokens
+        self.cluster = settings.cluster
         self._hosts = Hosts(settings.hosts, settings.host_rules)
         self._assembler = Assembler(settings.capacity)
-        self._given_name = settings.cluster
-        self._reported_name: str | None = None
 
     def poll(self) -> Snapshot:
-        """A failure of Slurm's is in the Snapshot, not raised."""
-        began = time.monotonic()
-        snapshot = Snapshot(time=int(self.clock()), interval_seconds=self.interval, source=self._source.url)
-        answers = self._source.ask(snapshot.time)
-        self._reported_name = answers.cluster or self._reported_name
-        snapshot.cluster = self._given_name or self._reported_name
-        self._assembler.fill(snapshot, answers, self._hosts.current())
-        snapshot.duration_seconds = time.monotonic() - began
+        """A failure is in the Snapshot, not raised."""
+        began, settings = time.monotonic(), self._settings
+        snapshot = Snapshot(time=int(self.clock()), interval_seconds=settings.interval, source=self.source)
+        try:
+            answers = self._source.ask(snapshot.time)
+            self.cluster = settings.cluster or answers.cluster or self.cluster
+            self._assembler.fill(snapshot, answers, self._hosts.current())
+        except Exception as error:
+            # A fault of monster's own must leave a recorded gap, and no half-updated totals.
+            log.exception("this is a fault in monster: please report it")
+            self._assembler = Assembler(settings.capacity)
+            snapshot = snapshot.failed(
+                f"a fault in monster ({type(error).__name__}): see the collector's log"
+            )
+        snapshot.cluster, snapshot.duration_seconds = self.cluster, time.monotonic() - began
         return snapshot
 
     def refresh(self) -> None:

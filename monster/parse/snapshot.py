@@ -1,6 +1,5 @@
 """Assembles Slurm's answers into a Snapshot, reworking only what changed since the last one."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import structlog
@@ -34,6 +33,7 @@ class Assembler:
         if answers.nodes is None:
             return
         nodes = _records(answers.nodes)
+        snapshot.diagnostics = answers.diagnostics
         passing = Clamps()
         if answers.partitions:
             partitions = _records(answers.partitions).items()
@@ -60,22 +60,18 @@ class Assembler:
                 self._samples[name] = passing.fit(("node", name), sample)
         snapshot.samples = self._samples
         if mapping:
-            snapshot.aliases = self._resolve(
-                mapping, {name: node.config.hostname for name, node in nodes.items()}
-            )
+            self._map(snapshot, mapping, {name: node.config.hostname for name, node in nodes.items()})
         snapshot.clamped = self._clamps.total() + passing.total()
         if news := self._clamps.take_news() | passing.take_news():
             examples = [f"{kind} {key}: {', '.join(values[:5])}" for (kind, key), values in news.items()]
             log.warning("clamped values that do not fit INT4", records=len(news), first=examples[:3])
 
-    def _resolve(self, mapping: HostMapping, hostnames: dict[str, str | None]) -> Mapping[str, Alias]:
-        if (mapping, hostnames) != self._mapped:
-            self._mapped = mapping, hostnames
-            self._aliases = mapping.resolve(hostnames)
-            unmapped = [name for name in hostnames if not self._aliases.get(name, Alias()).bmc]
-            if unmapped:
-                log.warning("nodes without a BMC name", count=len(unmapped), nodes=fold(unmapped)[:2000])
-        return self._aliases
+    def _map(self, snapshot: Snapshot, mapping: HostMapping, hostnames: dict[str, str | None]) -> None:
+        if changed := (mapping, hostnames) != self._mapped:
+            self._mapped, self._aliases = (mapping, hostnames), mapping.resolve(hostnames)
+        snapshot.aliases = self._aliases
+        if changed and (unmapped := snapshot.unmapped()):
+            log.warning("nodes without a BMC name", count=len(unmapped), nodes=fold(unmapped)[:2000])
 
 
 def _records(reply: Reply[Any, Any]) -> dict[Any, Any]:

@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from monster.records import Node, Partition, Rejection, ReportedJob, Reservation, Sample
+from monster.records import Diagnostics, Node, Partition, Rejection, ReportedJob, Reservation, Sample
 
 R = TypeVar("R")
 V = TypeVar("V")
@@ -37,6 +37,7 @@ class Answers:
     partitions: Reply[Partition, None] | None = None
     reservations: Reply[Reservation, None] | None = None
     jobs: Reply[ReportedJob, int | None] | None = None
+    diagnostics: Diagnostics | None = None
     errors: list[str] = field(default_factory=list)
     api_version: str | None = None
     release: str | None = None

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import structlog
 
+from monster.errors import SlurmError
 from monster.slurm.client import Client, Response, SlurmUnreachable
 from monster.slurm.replies import NotOffered, TokenRefused, start_of, unreadable
 
@@ -59,7 +60,10 @@ class Api:
             tokens.forget()
             if again and tokens.headers() != sent:
                 return self._authenticated(path, read, again=False)
-            raise SlurmUnreachable(f"{error}. {self._token_remedy()}") from None
+            raise SlurmUnreachable(tokens.hidden_in(f"{error}. {self._token_remedy()}")) from None
+        except SlurmError as error:
+            error.args = (tokens.hidden_in(str(error)),)
+            raise
 
     def _offers(self, version: int) -> bool:
         return self._authenticated(f"/slurm/{_name(version)}/ping", _answers_ping)

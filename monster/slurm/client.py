@@ -19,11 +19,20 @@ from monster.settings import SlurmSettings
 from monster.slurm.tokens import Tokens
 
 CHUNK_BYTES = 2**20
+MAX_REPLY_BYTES = 8 * 2**30
 STOPPED = "the collector was stopped during this poll"
 
 
 class SlurmUnreachable(SlurmError):
     """No answer came, so further requests are pointless for now."""
+
+
+class SlurmStrained(SlurmError):
+    """slurmctld or slurmrestd is in trouble, and more requests may make that worse."""
+
+
+class TooSlow(SlurmUnreachable, SlurmStrained):
+    pass
 
 
 @dataclass(frozen=True)
@@ -117,8 +126,13 @@ class Client:
                         f"{self.url} redirects to {target!r}, and monster follows no redirect. "
                         "If that is slurmrestd, give its address in --slurm-url."
                     )
+                size, too_large = 0, f"the reply to {path} is over the limit of {MAX_REPLY_BYTES >> 30} GiB"
+                if (response.raw.length_remaining or 0) > MAX_REPLY_BYTES:
+                    raise SlurmStrained(too_large)
                 inbox.put(response.status_code)
                 while not abandoned.is_set() and (chunk := response.raw.read1(CHUNK_BYTES, True)):
+                    if (size := size + len(chunk)) > MAX_REPLY_BYTES:
+                        raise SlurmStrained(too_large)
                     inbox.put(chunk)
             inbox.put(b"")
         except Exception as error:
@@ -131,7 +145,7 @@ class Client:
         while deeper := cause.__cause__ or cause.__context__:
             cause = deeper
         if isinstance(error, requests.Timeout) or isinstance(cause, TimeoutError):
-            return SlurmUnreachable(
+            return TooSlow(
                 f"{self.url}{path} took over {self._timeout:g} s. "
                 "Check the load on slurmctld and slurmrestd, or raise slurm.timeout."
             )
@@ -145,4 +159,4 @@ class Client:
             return SlurmUnreachable(
                 f"cannot reach slurmrestd at {self.url}: {detail}. Check that it runs, and the address."
             )
-        return SlurmError(f"the reply to {path} broke off ({detail}). Check slurmrestd's log and memory.")
+        return SlurmStrained(f"the reply to {path} broke off ({detail}). Check slurmrestd's log and memory.")

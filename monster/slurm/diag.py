@@ -1,27 +1,62 @@
 """/diag: slurmctld's own counters."""
 
-from pydantic import AliasPath, Field, ValidationError
+import contextlib
+
+from pydantic import ValidationError
 
 from monster.errors import SlurmError
+from monster.records import Diagnostics
 from monster.slurm.client import Response
 from monster.slurm.replies import start_of
-from monster.slurm.values import Integer, Payload
+from monster.slurm.values import Integer, Number, Payload
 
 _MAX_BYTES = 64 * 2**20
 
 
-class StartCounter(Payload):
-    """How many jobs slurmctld had started at `time`. It starts again from 0 at midnight and on a restart."""
+class Statistics(Payload):
+    req_time: Integer
+    req_time_start: Integer
+    jobs_started: Integer
+    server_thread_count: Number = None
+    agent_queue_size: Number = None
+    dbd_agent_queue_size: Number = None
+    schedule_cycle_last: Number = None
+    schedule_cycle_mean: Number = None
+    schedule_cycle_per_minute: Number = None
+    bf_cycle_last: Number = None
+    bf_cycle_mean: Number = None
+    bf_depth_mean: Number = None
+    bf_backfilled_jobs: Number = None
+    bf_last_backfilled_jobs: Number = None
+    bf_backfilled_het_jobs: Number = None
 
-    starts: Integer = Field(validation_alias=AliasPath("statistics", "jobs_started"))
-    time: Integer = Field(validation_alias=AliasPath("statistics", "req_time"))
-    since: Integer = Field(validation_alias=AliasPath("statistics", "req_time_start"))
+
+class DiagPayload(Payload):
+    statistics: Statistics
 
 
-def read_start_counter(response: Response) -> StartCounter:
-    try:
-        return StartCounter.model_validate_json(start_of(response, _MAX_BYTES).decode(errors="replace"))
-    except ValidationError:
-        raise SlurmError(
-            f"{response.path} answered {response.status}, without slurmctld's counters"
-        ) from None
+def read_diagnostics(response: Response) -> Diagnostics:
+    given = None
+    with contextlib.suppress(ValidationError):
+        given = DiagPayload.model_validate_json(
+            start_of(response, _MAX_BYTES).decode(errors="replace")
+        ).statistics
+    if response.status != 200 or given is None or not given.req_time:
+        raise SlurmError(f"{response.path} answered {response.status}, without slurmctld's counters")
+    return Diagnostics(
+        slurm_time=given.req_time,
+        counting_since=given.req_time_start,
+        jobs_started=given.jobs_started,
+        threads=given.server_thread_count,
+        agent_queue=given.agent_queue_size,
+        dbd_queue=given.dbd_agent_queue_size,
+        last_cycle_microseconds=given.schedule_cycle_last,
+        mean_cycle_microseconds=given.schedule_cycle_mean,
+        cycles_per_minute=given.schedule_cycle_per_minute,
+        last_backfill_microseconds=given.bf_cycle_last,
+        mean_backfill_microseconds=given.bf_cycle_mean,
+        mean_backfill_depth=given.bf_depth_mean,
+        backfilled_since_start=given.bf_backfilled_jobs,
+        backfilled_since_reset=given.bf_last_backfilled_jobs,
+        backfilled_components=given.bf_backfilled_het_jobs,
+    )

@@ -15,6 +15,7 @@ from monster.slurm.replies import Splitter
 from monster.slurm.values import Payload, storable
 
 EXCERPT_CHARACTERS = 4000
+MAX_REJECTIONS = 20_000
 _ABSENT = msgspec.Raw()
 
 
@@ -51,10 +52,7 @@ class Reader(Generic[R, V]):
         envelope = self._splitter.split(response, lambda batch: self._take(batch, reply))
         reply.cluster, reply.release = envelope.cluster, envelope.release
         if reply.rejections and not reply.entries and not any(each.identity for each in reply.rejections):
-            raise SlurmError(
-                f"no record of {response.path} can be read ({reply.rejections[0].reason}). "
-                "Set slurm.api_version to an older version, or upgrade monster."
-            )
+            raise self._hopeless(reply, f"no record of {response.path} can")
         return reply
 
     def remember(self, entries: Iterable[Entry[R, V]]) -> None:
@@ -79,6 +77,14 @@ class Reader(Generic[R, V]):
                 entries[entry.key] = entry
             except ValueError as error:
                 reply.rejections.append(self._rejection(picked, error))
+                if len(reply.rejections) > MAX_REJECTIONS:
+                    raise self._hopeless(reply, f"over {MAX_REJECTIONS:,} {self._kind}s cannot") from None
+
+    def _hopeless(self, reply: Reply[R, V], what: str) -> SlurmError:
+        return SlurmError(
+            f"{what} be read ({reply.rejections[0].reason}). "
+            "Set slurm.api_version to an older version, or upgrade monster."
+        )
 
     def _values(self, parts: tuple[msgspec.Raw, ...], record: R) -> Any:
         given = {key: part for key, part in zip(self._volatile, parts, strict=True) if part}

@@ -1,18 +1,19 @@
 """Splits a reply into its records as it arrives, and tells an error from an empty cluster."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
 from pydantic import AliasChoices, AliasPath, Field, ValidationError
 
 from monster.errors import SlurmError
-from monster.slurm.client import Response
+from monster.slurm.client import Response, SlurmStrained
 from monster.slurm.values import Payload, Text, storable
 
-MAX_REPLY_BYTES = 16 * 2**30
-MAX_RECORD_BYTES = 512 * 2**20
+MAX_RECORDS = 2_000_000
+# A job on 10,000 nodes of 128 cores each is about 170 MiB.
+MAX_RECORD_BYTES = 256 * 2**20
 _BATCH_BYTES = 2**19
 _MAX_PAGE_BYTES = 2**16
 # A proxy that re-encodes replies may spell an invalid byte as half a surrogate pair, which msgspec refuses.
@@ -73,7 +74,7 @@ class Splitter:
         """Calls `take` with each batch. If this then raises, the batches were not the whole truth."""
         head, rest, taken = b"", bytearray(), 0
         opening, wanted = b"", _BATCH_BYTES
-        for chunk in _limited(response):
+        for chunk in response.chunks:
             rest += chunk
             if len(rest) > _MAX_PAGE_BYTES and not head and not rest[:256].lstrip().startswith(b"{"):
                 break
@@ -86,8 +87,9 @@ class Splitter:
                 del rest[: len(head)]
             batch, end = self._whole_records(rest, opening) if head else ([], 0)
             take(batch)
-            taken += len(batch)
-            rest = rest[end:]
+            if (taken := taken + len(batch)) > MAX_RECORDS:
+                raise SlurmStrained(f"{response.path} holds over {MAX_RECORDS:,} records, which is the limit")
+            del rest[:end]
             # Doubling keeps the retries linear when no cut is found.
             wanted = _BATCH_BYTES if batch else 2 * len(rest)
         try:
@@ -134,21 +136,14 @@ def _refusal(response: Response, detail: str) -> SlurmError:
         return NotOffered(f"{said}. Check that the address is slurmrestd's.")
     if status >= 500:
         # Slurm 22.05 gives one answer for a stopped controller and for a bad token.
-        return SlurmError(f"{said}. Check that slurmctld runs ('scontrol ping') and that the token is valid.")
+        return SlurmStrained(
+            f"{said}. Check that slurmctld runs ('scontrol ping') and that the token is valid."
+        )
     return SlurmError(f"{said}. Check slurmrestd's log, and any proxy or cache in front of it.")
 
 
 def _mended(escape: re.Match[bytes]) -> bytes:
     return escape[0] if escape["kept"] else rb"\ufffd"
-
-
-def _limited(response: Response) -> Iterator[bytes]:
-    size = 0
-    for chunk in response.chunks:
-        size += len(chunk)
-        if size > MAX_REPLY_BYTES:
-            raise SlurmError(f"the reply to {response.path} is over the limit of {MAX_REPLY_BYTES >> 30} GiB")
-        yield chunk
 
 
 def unreadable(response: Response, start: bytes, error: Exception | None = None) -> SlurmError:

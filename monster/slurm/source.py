@@ -1,6 +1,7 @@
 """Everything that one poll asks of slurmrestd."""
 
 import contextlib
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from monster.errors import SlurmError
@@ -8,8 +9,9 @@ from monster.records import Node, Partition, ReportedJob, Reservation, Sample
 from monster.settings import SlurmSettings
 from monster.slurm.answers import Answers, R, Reply, V
 from monster.slurm.api import Api
+from monster.slurm.backoff import Patience
 from monster.slurm.client import Client, SlurmUnreachable
-from monster.slurm.diag import StartCounter, read_start_counter
+from monster.slurm.diag import read_diagnostics
 from monster.slurm.jobs import JobPayload, JobPriority
 from monster.slurm.nodes import NodePayload, NodeReading
 from monster.slurm.partitions import PartitionPayload, ReservationPayload
@@ -22,7 +24,9 @@ class Source:
     def __init__(self, settings: SlurmSettings, interval: int) -> None:
         self._client = Client(settings)
         self.url = self._client.url
+        self.tokens = self._client.tokens
         self._api = Api(self._client, settings.api_version)
+        self._patience, self._patience_for_jobs = Patience(interval), Patience(interval)
         self._cluster_of_jobs: str | None = None
         self._nodes: Reader[Node, Sample] = Reader(
             "node", "name", NodePayload, NodePayload.record, NodeReading, NodeReading.sample
@@ -41,16 +45,18 @@ class Source:
     def ask(self, now: int) -> Answers:
         answers = Answers()
         try:
-            self._api.discover()
-            with ThreadPoolExecutor(1) as meanwhile:
-                nodes = meanwhile.submit(self._ask_about_nodes, answers)
-                try:
-                    answers.jobs = self._queue.poll(now, self._start_counter(), nodes.result)
-                finally:
+            with self._patience.attempt("slurmrestd"):
+                self._api.discover()
+                with ThreadPoolExecutor(1) as meanwhile:
+                    nodes = meanwhile.submit(self._ask_about_nodes, answers)
+                    failure = self._ask_about_jobs(answers, now, nodes.result)
                     # Jobs mean little without their nodes, so that failure is the one to report.
                     nodes.result()
+                answers.errors += [failure] if failure else []
         except SlurmError as error:
             answers.errors.append(str(error))
+            # The trouble is not that of /jobs alone.
+            self._patience_for_jobs.forgive()
         answers.api_version = self._api.version_name
         if answers.nodes:
             answers.release = answers.nodes.release
@@ -72,9 +78,14 @@ class Source:
         answers.reservations = self._optional(answers, "reservations", self._reservations)
         return {name: entry.record for name, entry in answers.nodes.entries.items()}
 
-    def _start_counter(self) -> StartCounter | None:
+    def _ask_about_jobs(self, answers: Answers, now: int, nodes: Callable[[], dict[str, Node]]) -> str | None:
         with contextlib.suppress(SlurmError):
-            return self._api.get("diag", read_start_counter) if self._api.discover() >= 40 else None
+            answers.diagnostics = self._api.get("diag", read_diagnostics)
+        try:
+            with self._patience_for_jobs.attempt("/jobs"):
+                answers.jobs = self._queue.poll(now, answers.diagnostics, nodes)
+        except SlurmError as error:
+            return str(error)
         return None
 
     def _ask_nodes(self) -> Reply[Node, Sample]:

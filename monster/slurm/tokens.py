@@ -31,7 +31,7 @@ class Tokens:
     @property
     def source(self) -> str:
         names = (name for name in ("jwt_key", "token_command", "token_file") if getattr(self._settings, name))
-        return next((f"slurm.{name}" for name in names), "SLURM_JWT")
+        return next((f"slurm.{name}" for name in names), self._settings.token_variable)
 
     def headers(self) -> dict[str, str]:
         with self._lock:
@@ -51,6 +51,15 @@ class Tokens:
             self._good_until = (now + expiry) / 2 if renewable and isinstance(expiry, int) else now + 1
         return self._headers
 
+    def hidden_in(self, text: str) -> str:
+        """A proxy's error may quote the request, and a message may cut that short."""
+        token = self._headers.get("X-SLURM-USER-TOKEN")
+        return (
+            re.sub(rf"{re.escape(token[:12])}[\w.~+/=-]*", "(token)", text)
+            if token and len(token) > 5
+            else text
+        )
+
     def forget(self) -> None:
         self._good_until = 0.0
 
@@ -66,7 +75,7 @@ class Tokens:
             text = _run(settings.token_command)
         elif settings.token_file:
             text = self._read(settings.token_file).decode("utf-8-sig", "replace")
-        elif not (text := os.environ.get("SLURM_JWT", "")):
+        elif not (text := os.environ.get(settings.token_variable, "")):
             # On a Unix socket, slurmrestd may know the caller without one.
             return ""
         if not (found := _TOKEN.findall(text)):

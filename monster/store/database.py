@@ -21,7 +21,7 @@ Connection = psycopg.Connection[tuple[Any, ...]]
 # Without these, a server that vanishes would block the collector for a quarter of an hour.
 _DEFAULTS = {
     "application_name": "monster",
-    "connect_timeout": 10,
+    "connect_timeout": 4,
     "keepalives_idle": 10,
     "keepalives_interval": 5,
     "keepalives_count": 3,
@@ -79,10 +79,14 @@ def open_database(settings: Settings, *, create: bool) -> Iterator[Database]:
 def database_errors() -> Iterator[None]:
     try:
         yield
-    except (psycopg.OperationalError, psycopg.InterfaceError) as error:
-        raise DatabaseUnavailable(f"the database failed: {_one_line(error)}") from error
     except psycopg.Error as error:
-        raise DatabaseError(f"the database refused: {_one_line(error)}") from error
+        # Class 54 is a value too large, whatever the state of the server. 25006 is a read-only server.
+        down = (
+            isinstance(error, psycopg.OperationalError | psycopg.InterfaceError) or error.sqlstate == "25006"
+        )
+        if down and not (error.sqlstate or "").startswith("54"):
+            raise DatabaseUnavailable(f"the database failed: {_one_line(error)}.") from error
+        raise DatabaseError(f"the database refused: {_one_line(error)}.") from error
 
 
 def one_row(connection: Connection, query: sql.SQL, parameters: Params | None = None) -> tuple[Any, ...]:
@@ -92,4 +96,4 @@ def one_row(connection: Connection, query: sql.SQL, parameters: Params | None = 
 
 def _one_line(error: psycopg.Error) -> str:
     parts = (error.diag.message_primary or str(error).partition("\n")[0], error.diag.message_hint)
-    return " ".join(". ".join(filter(None, parts)).split())
+    return " ".join(". ".join(filter(None, parts)).split()).rstrip(".")

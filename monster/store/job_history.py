@@ -26,6 +26,7 @@ class JobHistory:
         self._listed = {run.job_id: run for run in bulk.records(Run, "jobs", [row[1:] for row in rows])}
         self._priorities: dict[int, int | None] = {row[1]: row[0] for row in rows}
         self._seen: Mapping[int, Job] = {}
+        self._seen_late: Mapping[int, Job] = {}
         self._unwritten: dict[tuple[int, int], tuple[int | None, Run]] = {}
         self._relisted: set[int] = set()
         self._unlisted: set[int] = set()
@@ -35,7 +36,7 @@ class JobHistory:
         jobs, priorities = snapshot.jobs, snapshot.priorities
         assert jobs is not None
         assert priorities is not None
-        seen, self._seen = self._seen, jobs
+        seen, self._seen, self._seen_late = self._seen, jobs, {}
         last_seen = last_seen or now.time
         unreadable = snapshot.unreadable("job")
         for job_id in self._listed.keys() - jobs.keys():
@@ -56,6 +57,22 @@ class JobHistory:
         for job in changed:
             before = self._listed.get(job.run.job_id) or returning.get(job.run.key)
             self._listed[job.run.job_id] = self._follow(before, job, now, last_seen)
+
+    def finish_late(self, snapshot: Snapshot) -> bool:
+        """Takes the endings from a poll that came late: they are Slurm's own, whenever it was made."""
+        seen, self._seen_late = self._seen_late, snapshot.jobs or {}
+        ended = [job for i, job in self._seen_late.items() if job.run.end_time and seen.get(i) is not job]
+        stored, news = self._stored([job.run.job_id for job in ended]), False
+        for job in ended:
+            run, before = job.run, stored.get(job.run.key)
+            if before is None or before.end_time is None or before.state == VANISHED:
+                self._node_ids.register(job.allocations)
+                run, news = self._follow(before, job, Moment(snapshot.time), snapshot.time), True
+                if (listed := self._listed.get(run.job_id)) and listed.key == run.key:
+                    self._listed[run.job_id] = run
+                else:
+                    self._unwritten[run.key] = (snapshot.priorities or {}).get(run.job_id), run
+        return news
 
     def flush(self) -> int | None:
         """Gives the earliest time of which the record of allocations changed."""
@@ -86,8 +103,9 @@ class JobHistory:
         if not job_ids:
             return {}
         rows = self._bulk.rows(WRITER["runs_by_id"].format(columns=_RUN_COLUMNS), self._cluster_id, job_ids)
+        wanted = set(job_ids)
         runs = {run.key: run for run in self._bulk.records(Run, "jobs", rows)}
-        return runs | {key: run for key, (_, run) in self._unwritten.items() if key[0] not in self._listed}
+        return runs | {key: run for key, (_, run) in self._unwritten.items() if key[0] in wanted}
 
     def _follow(self, before: Run | None, job: Job, now: Moment, last_seen: int) -> Run:
         run = job.run
@@ -147,4 +165,4 @@ class JobHistory:
         return run
 
     def _write(self, run: Run) -> None:
-        self._unwritten[run.key] = self._priorities[run.job_id], run
+        self._unwritten[run.key] = self._priorities.get(run.job_id), run

@@ -8,8 +8,10 @@ import psycopg
 from psycopg import pq
 
 from monster.errors import DatabaseError
-from monster.store.database import Connection, Database, database_errors
+from monster.store import timescale
+from monster.store.database import Connection, Database, database_errors, one_row
 from monster.store.schema import SCHEMA, require_current
+from monster.store.statements import statements
 
 
 @contextlib.contextmanager
@@ -31,3 +33,9 @@ def run_query(connection: Connection, query: str) -> tuple[list[str], Iterator[t
         raise DatabaseError("this is not a query, and 'monster sql' is read-only: give a SELECT")
     columns = [(result.fname(i) or b"").decode() for i in range(result.nfields)]
     return columns, connection.cursor().stream(statement, size=1000)
+
+
+def describe_server(connection: Connection) -> str:
+    version, mib, replica, _ = one_row(connection, statements("upkeep")["server"])
+    role = ", a replica" if replica else ""
+    return f"PostgreSQL {version.split()[0]} {timescale.edition(connection)}{role}: {mib:,} MiB."

@@ -1,11 +1,14 @@
 """Keeps a cluster's hourly rollups up to date and, if asked, deletes its old detail."""
 
 import time
+from typing import NamedTuple
 
 from psycopg import sql
 
 from monster.store import timescale
 from monster.store.bulk import Bulk, table_name
+from monster.store.database import Connection
+from monster.store.session import Session
 from monster.store.statements import statements
 
 ROLLUPS = statements("rollups")
@@ -14,57 +17,76 @@ DAY = 86_400
 _STEP_SECONDS = 14 * DAY
 # Hours freeze a day before their detail goes, since a poll also stands for some time after it.
 _OVERLAP = DAY
-_KINDS = {"polls_rolled": ("coverage", "capacity", "queue"), "usage_rolled": ("usage",)}
 _DETAIL = {name: table.column for name, table in timescale.HYPERTABLES.items()} | {
     "polls": "time",
     "rejections": "time",
 }
 
 
-def roll_up(bulk: Bulk, cluster: str, seconds: float) -> None:
-    """Stores the hours that are over. Views work out what is left when the time is up."""
-    deadline = time.monotonic() + seconds
-    while _step(bulk, cluster) and time.monotonic() < deadline:
-        pass
+class _Progress(NamedTuple):
+    cluster_id: int
+    polls_rolled: int | None
+    polls_end: int | None
+    usage_rolled: int | None
+    usage_end: int | None
+    pruned: int | None
 
 
-def prune(bulk: Bulk, cluster: str, days: int) -> None:
-    """Deletes by whole days, counted back from the last poll, and only what is rolled up."""
-    connection = bulk.connection
-    with connection.transaction():
-        for cluster_id, polls_rolled, last_hour, usage_rolled, _, pruned in bulk.rows(
-            ROLLUPS["lock"], cluster
-        ):
-            if last_hour is None:
-                return
-            limits = (last_hour - days * DAY + _OVERLAP, polls_rolled, usage_rolled)
-            frozen = min(limit for limit in limits if limit is not None) // DAY * DAY
-            if pruned is not None and frozen <= pruned:
-                return
-            span = {"cluster_id": cluster_id, "until": frozen}
-            connection.execute(ROLLUPS["advance"].format(column=sql.Identifier("pruned")), span)
-            everywhere = bulk.rows(ROLLUPS["pruned_everywhere"])[0][0]
-            timescale.prepare_to_prune(connection, everywhere and everywhere - _OVERLAP)
-            span["until"] = frozen - _OVERLAP
-            for name, column in _DETAIL.items():
-                delete = ROLLUPS["prune"].format(table=table_name(name), column=sql.Identifier(column))
-                connection.execute(delete, span)
-            connection.execute(ROLLUPS["prune_jobs"], span)
+def tidy(session: Session, cluster: str, seconds: float, retention_days: int | None = None) -> None:
+    """Works in steps for about `seconds` at most. The views work out the hours that are not stored yet."""
+    deadline, more = time.monotonic() + seconds, True
+    while more and time.monotonic() < deadline:
+        with session.transaction() as bulk:
+            progress = [_Progress(*row) for row in bulk.rows(ROLLUPS["lock"], cluster)]
+            more = any(
+                _roll_up(bulk.connection, each) or (retention_days and _prune(bulk, each, retention_days))
+                for each in progress
+            )
 
 
-def _step(bulk: Bulk, cluster: str) -> bool:
-    """Says whether more is to be done."""
-    connection, more = bulk.connection, False
-    with connection.transaction():
-        for cluster_id, *bounds, _ in bulk.rows(ROLLUPS["lock"], cluster):
-            for (column, kinds), since, end in zip(_KINDS.items(), bounds[::2], bounds[1::2], strict=True):
-                if since is None or end is None or since >= end:
-                    continue
-                span = {"cluster_id": cluster_id, "since": since, "until": min(since + _STEP_SECONDS, end)}
-                for kind in kinds:
-                    names = {"table": table_name(f"hourly_{kind}"), "function": table_name(f"{kind}_by_hour")}
-                    connection.execute(ROLLUPS["clear"].format(**names), span)
-                    connection.execute(ROLLUPS["fill"].format(**names), span)
-                connection.execute(ROLLUPS["advance"].format(column=sql.Identifier(column)), span)
-                more |= span["until"] < end
-    return more
+def _roll_up(connection: Connection, progress: _Progress) -> bool:
+    """Says whether there was anything to do."""
+    worked = False
+    for column, kinds, end in (
+        ("polls_rolled", ("coverage", "capacity", "queue"), progress.polls_end),
+        ("usage_rolled", ("usage",), progress.usage_end),
+    ):
+        if (since := getattr(progress, column)) is not None and end is not None and since < end:
+            span = {
+                "cluster_id": progress.cluster_id,
+                "since": since,
+                "until": min(since + _STEP_SECONDS, end),
+            }
+            for kind in kinds:
+                names = {"table": table_name(f"hourly_{kind}"), "function": table_name(f"{kind}_by_hour")}
+                connection.execute(ROLLUPS["clear"].format(**names), span)
+                connection.execute(ROLLUPS["fill"].format(**names), span)
+            connection.execute(ROLLUPS["advance"].format(column=sql.Identifier(column)), span)
+            worked = True
+    return worked
+
+
+def _prune(bulk: Bulk, progress: _Progress, days: int) -> bool:
+    """By whole days, counted back from the last poll, once everything is rolled up."""
+    if progress.polls_end is None:
+        return False
+    connection, cluster_id = bulk.connection, progress.cluster_id
+    reached = (
+        progress.pruned
+        or bulk.rows(ROLLUPS["first_hour"], cluster_id, cluster_id)[0][0]
+        or progress.polls_end
+    )
+    limit = min(progress.polls_end - days * DAY + _OVERLAP, progress.usage_end or progress.polls_end)
+    if (frozen := min(limit, reached + _STEP_SECONDS) // DAY * DAY) <= reached:
+        return False
+    advance = ROLLUPS["advance"].format(column=sql.Identifier("pruned"))
+    connection.execute(advance, {"cluster_id": cluster_id, "until": frozen})
+    everywhere = bulk.rows(ROLLUPS["pruned_everywhere"])[0][0]
+    timescale.prepare_to_prune(connection, everywhere and everywhere - _OVERLAP)
+    span = {"cluster_id": cluster_id, "until": frozen - _OVERLAP}
+    for name, column in _DETAIL.items():
+        connection.execute(
+            ROLLUPS["prune"].format(table=table_name(name), column=sql.Identifier(column)), span
+        )
+    connection.execute(ROLLUPS["prune_jobs"], span)
+    return True

@@ -42,7 +42,7 @@ def require_current(connection: Connection) -> None:
     if not stored:
         raise DatabaseError("this database holds no history yet: run 'monster collect' on it first")
     if stored < len(scripts("migrations")):
-        raise DatabaseError("this database is of an older monster: 'monster collect' upgrades it")
+        raise DatabaseError("this database is of an older monster: run 'monster db migrate'")
 
 
 def _stored_version(connection: Connection) -> int:

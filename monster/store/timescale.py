@@ -56,6 +56,26 @@ def adapt(connection: Connection) -> None:
             connection.execute(TIMESCALE["compress_in_time"].format(extension=extension), parameters)
 
 
+def edition(connection: Connection) -> str:
+    licence, schema, _ = one_row(connection, TIMESCALE["state"])
+    if schema is None:
+        return "without TimescaleDB"
+    return "with TimescaleDB, " + (
+        "community edition" if licence == "timescale" else "Apache edition (no compression)"
+    )
+
+
+def advice(connection: Connection) -> str | None:
+    """If the server offers more than the tables use."""
+    licence, schema, installable = one_row(connection, TIMESCALE["state"])
+    if schema is None:
+        return "TimescaleDB is installed but not in use. Run: monster db migrate" if installable else None
+    compressed = [enabled for _, enabled in connection.execute(TIMESCALE["hypertables"])]
+    if len(compressed) < len(HYPERTABLES) or (licence == "timescale" and not all(compressed)):
+        return "The tables do not use all that TimescaleDB offers. Run: monster db migrate"
+    return None
+
+
 def prepare_to_prune(connection: Connection, before: int | None) -> None:
     """Drops the chunks that are older than `before`, which is far cheaper than deleting their rows."""
     _, schema, _ = one_row(connection, TIMESCALE["state"])

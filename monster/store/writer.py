@@ -1,20 +1,18 @@
 """Writes polls, each atomically and at most once."""
 
-from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec.structs import astuple
 
-from monster.records import Snapshot
+from monster.records import Snapshot, is_gap
 from monster.slurm.hostlists import fold
-from monster.store import rollups
 from monster.store.bulk import Bulk
-from monster.store.database import Connection, Database, database_errors, one_row
+from monster.store.database import Connection, one_row
 from monster.store.intervals import Moment
 from monster.store.job_history import JobHistory
 from monster.store.node_history import NodeHistory, NodeIds
-from monster.store.schema import SCHEMA, migrate
 from monster.store.series import Series
+from monster.store.session import Session
 from monster.store.statements import statements
 
 WRITER = statements("writer")
@@ -26,149 +24,112 @@ UNNAMED = "Slurm does not say what this cluster is called: name it with --cluste
 Outcome = Literal["stored", "late"]
 
 
+class Position(NamedTuple):
+    """A cluster's row. Another one than expected means another writer, or a failover that lost a poll."""
+
+    cluster_id: int
+    mark: int | None
+    jobs_seen: int | None
+    revision: int
+
+
 class History:
-    """What the database holds of one cluster, up to its mark."""
+    """What the database holds of one cluster."""
 
-    def __init__(self, bulk: Bulk, cluster_id: int, mark: int | None, jobs_seen: int | None) -> None:
-        self.cluster_id, self.mark, self.jobs_seen = cluster_id, mark, jobs_seen
-        self.node_ids = NodeIds(bulk, cluster_id)
-        self.series = Series(bulk, cluster_id, self.node_ids)
-        self._nodes = NodeHistory(bulk, cluster_id, self.node_ids)
-        self._jobs = JobHistory(bulk, cluster_id, self.node_ids)
+    def __init__(self, bulk: Bulk, position: Position) -> None:
+        self.bulk, self.position = bulk, position
+        self.node_ids = NodeIds(bulk, position.cluster_id)
+        self._series = Series(bulk, position.cluster_id, self.node_ids)
+        self._nodes = NodeHistory(bulk, position.cluster_id, self.node_ids)
+        self._jobs = JobHistory(bulk, position.cluster_id, self.node_ids)
+        self._polls_changed: int | None = None
 
-    def advance(self, snapshot: Snapshot) -> None:
-        self._nodes.apply(snapshot, _moment(snapshot, self.mark))
-        self.mark = snapshot.time
-        if snapshot.jobs is not None:
-            self._jobs.apply(snapshot, _moment(snapshot, self.jobs_seen), self.jobs_seen)
-            self.jobs_seen = snapshot.time
+    def apply(self, snapshot: Snapshot) -> Outcome:
+        connection, (cluster_id, mark, jobs_seen, _) = self.bulk.connection, self.position
+        late = mark is not None and snapshot.time <= mark
+        if late and self._jobs.finish_late(snapshot):
+            self.position = self.position._replace(revision=self.position.revision + 1)
+        around = {"cluster_id": cluster_id, "time": snapshot.time, "margin": snapshot.interval_seconds // 2}
+        if late and one_row(connection, WRITER["was_observed"], around)[0]:
+            return "late"
+        if not _add_poll(connection, cluster_id, snapshot):
+            return "late"
+        if kept := snapshot.rejections[:REJECTIONS_PER_POLL]:
+            rows = [(cluster_id, snapshot.time, *astuple(rejection)) for rejection in kept]
+            connection.cursor().executemany(WRITER["add_rejection"], rows)
+            connection.execute(WRITER["trim_rejections"], [cluster_id, REJECTIONS_KEPT])
+        if snapshot.nodes is not None:
+            self.node_ids.register(snapshot.nodes)
+            self._series.apply(snapshot)
+            # A late poll also changes how long the one before it stands for.
+            since = snapshot.time - 2 * snapshot.interval_seconds * late
+            self._polls_changed = min(since, self._polls_changed or since)
+            if not late:
+                self._nodes.apply(snapshot, _moment(snapshot, mark))
+                if snapshot.jobs is not None:
+                    self._jobs.apply(snapshot, _moment(snapshot, jobs_seen), jobs_seen)
+                    jobs_seen = snapshot.time
+                self.position = self.position._replace(mark=snapshot.time, jobs_seen=jobs_seen)
+        return "late" if late else "stored"
 
-    def flush(self) -> int | None:
-        self.series.flush()
+    def flush(self, source: str | None) -> None:
+        self._series.flush()
         self._nodes.flush()
-        return self._jobs.flush()
+        changed = {
+            "polls_changed": self._polls_changed,
+            "usage_changed": self._jobs.flush(),
+            "source": source,
+        }
+        self.bulk.connection.execute(WRITER["advance"], self.position._asdict() | changed)
+        self._polls_changed = None
 
 
 class Writer:
     """For the polls of one slurmrestd."""
 
-    def __init__(self, database: Database, *, accept_new_nodes: bool = False) -> None:
-        self._database, self._accept_new_nodes = database, accept_new_nodes
-        self._bulk: Bulk | None = None
+    def __init__(self, session: Session, *, accept_new_nodes: bool = False) -> None:
+        self.session, self._accept_new_nodes = session, accept_new_nodes
         self._history: History | None = None
-
-    def connect(self) -> Bulk:
-        if self._bulk is None:
-            connection = self._database.connect(writing=True)
-            try:
-                with database_errors():
-                    connection.execute(SCHEMA["writing_session"])
-                    migrate(connection)
-                    self._bulk = Bulk(connection)
-            except BaseException:
-                connection.close()
-                raise
-        return self._bulk
-
-    def close(self) -> None:
-        if self._bulk:
-            self._bulk.connection.close()
-        self._bulk = self._history = None
 
     def write(self, *snapshots: Snapshot) -> list[Outcome]:
         """One transaction for polls of one cluster, in order. A refused poll gets an error."""
-        bulk = self.connect()
-        try:
-            with database_errors(), bulk.connection.transaction():
-                return self._write(bulk, snapshots)
-        except BaseException:
-            # What is remembered is now ahead of what is stored.
-            self.close()
-            raise
+        with self.session.transaction() as bulk:
+            name = snapshots[0].cluster or bulk.rows(WRITER["cluster_at_source"], snapshots[0].source)[0][0]
+            if name is None:
+                return [_refuse(bulk.connection, snapshot, UNNAMED) for snapshot in snapshots]
+            position, history = lock_cluster(bulk, name), self._history
+            # After a failure the connection is new, and what is remembered may be ahead of what is stored.
+            if history is None or (history.bulk, history.position) != (bulk, position):
+                self._history = None
+                history = self._history = History(bulk, position)
+            outcomes = [self._apply(history, name, snapshot) for snapshot in snapshots]
+            history.flush(snapshots[-1].source if history.position.mark != position.mark else None)
+            return outcomes
 
-    def tidy(self, cluster: str, seconds: float, retention_days: int | None = None) -> None:
-        """Rolls up for about `seconds` at most, then applies the retention."""
-        bulk = self.connect()
-        with database_errors():
-            rollups.roll_up(bulk, cluster, seconds)
-            if retention_days:
-                rollups.prune(bulk, cluster, retention_days)
-
-    def _write(self, bulk: Bulk, snapshots: Sequence[Snapshot]) -> list[Outcome]:
-        connection = bulk.connection
-        name = snapshots[0].cluster
-        if name is None and (known := bulk.rows(WRITER["cluster_at_source"], snapshots[0].source)):
-            name = known[0][0]
-        if name is None:
-            return [_refuse(connection, snapshot, UNNAMED) for snapshot in snapshots]
-        history = self._lock(bulk, name)
-        mark = history.mark
-        outcomes = [self._apply(connection, history, name, snapshot) for snapshot in snapshots]
-        # A late poll also changes how long the one before it stands for.
-        stored = (
-            each.time - 2 * each.interval_seconds * (outcome == "late")
-            for each, outcome in zip(snapshots, outcomes, strict=True)
-            if each.nodes is not None
-        )
-        since = {"polls": min(stored, default=None), "usage": history.flush()}
-        connection.execute(WRITER["reopen_hours"], since | {"cluster_id": history.cluster_id})
-        if history.mark != mark:
-            position = {key: getattr(history, key) for key in ("cluster_id", "mark", "jobs_seen")}
-            connection.execute(WRITER["advance_mark"], position | {"source": snapshots[-1].source})
-        return outcomes
-
-    def _lock(self, bulk: Bulk, name: str) -> History:
-        if not (rows := bulk.rows(WRITER["lock_cluster"], name)):
-            bulk.connection.execute(WRITER["add_cluster"], [name])
-            rows = bulk.rows(WRITER["lock_cluster"], name)
-        cluster_id, mark, jobs_seen = rows[0]
-        # Another mark means that another collector wrote, or that a failover lost a poll.
-        if self._history is None or (self._history.cluster_id, self._history.mark) != (cluster_id, mark):
-            self._history = History(bulk, cluster_id, mark, jobs_seen)
-        return self._history
-
-    def _apply(self, connection: Connection, history: History, name: str, snapshot: Snapshot) -> Outcome:
-        known, cluster_id = history.node_ids, history.cluster_id
-        if (
-            snapshot.nodes
-            and known
-            and known.keys().isdisjoint(snapshot.nodes)
-            and not self._accept_new_nodes
-        ):
+    def _apply(self, history: History, name: str, snapshot: Snapshot) -> Outcome:
+        known, nodes = history.node_ids, snapshot.nodes
+        if nodes and known and known.keys().isdisjoint(nodes) and not self._accept_new_nodes:
             return _refuse(
-                connection,
+                history.bulk.connection,
                 snapshot,
-                f"cluster {name!r} is stored with other nodes than {fold(snapshot.nodes)[:80]}. "
+                f"cluster {name!r} is stored with other nodes than {fold(nodes)[:80]}. "
                 "If this is another cluster, name it with --cluster. "
                 "If its nodes were all renamed, set accept_new_nodes.",
             )
         snapshot.cluster = name
-        late = history.mark is not None and snapshot.time <= history.mark
-        if late:
-            around = {
-                "cluster_id": cluster_id,
-                "time": snapshot.time,
-                "margin": snapshot.interval_seconds // 2,
-            }
-            if one_row(connection, WRITER["was_observed"], around)[0]:
-                return "late"
-        if not _add_poll(connection, cluster_id, snapshot):
-            return "late"
-        if snapshot.rejections:
-            kept = snapshot.rejections[:REJECTIONS_PER_POLL]
-            rows = [(cluster_id, snapshot.time, *astuple(rejection)) for rejection in kept]
-            connection.cursor().executemany(WRITER["add_rejection"], rows)
-            connection.execute(WRITER["trim_rejections"], [cluster_id, REJECTIONS_KEPT])
-        if snapshot.nodes is not None:
-            known.register(snapshot.nodes)
-            history.series.apply(snapshot)
-            if not late:
-                history.advance(snapshot)
-        return "late" if late else "stored"
+        return history.apply(snapshot)
+
+
+def lock_cluster(bulk: Bulk, name: str) -> Position:
+    """Adds the cluster if it is new. Whoever changes its history holds this lock."""
+    if not (rows := bulk.rows(WRITER["lock_cluster"], name)):
+        bulk.connection.execute(WRITER["add_cluster"], [name])
+        rows = bulk.rows(WRITER["lock_cluster"], name)
+    return Position(*rows[0])
 
 
 def _moment(snapshot: Snapshot, previous: int | None) -> Moment:
-    after_gap = previous is not None and snapshot.time - previous > 1.5 * snapshot.interval_seconds + 1
+    after_gap = previous is not None and is_gap(snapshot.time - previous, snapshot.interval_seconds)
     return Moment(snapshot.time, after_gap)
 
 

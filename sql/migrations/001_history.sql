@@ -2,7 +2,6 @@
 -- Columns are named as the fields of monster/records.py. An empty list is stored as NULL.
 -- There are no foreign keys: one writer fills these tables, and each check would cost it a look-up a row.
 
-CREATE SCHEMA monster;
 SET LOCAL search_path = monster_data;
 
 CREATE TABLE clusters (
@@ -13,6 +12,8 @@ CREATE TABLE clusters (
     -- The high-water mark: the time of the last poll that gave data. jobs_seen is the last that gave jobs.
     mark timestamptz,
     jobs_seen timestamptz,
+    -- Counts the changes to jobs that did not move the mark.
+    revision bigint NOT NULL DEFAULT 0,
     -- The hourly rollups are right up to these hours. Whatever writes before one moves it back.
     polls_rolled timestamptz,
     usage_rolled timestamptz,

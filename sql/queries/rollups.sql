@@ -12,6 +12,10 @@ INSERT INTO {table} SELECT * FROM {function}(%(cluster_id)s, to_timestamp(%(sinc
 -- name: advance
 UPDATE monster_data.clusters SET {column} = to_timestamp(%(until)s) WHERE cluster_id = %(cluster_id)s
 
+-- name: first_hour
+SELECT least((SELECT min(hour) FROM monster_data.hourly_coverage WHERE cluster_id = %s),
+             (SELECT min(hour) FROM monster_data.hourly_usage WHERE cluster_id = %s))
+
 -- name: pruned_everywhere
 SELECT CASE WHEN bool_and(pruned IS NOT NULL) THEN min(pruned) END FROM monster_data.clusters
 

@@ -3,17 +3,20 @@
 SELECT pg_advisory_xact_lock(30803296913024370)
 
 -- name: has_migrations
-SELECT to_regclass('monster_data.migrations') IS NOT NULL
+SELECT EXISTS (SELECT FROM pg_tables WHERE (schemaname, tablename) = ('monster_data', 'migrations'))
 
 -- name: create_migrations
 CREATE SCHEMA monster_data;
+CREATE SCHEMA monster;
 CREATE TABLE monster_data.migrations (
     version integer PRIMARY KEY,
     applied_time timestamptz NOT NULL DEFAULT now()
-)
+);
+CREATE VIEW monster.schema_version AS SELECT coalesce(max(version), 0) AS version FROM monster_data.migrations
 
 -- name: version
-SELECT coalesce(max(version), 0) FROM monster_data.migrations
+-- Through a view, which a reader may use too.
+SELECT version FROM monster.schema_version
 
 -- name: record_migration
 INSERT INTO monster_data.migrations (version) VALUES (%s)
@@ -38,8 +41,14 @@ RESET search_path
 
 -- name: reading_session
 SELECT set_config('search_path', 'monster, ' || current_setting('search_path'), false),
-       set_config('default_transaction_read_only', 'on', false)
+       set_config('default_transaction_read_only', 'on', false),
+       set_config('jit', 'off', false)
 
 -- name: writing_session
 -- Compiling a statement takes longer than any of the writer's takes to run.
-SET jit = off
+SET jit = off;
+-- So that a collector that hangs or vanishes does not keep its locks.
+SET idle_in_transaction_session_timeout = '2min';
+SET tcp_keepalives_idle = 10;
+SET tcp_keepalives_interval = 5;
+SET tcp_keepalives_count = 3

@@ -1,7 +1,55 @@
 -- name: cluster_tables
-SELECT table_name::text
-FROM information_schema.columns JOIN information_schema.tables USING (table_schema, table_name)
-WHERE table_schema = 'monster_data' AND table_type = 'BASE TABLE' AND column_name = 'cluster_id'
+SELECT c.relname::text, array_agg(a.attname::text ORDER BY a.attnum)
+FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid
+WHERE c.relnamespace = 'monster_data'::regnamespace AND c.relkind = 'r'
+  AND a.attnum > 0 AND NOT a.attisdropped AND a.attgenerated = ''
+GROUP BY c.relname
+HAVING bool_or(a.attname = 'cluster_id')
 
 -- name: delete_cluster_rows
 DELETE FROM {table} WHERE cluster_id = %s
+
+-- name: cluster_names
+SELECT name FROM monster_data.clusters ORDER BY name
+
+-- name: status
+SELECT c.name AS cluster,
+       (SELECT min(time) FROM monster_data.polls p WHERE p.cluster_id = c.cluster_id) AS first_poll,
+       c.jobs_seen AS last_good_poll,
+       (SELECT count(*) FROM monster_data.node_states_open s WHERE s.cluster_id = c.cluster_id) AS nodes,
+       (SELECT count(*) FROM monster_data.jobs j WHERE j.cluster_id = c.cluster_id) AS jobs
+FROM monster_data.clusters c
+ORDER BY c.name
+
+-- name: server
+SELECT current_setting('server_version'), pg_database_size(current_database()) / 1048576, pg_is_in_recovery(),
+       date_part('epoch', clock_timestamp())
+
+-- name: last_polls
+SELECT c.name, date_part('epoch', c.jobs_seen), p.interval_seconds, p.error
+FROM monster_data.clusters c,
+     LATERAL (SELECT * FROM monster_data.polls WHERE cluster_id = c.cluster_id ORDER BY time DESC LIMIT 1) p
+ORDER BY c.name
+
+-- name: one_moment
+SET TRANSACTION ISOLATION LEVEL REPEATABLE READ
+
+-- name: offsets
+-- What to add to copied ids. Nodes move by whole blocks, so they keep their places in the samples.
+LOCK monster_data.clusters, monster_data.nodes IN SHARE ROW EXCLUSIVE MODE;
+SELECT coalesce((SELECT max(cluster_id) FROM monster_data.clusters), 0),
+       coalesce((SELECT max(sample_block) + 1 FROM monster_data.nodes), 0),
+       EXISTS (SELECT FROM monster_data.polls WHERE cluster_id IS NULL)
+
+-- name: copy_out
+COPY (SELECT {columns} FROM {table} WHERE cluster_id IS NOT NULL OR {unnamed_too}) TO STDOUT (FORMAT binary)
+
+-- name: shifted
+{column} + {offset}
+
+-- name: after_copy
+SELECT setval(pg_get_serial_sequence('monster_data.clusters', 'cluster_id'), max(cluster_id)) FROM monster_data.clusters;
+SELECT setval(pg_get_serial_sequence('monster_data.nodes', 'node_id'), max(node_id)) FROM monster_data.nodes
+
+-- name: analyze
+ANALYZE {table}

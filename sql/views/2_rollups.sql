@@ -14,6 +14,11 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WHERE until > since
 $$;
 
+-- A poll that comes later than this has a gap before it. records.is_gap says the same in Python.
+CREATE OR REPLACE FUNCTION monster_data.next_poll_by(last timestamptz, step interval) RETURNS timestamptz
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN last + 1.5 * step + interval '1 second';
+
 -- A poll stands for the time until the next one or, before a gap, for its interval.
 -- The last poll stands for nothing yet, since what follows it has not been seen.
 CREATE OR REPLACE FUNCTION monster_data.poll_spans(cluster integer, since timestamptz, until timestamptz)
@@ -33,7 +38,7 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT p.time, h.hour, h.seconds, p.saw_jobs
     FROM polls p, monster_data.by_hour(
         greatest(p.time, since),
-        least(CASE WHEN p.next <= p.time + 1.5 * p.step + interval '1 second' THEN p.next ELSE p.time + p.step END,
+        least(CASE WHEN p.next <= monster_data.next_poll_by(p.time, p.step) THEN p.next ELSE p.time + p.step END,
               until)) h
     WHERE p.next IS NOT NULL
 $$;

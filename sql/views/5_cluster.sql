@@ -53,3 +53,14 @@ SELECT c.name AS cluster, t.time, t.partition, t.state, t.reason, t.jobs, t.cpus
 FROM monster_data.queue_totals t
 JOIN monster_data.clusters c USING (cluster_id)
 WHERE t.partition IS NOT NULL;
+
+-- The times for which jobs were not observed. A gap that still lasts is not here: see the last poll.
+CREATE OR REPLACE VIEW monster.gaps AS
+SELECT c.name AS cluster, g.time + g.step AS start_time, g.next AS end_time,
+       (SELECT error FROM monster_data.polls p
+        WHERE p.cluster_id = g.cluster_id AND p.time > g.time AND p.time < g.next ORDER BY p.time LIMIT 1) AS error
+FROM (SELECT cluster_id, time, interval_seconds * interval '1 second' AS step,
+             lead(time) OVER (PARTITION BY cluster_id ORDER BY time) AS next
+      FROM monster_data.polls WHERE saw_jobs) g
+JOIN monster_data.clusters c USING (cluster_id)
+WHERE g.next > monster_data.next_poll_by(g.time, g.step);

@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from monster.store.rollups import tidy
 from tests.demo.scenarios import START, eventful
 from tests.harness import epoch
 from tests.labs import on_both_servers
@@ -112,7 +113,7 @@ def test_retention_keeps_the_rollups_and_other_clusters(db, slurm, rig):
     oldest = "SELECT min(time) FROM node_samples WHERE cluster = %s"
     assert epoch(db.value(oldest, "lab")) == T0
     compress(db)
-    rig.writer.tidy("lab", 60, 5)
+    tidy(rig.writer.session, "lab", 60, 5)
     assert 5 * DAY <= last - epoch(db.value(oldest, "lab")) < 6 * DAY
     assert 20 <= db.value("SELECT count(*) FROM jobs WHERE cluster = 'lab' AND state = 'COMPLETED'") <= 24
     assert db.value("SELECT count(*) FROM allocations WHERE cluster = 'lab' AND end_time IS NULL") == 1
@@ -121,7 +122,7 @@ def test_retention_keeps_the_rollups_and_other_clusters(db, slurm, rig):
     # A frozen hour is not recomputed from the little that comes late.
     rig.poll(T0 + DAY)
     assert rollups(db) == before
-    rig.writer.tidy("other", 60, 1)
+    tidy(rig.writer.session, "other", 60, 1)
     assert rollups(db) == before
 
 

@@ -6,7 +6,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from monster.errors import DatabaseError
 from monster.store.database import Database
-from monster.store.writer import Writer
+from monster.store.session import Session
 from tests.harness import Db, Rig, monster
 from tests.labs import on_both_servers
 from tests.replay import T0, job
@@ -23,9 +23,9 @@ PROMISED_COLUMNS = {
 
 
 def migrate(db):
-    writer = Writer(Database(db.url))
-    writer.connect()
-    writer.close()
+    session = Session(Database(db.url))
+    session.open()
+    session.close()
 
 
 @on_both_servers

@@ -4,8 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from monster.records import Node, ReportedJob, Run
-from monster.slurm.diag import StartCounter
+from monster.records import Diagnostics, Node, ReportedJob, Run
 
 Residual = tuple[int, int]
 _NONE: Residual = (0, 0)
@@ -66,26 +65,26 @@ class StartAudit:
         if new > 0 and run.start_time:
             self._recent.append(run.start_time)
 
-    def restarted(self, counter: StartCounter | None) -> bool:
-        return counter is not None and counter.since != self._counting_since
+    def restarted(self, counter: Diagnostics | None) -> bool:
+        return counter is not None and counter.counting_since != self._counting_since
 
-    def missed(self, counter: StartCounter | None) -> bool:
+    def missed(self, counter: Diagnostics | None) -> bool:
         """`counter` must have been read before the jobs were."""
         return counter is not None and self._bounds(counter)[0] > self._lead[1]
 
-    def settle(self, counter: StartCounter | None, *, afresh: bool) -> None:
+    def settle(self, counter: Diagnostics | None, *, afresh: bool) -> None:
         if counter is None:
             self._recent.clear()
             return
         low, high = self._bounds(counter)
         narrowed = max(low, self._lead[0]), min(high, self._lead[1])
         self._lead = (low, high) if afresh or narrowed[0] > narrowed[1] else narrowed
-        self._counting_since = counter.since
-        self._recent = [time for time in self._recent if time >= counter.time]
+        self._counting_since = counter.counting_since
+        self._recent = [time for time in self._recent if time >= counter.slurm_time]
 
-    def _bounds(self, counter: StartCounter) -> tuple[float, float]:
-        lead = counter.starts - self._known + sum(time > counter.time for time in self._recent)
-        return lead, lead + self._recent.count(counter.time)
+    def _bounds(self, counter: Diagnostics) -> tuple[float, float]:
+        lead = counter.jobs_started - self._known + sum(time > counter.slurm_time for time in self._recent)
+        return lead, lead + self._recent.count(counter.slurm_time)
 
 
 def _starts(run: Run) -> int:

@@ -1,5 +1,7 @@
 """What each way of reading the queue costs on this cluster, in seconds, as last measured."""
 
+from monster.slurm.backoff import Backoff
+
 # Below either of these, a full reply costs nothing worth saving, and nothing in it is stale.
 SMALL_QUEUE_SECONDS = 0.25
 SMALL_QUEUE_RECORDS = 200
@@ -11,7 +13,7 @@ class Costs:
         self._record = 0.0
         self._entry: float | None = None
         self._request: float | None = None
-        self._rest = self._next_rest = 0
+        self._backoff = Backoff(_LONGEST_REST)
 
     def measured_full(self, seconds: float, records: int) -> None:
         self._record = seconds / max(records, 1)
@@ -38,10 +40,8 @@ class Costs:
 
     def worth_listing(self, records: int, entries: int) -> bool:
         """Call once a poll."""
-        if self._rest:
-            self._rest -= 1
-            if not self._rest:
-                self._entry = self._request = None
+        if self._backoff.resting():
+            self._entry = self._request = None
             return False
         if records < SMALL_QUEUE_RECORDS or self.full(records) < SMALL_QUEUE_SECONDS:
             return False
@@ -52,6 +52,4 @@ class Costs:
         return False
 
     def attempted(self, *, paid: bool) -> None:
-        """After one attempt in vain the next poll tries again. After more, the pauses double."""
-        self._rest = 0 if paid else self._next_rest
-        self._next_rest = 0 if paid else min(2 * self._next_rest or 1, _LONGEST_REST)
+        self._backoff.attempted(succeeded=paid)

@@ -8,11 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import structlog
 
 from monster.errors import SlurmError
-from monster.records import Node, ReportedJob
+from monster.records import Diagnostics, Node, ReportedJob
 from monster.slurm.answers import Reply
 from monster.slurm.api import Api
 from monster.slurm.client import SlurmUnreachable
-from monster.slurm.diag import StartCounter
 from monster.slurm.queue.audits import NodeAudit
 from monster.slurm.queue.costs import Costs
 from monster.slurm.queue.known import JobReply, KnownJobs
@@ -45,7 +44,7 @@ class QueueTracker:
         self._refreshing = False
 
     def poll(
-        self, now: int, counter: StartCounter | None, nodes: Callable[[], Mapping[str, Node]]
+        self, now: int, counter: Diagnostics | None, nodes: Callable[[], Mapping[str, Node]]
     ) -> JobReply:
         """`nodes` waits for this poll's /nodes, which is asked for meanwhile."""
         reply = None
@@ -93,7 +92,7 @@ class QueueTracker:
             and self._costs.worth_listing(len(self._known.entries), self._known.listing_size())
         )
 
-    def _full(self, now: int, counter: StartCounter | None) -> JobReply:
+    def _full(self, now: int, counter: Diagnostics | None) -> JobReply:
         began = time.monotonic()
         reply = self._api.get("jobs", self._reader.read)
         self._costs.measured_full(time.monotonic() - began, len(reply.entries))
@@ -103,7 +102,7 @@ class QueueTracker:
         return reply
 
     def _partial(
-        self, now: int, counter: StartCounter | None, nodes: Callable[[], Mapping[str, Node]]
+        self, now: int, counter: Diagnostics | None, nodes: Callable[[], Mapping[str, Node]]
     ) -> JobReply:
         known, began = self._known, time.monotonic()
         tasks = known.tasks()

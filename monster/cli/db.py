@@ -1,0 +1,142 @@
+"""`monster db`: upkeep."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from cyclopts import App
+
+from monster.cli.options import NO_OPTIONS, Format, Options, Switch
+from monster.errors import MonsterError, SettingsError
+
+if TYPE_CHECKING:
+    from monster.store.session import Session
+
+db = App(name="db", help="Look after the database.")
+
+
+@contextlib.contextmanager
+def _session(options: Options) -> Iterator["Session"]:
+    from monster.store.database import open_database
+    from monster.store.session import Session
+
+    with (
+        open_database(options.settings(), create=False) as database,
+        contextlib.closing(Session(database)) as session,
+    ):
+        session.open()
+        yield session
+
+
+@db.command
+def status(*, format: Format = "table", demo: Switch = False, options: Options = NO_OPTIONS) -> None:
+    """Show the server and the clusters that it holds.
+
+    Parameters
+    ----------
+    demo
+        Read the demo's database.
+    """
+    from monster.cli.tables import print_rows
+    from monster.store.database import open_database
+    from monster.store.query import describe_server, reading
+    from monster.store.upkeep import UPKEEP
+
+    settings = options.demo_settings() if demo else options.settings()
+    with open_database(settings, create=False) as database, reading(database) as connection:
+        if format == "table":
+            print(describe_server(connection), end="\n\n")
+        cursor = connection.execute(UPKEEP["status"])
+        print_rows([column.name for column in cursor.description or ()], cursor, format)
+
+
+@db.command
+def migrate(*, options: Options = NO_OPTIONS) -> None:
+    """Bring the schema up to date, and make hypertables if TimescaleDB is there."""
+    from monster.store.query import describe_server
+
+    with _session(options) as session:
+        print(describe_server(session.open().connection))
+
+
+@db.command
+def copy(to: str | None = None, *, options: Options = NO_OPTIONS) -> None:
+    """Copy the embedded history, whole, to a server. The embedded database stays as it is.
+
+    Parameters
+    ----------
+    to
+        The server's URL. Default: the database URL of the settings.
+    """
+    import structlog
+
+    from monster.settings import DatabaseSettings
+    from monster.store.database import Database, open_database
+    from monster.store.query import reading
+    from monster.store.session import Session
+    from monster.store.upkeep import copy_clusters
+
+    settings = options.settings()
+    if not (url := to or (settings.database.url and settings.database.url.get_secret_value())):
+        raise SettingsError("name the server to copy to: monster db copy postgresql://USER@HOST/DATABASE")
+    embedded = settings.model_copy(update={"database": DatabaseSettings()})
+    with contextlib.closing(Session(Database(url))) as target:
+        # First, because the embedded server hides the PG* variables.
+        target.open()
+        with open_database(embedded, create=False) as database:
+            with contextlib.closing(Session(database)) as upgrading:
+                upgrading.open()
+            with reading(database) as source:
+                log = structlog.get_logger()
+                copy_clusters(source, target, lambda table, rows: log.info("copied", table=table, rows=rows))
+    print("The history is copied. Give the collector this server with --database-url.")
+
+
+@db.command
+def reader(name: str = "monster_reader", *, commands: Switch = False, options: Options = NO_OPTIONS) -> None:
+    """Make a role that can read the views and nothing else.
+
+    A new role gets the password in MONSTER_READER_PASSWORD, or else a random one, which is printed.
+
+    Parameters
+    ----------
+    name
+        The role, which may exist already.
+    commands
+        Let it see jobs' commands and working directories too.
+    """
+    import secrets
+
+    from monster.store.roles import make_reader
+
+    given = os.environ.get("MONSTER_READER_PASSWORD")
+    password = given or secrets.token_urlsafe(18)
+    with _session(options) as session, session.transaction() as bulk:
+        new = make_reader(bulk.connection, name, password, commands=commands)
+    print(f"{name} can read the views." + (f" Its password is {password}" if new and not given else ""))
+
+
+@db.command
+def drop_cluster(name: str, *, yes: Switch = False, options: Options = NO_OPTIONS) -> None:
+    """Delete one cluster's whole history.
+
+    Parameters
+    ----------
+    name
+        The cluster.
+    yes
+        Do not ask first.
+    """
+    from monster.store import upkeep
+
+    with _session(options) as session:
+        if name not in (names := upkeep.cluster_names(session.open().connection)):
+            raise MonsterError(f"there is no cluster {name}. The database has: {', '.join(names) or 'none'}")
+        if not yes and not (
+            sys.stdin.isatty() and input(f"Delete all history of {name}? Type its name: ") == name
+        ):
+            raise SettingsError(f"nothing was deleted. To delete all history of {name}, add --yes.")
+        upkeep.drop_cluster(session, name)
+    print(f"Deleted the history of {name}.")

@@ -1,0 +1,171 @@
+"""Polls that wait on disk for the database.
+
+They are kept in chains: one whole poll, then up to 29 as differences, each as compressed MessagePack in
+SQLite. A chain is deleted once it is stored. The database's mark makes it safe to send one twice.
+"""
+
+import contextlib
+import sqlite3
+import zlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from monster.errors import MonsterError
+from monster.records import Snapshot
+from monster.store.statements import statements
+
+FORMAT = 1
+CHAIN_POLLS = 30
+SET_ASIDE_POLLS = 100
+_KEYED_PARTS = (
+    "nodes",
+    "samples",
+    "aliases",
+    "capacities",
+    "partitions",
+    "reservations",
+    "jobs",
+    "priorities",
+)
+_SQL = {name: statement.as_string() for name, statement in statements("spool").items()}
+
+
+class SpoolError(MonsterError):
+    pass
+
+
+class Chain(NamedTuple):
+    first_id: int
+    last_id: int
+    snapshots: list[Snapshot]
+    # How many of its polls could not be read back.
+    damaged: int
+
+
+class SpoolStatus(NamedTuple):
+    waiting: int = 0
+    set_aside: int = 0
+    size_bytes: int = 0
+    oldest_time: int | None = None
+
+
+class _Difference(msgspec.Struct):
+    changed: Snapshot
+    removed: dict[str, list[int | str]]
+
+
+class Spool:
+    """One collector's use of the file, which others may share. No file is made until it is needed."""
+
+    def __init__(self, data_dir: Path, limit_mib: int) -> None:
+        self.path, self.limit_bytes = data_dir / "spool" / "spool.sqlite", limit_mib * 2**20
+        self._chain: int | None = None
+        self._parts: dict[str, Mapping[Any, Any]] = {}
+
+    def append(self, snapshot: Snapshot, *, aside: bool = False) -> None:
+        with self._transaction() as file:
+            status = SpoolStatus(*file.execute(_SQL["status"]).fetchone())
+            if aside and status.set_aside >= SET_ASIDE_POLLS:
+                return
+            # Another collector of the same cluster may have replayed and deleted the chain.
+            if aside or file.execute(_SQL["chain_length"], [self._chain]).fetchone()[0] in (0, CHAIN_POLLS):
+                self._end_chain()
+            data = zlib.compress(msgspec.msgpack.encode(_difference(self._parts, snapshot)), 1)
+            if status.size_bytes + len(data) > self.limit_bytes:
+                raise SpoolError(
+                    f"the spool {self.path} is full at {self.limit_bytes >> 20} MiB: "
+                    "restore the database, or raise spool_limit_mib"
+                )
+            row = (self._chain, snapshot.source, snapshot.cluster, snapshot.time, aside, len(data), data)
+            row_id = file.execute(_SQL["append"], row).lastrowid
+            self._chain = self._chain or row_id
+            self._parts |= _parts(snapshot)
+        if aside:
+            self._end_chain()
+
+    def oldest(self, source: str, cluster: str | None) -> Chain | None:
+        """Of this address or, should that have changed, of this cluster."""
+        if not self.path.exists():
+            return None
+        with self._transaction() as file:
+            rows = file.execute(_SQL["oldest_chain"], [source, cluster]).fetchall()
+        parts: dict[str, Mapping[Any, Any]] = {}
+        snapshots = []
+        with contextlib.suppress(zlib.error, msgspec.DecodeError):
+            for _, data in rows:
+                snapshots.append(
+                    _restored(parts, msgspec.msgpack.decode(zlib.decompress(data), type=_Difference))
+                )
+                parts |= _parts(snapshots[-1])
+        return Chain(rows[0][0], rows[-1][0], snapshots, len(rows) - len(snapshots)) if rows else None
+
+    def holds(self, source: str, cluster: str | None) -> bool:
+        if not self.path.exists():
+            return False
+        with self._transaction() as file:
+            return bool(file.execute(_SQL["holds"], [source, cluster]).fetchone()[0])
+
+    def remove(self, chain: Chain) -> None:
+        with self._transaction() as file:
+            file.execute(_SQL["remove_chain"], {"first": chain.first_id, "last": chain.last_id})
+
+    def retry_set_aside(self, source: str) -> None:
+        if self.path.exists():
+            with self._transaction() as file:
+                file.execute(_SQL["retry_set_aside"], [source])
+
+    def status(self) -> SpoolStatus:
+        if not self.path.exists():
+            return SpoolStatus()
+        with self._transaction() as file:
+            return SpoolStatus(*file.execute(_SQL["status"]).fetchone())
+
+    def _end_chain(self) -> None:
+        self._chain, self._parts = None, {}
+
+    @contextlib.contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        try:
+            self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            with contextlib.closing(sqlite3.connect(self.path, timeout=30, isolation_level=None)) as file:
+                (version,) = file.execute(_SQL["format"]).fetchone()
+                if version > FORMAT:
+                    raise SpoolError(f"{self.path} was written by a newer monster: upgrade this one")
+                if not version:
+                    self.path.chmod(0o600)
+                    file.executescript(_SQL["create"])
+                file.execute(_SQL["begin"])
+                yield file
+                file.commit()
+        except (OSError, sqlite3.Error) as error:
+            self._end_chain()
+            raise SpoolError(
+                f"cannot use the spool {self.path}: {error}. Check its disk, or move the file away."
+            ) from None
+
+
+def _parts(snapshot: Snapshot) -> dict[str, Mapping[Any, Any]]:
+    return {name: part for name in _KEYED_PARTS if (part := getattr(snapshot, name)) is not None}
+
+
+def _difference(before: Mapping[str, Mapping[Any, Any]], snapshot: Snapshot) -> _Difference:
+    changed: dict[str, Any] = {}
+    removed = {}
+    for name, part in _parts(snapshot).items():
+        old = before.get(name, {})
+        changed[name] = {key: value for key, value in part.items() if old.get(key, ...) != value}
+        removed[name] = list(old.keys() - part.keys())
+    return _Difference(replace(snapshot, **changed), removed)
+
+
+def _restored(before: Mapping[str, Mapping[Any, Any]], difference: _Difference) -> Snapshot:
+    whole: dict[str, Any] = {}
+    for name, changed in _parts(difference.changed).items():
+        whole[name] = {**before.get(name, {}), **changed}
+        for key in difference.removed[name]:
+            del whole[name][key]
+    return replace(difference.changed, **whole)

@@ -1,0 +1,54 @@
+import json
+import time
+
+import jwt
+import pytest
+
+from tests.replay import job, node
+
+
+@pytest.fixture
+def doctor(db, slurm, command, tmp_path):
+    def run(*more):
+        done = command("doctor", "--format=json", "--slurm-url", slurm.url, "--database-url", db.url, *more)
+        found = {each["check"]: each for each in json.loads(done.out) if each["status"] != "ok"}
+        assert done.status == any(each["status"] == "failed" for each in found.values())
+        return {check: each["detail"] for check, each in found.items()}
+
+    return run
+
+
+def test_a_sound_set_up_has_no_findings(slurm, rig, doctor):
+    slurm.show(jobs=[job(1)], nodes=[node("n1", alloc_cpus=2)])
+    assert "monster collect" in doctor()["migrations"]
+    rig.poll(int(time.time()))
+    assert doctor() == {}
+
+
+def test_each_finding_names_its_fix(slurm, rig, doctor, tmp_path, monkeypatch):
+    slurm.show(jobs=[job(1), job(2, cpus="x")], nodes=[node("n1", alloc_cpus=2), node("n2", alloc_cpus=4)])
+    slurm["diag"] = {
+        "statistics": {"req_time": int(time.time()) + 300, "req_time_start": 1, "jobs_started": 0}
+    }
+    rig.poll(int(time.time()) - 7200)
+    monkeypatch.setenv("SLURM_JWT", jwt.encode({"exp": int(time.time()) + 600}, bytes(32)))
+    (tmp_path / "hosts.csv").write_text("hostname,bmc\nn1,b1\n")
+    found = doctor("--hosts", tmp_path / "hosts.csv")
+    fixes = {
+        "token": "slurm.token_file",
+        "clock": "NTP",
+        "records": "slurm.api_version",
+        "mapping": "n2",
+        "visibility": "n2 hold CPUs",
+        "last poll": "monster collect",
+    }
+    assert found.keys() == fixes.keys()
+    assert all(fix in found[check] for check, fix in fixes.items())
+
+
+def test_with_everything_down_it_still_reports(slurm, command, tmp_path):
+    flags = ["--slurm-url", slurm.url, "--database-url", "host=/nowhere", "--data-dir", tmp_path]
+    assert command("collect", "--once", *flags).status == 1
+    done = command("doctor", *flags)
+    statuses = [line.split()[:2] for line in done.out.splitlines()]
+    assert statuses == [["ok", "settings"], ["failed", "slurm"], ["failed", "database"], ["warning", "spool"]]

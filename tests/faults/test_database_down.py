@@ -1,0 +1,210 @@
+"""The database stops, fills up, freezes or refuses a poll."""
+
+import os
+import signal
+import sqlite3
+import stat
+import subprocess
+
+import pytest
+from psycopg.conninfo import make_conninfo
+
+from monster.demo.cluster import Cluster
+from monster.demo.server import serve
+from monster.store.spool import Spool
+from tests import labs
+from tests.demo.scenarios import START, eventful
+from tests.faults.conftest import eventually
+from tests.faults.driven import Driven
+from tests.harness import Db, epoch, monster
+from tests.replay import T0, job, node
+from tests.simulated import collecting, stored_history
+
+
+def minutes(db, condition="true"):
+    return [
+        (epoch(time) - T0) // 60 for time in db.column(f"SELECT time FROM polls WHERE {condition} ORDER BY 1")
+    ]
+
+
+def test_an_outage_with_a_restart_in_it_loses_nothing(server, db, tmp_path):
+    times = range(START, START + 80 * 60, 60)
+    with collecting(db, eventful(9)) as rig:
+        for time in times:
+            rig.poll(time)
+    server.crash()
+    with serve(eventful(9), clock=lambda: driven.now) as slurm:
+        driven = Driven(server.url, slurm.url, data_dir=tmp_path)
+        for number, time in enumerate(times):
+            if number in (5, 70):
+                server.start()
+            if number == 10:
+                server.crash()
+            if number == 50:
+                driven.close()
+                driven = Driven(server.url, slurm.url, data_dir=tmp_path)
+            error = driven.tick(time)
+            assert "waits in" in error if number < 5 or 10 <= number < 70 else error is None
+        driven.close()
+    assert stored_history(server) == stored_history(db)
+    assert server.value("SELECT count(*) FROM polls WHERE ok") == len(times)
+    spool = Spool(tmp_path, 1)
+    assert spool.status().waiting == 0
+    assert [stat.S_IMODE(path.stat().st_mode) for path in (spool.path.parent, spool.path)] == [0o700, 0o600]
+
+
+def test_a_restart_of_the_server_between_polls_goes_unnoticed(server, slurm, tmp_path):
+    slurm.show()
+    driven = Driven(server.url, slurm.url, data_dir=tmp_path)
+    assert driven.tick(T0) is None
+    server.crash()
+    server.start()
+    assert driven.tick(T0 + 60) is None
+    driven.close()
+
+
+def test_once_spools_and_the_next_run_replays(server, slurm, tmp_path):
+    slurm.show(jobs=[job(1)])
+    command = [
+        "collect",
+        "--once",
+        "--slurm-url",
+        slurm.url,
+        "--database-url",
+        server.url,
+        "--data-dir",
+        tmp_path,
+    ]
+    server.crash()
+    assert monster(*command).returncode == 1
+    server.start()
+    assert monster(*command).returncode == 0
+    assert server.column("SELECT ok FROM polls") == [True, True]
+
+
+def test_the_default_spool_holds_a_day_of_2000_nodes(tmp_path, db):
+    spool = Spool(tmp_path, 2048)
+    with collecting(db, Cluster(1, start=START, nodes=200, jobs=2000, record=False)) as rig:
+        for rig.now in range(START, START + 30 * 60, 60):
+            spool.append(rig.poller.poll())
+    # Half an hour of a tenth of such a cluster, with ten jobs a node.
+    assert spool.status().size_bytes * 48 * 10 < spool.limit_bytes / 5
+
+
+def test_a_full_spool_is_loud_and_keeps_what_it_has(server, slurm, tmp_path):
+    server.crash()
+    driven = Driven(server.url, slurm.url, data_dir=tmp_path, spool_limit_mib=1)
+    errors = []
+    for minute in range(5):
+        slurm.show(jobs=[job(1, name=os.urandom(250_000).hex())])
+        errors.append(driven.tick(T0 + 60 * minute))
+    assert ["LOST" in error and "spool_limit_mib" in error for error in errors] == [False] * 3 + [True] * 2
+    server.start()
+    assert driven.tick(T0 + 300) is None
+    driven.close()
+    assert minutes(server) == [0, 1, 2, 5]
+    assert server.value("SELECT end_time - start_time FROM gaps").total_seconds() == 120
+
+
+def test_one_unwritable_poll_blocks_no_other(server, slurm, tmp_path):
+    driven = Driven(server.url, slurm.url, data_dir=tmp_path)
+    server.rows("ALTER TABLE monster_data.jobs ADD CONSTRAINT trap CHECK (job_id <> 3)")
+    server.crash()
+    for minute in range(5):
+        if minute == 4:
+            server.start()
+        slurm.show(jobs=[job(minute + 1, job_state=["COMPLETED"], end_time=T0)])
+        driven.tick(T0 + 60 * minute)
+    assert (minutes(server, "ok"), minutes(server, "error LIKE '%trap%'")) == ([0, 1, 3, 4], [2])
+    driven.close()
+    server.rows("ALTER TABLE monster_data.jobs DROP CONSTRAINT trap")
+    driven = Driven(server.url, slurm.url, data_dir=tmp_path)
+    driven.tick(T0 + 300)
+    driven.close()
+    assert minutes(server, "ok") == [0, 1, 2, 3, 4, 5]
+    assert server.column("SELECT job_id FROM allocations ORDER BY 1") == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("damage", ["one poll", "the file"])
+def test_a_damaged_spool_does_not_stop_collection(server, slurm, tmp_path, damage):
+    slurm.show()
+    server.crash()
+    driven = Driven(server.url, slurm.url, data_dir=tmp_path)
+    for minute in range(3):
+        driven.tick(T0 + 60 * minute)
+    path = Spool(tmp_path, 1).path
+    if damage == "the file":
+        path.write_bytes(b"x" * 5000)
+    else:
+        with sqlite3.connect(path) as file:
+            file.execute("UPDATE polls SET data = x'00' WHERE id = 3")
+        file.close()
+    server.start()
+    assert driven.tick(T0 + 180) is None
+    driven.close()
+    assert minutes(server) == ([3] if damage == "the file" else [0, 1, 3])
+
+
+def test_a_frozen_server_costs_no_poll(server, slurm, tmp_path):
+    slurm.show()
+    driven = Driven(server.url, slurm.url, data_dir=tmp_path, database={"timeout": 1}, cluster="lab")
+    driven.tick(T0)
+    (backend,) = server.collector_backends()
+    os.kill(backend, signal.SIGSTOP)
+    try:
+        for minute in (1, 2):
+            driven.tick(T0 + 60 * minute)
+    finally:
+        os.kill(backend, signal.SIGCONT)
+    driven.tick(T0 + 180)
+    driven.close()
+    assert minutes(server) == [0, 1, 2, 3]
+
+
+@pytest.mark.lab
+def test_a_full_disk_costs_no_poll(timescaledb_url, slurm, tmp_path):
+    disk, admin = labs.TIMESCALE_ROOT / "tmp" / "small", Db(timescaledb_url)
+    disk.mkdir(exist_ok=True)
+    owner = (labs.TIMESCALE_ROOT / "tmp" / "data").stat().st_uid
+    subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", f"size=30m,uid={owner},mode=700", "tmpfs", disk], check=True
+    )
+    try:
+        admin.rows("CREATE TABLESPACE small LOCATION '/tmp/small'")
+        admin.rows("CREATE DATABASE small TABLESPACE small")
+        db = Db(make_conninfo(timescaledb_url, dbname="small"))
+        driven = Driven(db.url, slurm.url, data_dir=tmp_path)
+        subprocess.run(["dd", "if=/dev/zero", f"of={disk}/filler", "bs=4k"], capture_output=True)
+        slurm.show(jobs=[job(1)], nodes=[node("n1")])
+        assert "No space left" in driven.tick(T0)
+        (disk / "filler").unlink()
+        assert driven.tick(T0 + 60) is None
+        driven.close()
+        assert minutes(db, "ok") == [0, 1]
+    finally:
+        admin.rows("DROP DATABASE IF EXISTS small WITH (FORCE)")
+        admin.rows("DROP TABLESPACE IF EXISTS small")
+        subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+@pytest.mark.lab
+@pytest.mark.usefixtures("timescaledb_url")
+def test_collection_goes_on_after_a_replica_is_promoted(slurm, start_collector):
+    slurm.show(jobs=[job(1)])
+    with labs.primary_and_replica() as pair:
+        collector = start_collector(pair.both_url, "--slurm-url", slurm.url)
+        replica = Db(pair.replica_url)
+        eventually(lambda: replica.value("SELECT count(*) FROM polls") >= 2)
+        for command in (["sql", "SELECT * FROM hourly_usage"], ["db", "status"]):
+            assert monster(*command, "--database-url", replica.url).returncode == 0
+        pair.crash_primary()
+        eventually(lambda: "waits in" in collector.log())
+        before = replica.value("SELECT count(*) FROM polls")
+        slurm.show(jobs=[job(2)])
+        replica.rows("SELECT pg_promote()")
+        eventually(lambda: replica.value("SELECT count(*) FROM polls") >= before + 3)
+        assert replica.rows("SELECT job_id, end_time IS NULL FROM allocations ORDER BY 1") == [
+            (1, False),
+            (2, True),
+        ]
+        assert "replayed" in collector.log()
