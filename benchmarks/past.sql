@@ -40,7 +40,7 @@ INSERT INTO jobs SELECT * FROM past ORDER BY job_id;
 
 INSERT INTO allocations_closed
 SELECT p.start_time, p.end_time, a.cluster_id, false, p.job_id, p.submit_time, a.node_id, a.cpus, a.memory_mib, a.gpus,
-       a.shards, false, false, a.cpu_ids, a.gpu_models, a.gpu_counts, a.gpu_indexes
+       a.shards, false, false, false, a.cpu_ids, a.gpu_models, a.gpu_counts, a.gpu_indexes
 FROM past p JOIN copies c ON c.new_id = p.job_id JOIN allocations_open a ON a.job_id = c.model_id
 ORDER BY p.end_time;
 

@@ -144,66 +144,68 @@ class Run(Record, frozen=True):
     job_id: int
     submit_time: int
     state: str
-    flags: tuple[str, ...]
-    reason: str | None
-    array_job_id: int | None
-    array_task_id: int | None
-    array_tasks: str | None
-    array_task_count: Int4 | None
-    array_max_running: Int4 | None
-    het_job_id: int | None
-    het_job_offset: Int4 | None
-    sluid: str | None
-    name: str | None
-    user_id: int | None
-    user_name: str | None
-    group_id: int | None
-    account: str | None
-    partition: str | None
-    qos: str | None
-    reservation: str | None
-    wckey: str | None
-    features: str | None
-    licenses: str | None
-    command: str | None
-    working_directory: str | None
-    batch: bool | None
-    batch_host: str | None
-    exclusive: bool
-    node_list: str | None
-    node_count: Int4 | None
-    cpus: Int4 | None
-    memory_mib: int | None
-    gpus: Int4
-    gpu_models: tuple[str, ...]
-    gpu_counts: tuple[Int4, ...]
-    shards: Int4
-    billing: float | None
-    requested_cpus: Int4 | None
-    requested_memory_mib: int | None
-    requested_gpus: Int4
-    requested_tres: str | None
-    allocated_tres: str | None
-    tasks: Int4 | None
-    tasks_per_node: Int4 | None
-    cpus_per_task: Int4 | None
-    memory_per_node_mib: Int4 | None
-    memory_per_cpu_mib: Int4 | None
-    time_limit_minutes: Int4 | None
-    deadline: int | None
-    eligible_time: int | None
-    start_time: int | None
-    end_time: int | None
-    preempt_time: int | None
-    resize_time: int | None
+    flags: tuple[str, ...] = ()
+    reason: str | None = None
+    array_job_id: int | None = None
+    array_task_id: int | None = None
+    array_tasks: str | None = None
+    array_task_count: Int4 | None = None
+    array_max_running: Int4 | None = None
+    het_job_id: int | None = None
+    het_job_offset: Int4 | None = None
+    sluid: str | None = None
+    name: str | None = None
+    user_id: int | None = None
+    user_name: str | None = None
+    group_id: int | None = None
+    account: str | None = None
+    partition: str | None = None
+    qos: str | None = None
+    reservation: str | None = None
+    wckey: str | None = None
+    features: str | None = None
+    licenses: str | None = None
+    command: str | None = None
+    working_directory: str | None = None
+    batch: bool | None = None
+    batch_host: str | None = None
+    exclusive: bool = False
+    node_list: str | None = None
+    node_count: Int4 | None = None
+    cpus: Int4 | None = None
+    memory_mib: int | None = None
+    gpus: Int4 = 0
+    gpu_models: tuple[str, ...] = ()
+    gpu_counts: tuple[Int4, ...] = ()
+    shards: Int4 = 0
+    billing: float | None = None
+    requested_cpus: Int4 | None = None
+    requested_memory_mib: int | None = None
+    requested_gpus: Int4 = 0
+    requested_tres: str | None = None
+    allocated_tres: str | None = None
+    tasks: Int4 | None = None
+    tasks_per_node: Int4 | None = None
+    cpus_per_task: Int4 | None = None
+    memory_per_node_mib: Int4 | None = None
+    memory_per_cpu_mib: Int4 | None = None
+    time_limit_minutes: Int4 | None = None
+    deadline: int | None = None
+    eligible_time: int | None = None
+    start_time: int | None = None
+    end_time: int | None = None
+    preempt_time: int | None = None
+    resize_time: int | None = None
     # The last suspension or resumption, and how long the job had run by the last suspension.
-    suspend_time: int | None
-    seconds_before_suspend: int
-    restarts: Int4
-    exit_code: Int4 | None
-    exit_signal: Int4 | None
-    derived_exit_code: Int4 | None
-    estimated: bool
+    suspend_time: int | None = None
+    seconds_before_suspend: int = 0
+    restarts: Int4 = 0
+    exit_code: Int4 | None = None
+    exit_signal: Int4 | None = None
+    derived_exit_code: Int4 | None = None
+    estimated: bool = False
+    # False for a run that only accounting knows.
+    polled: bool = True
 
     @property
     def key(self) -> tuple[int, int]:
@@ -257,12 +259,74 @@ class Allocation(Record, frozen=True):
     shards: Int4
     suspended: bool
     estimated: bool
+    # Worked out from accounting's totals, and not seen by a poll.
+    accounted: bool = False
 
 
 class Job(Record, frozen=True):
     run: Run
     # By node, as while running: a suspended or finished job keeps them.
     allocations: Mapping[str, Allocation]
+
+
+class Step(Record, frozen=True):
+    """One step of a run, as accounting measured it. `step` is `batch`, `extern`, `0`, `0+1`..."""
+
+    step: str
+    name: str | None = None
+    state: str | None = None
+    start_time: int | None = None
+    end_time: int | None = None
+    exit_code: Int4 | None = None
+    exit_signal: Int4 | None = None
+    tasks: Int4 | None = None
+    cpu_seconds: float | None = None
+    # The largest task's peak, and the tasks' peaks added up.
+    max_rss_mib: float | None = None
+    total_rss_mib: float | None = None
+    energy_joules: int | None = None
+    # Summed over its GPUs, so 400 is four busy ones.
+    gpu_percent: float | None = None
+
+
+class Accounted(Record, frozen=True):
+    """One row of accounting. A resize makes several of one run, all but the last in state RESIZING."""
+
+    run: Run
+    steps: tuple[Step, ...] = ()
+    cluster: str | None = None
+    priority: int | None = None
+    elapsed_seconds: int | None = None
+    suspended_seconds: int | None = None
+    cancelled_by: int | None = None
+    # The row's own totals, which count where there are no steps to add up.
+    cpu_seconds: float | None = None
+    max_rss_mib: float | None = None
+    energy_joules: int | None = None
+
+
+class Usage(Record, frozen=True):
+    """What accounting adds to a run's row."""
+
+    accounted: bool = False
+    priority: int | None = None
+    suspended_seconds: int | None = None
+    cancelled_by: int | None = None
+    cpu_seconds: float | None = None
+    max_rss_mib: float | None = None
+    used_memory_mib: float | None = None
+    energy_joules: int | None = None
+    gpu_percent: float | None = None
+
+
+class FairShare(Record, frozen=True):
+    """An account's line of sshare."""
+
+    account: str
+    parent: str | None
+    normalized_shares: float | None
+    effective_usage: float | None
+    factor: float | None
 
 
 class CapacityTotal(Record, frozen=True):
@@ -353,6 +417,7 @@ class Snapshot(Struct, kw_only=True):
     capacity_totals: tuple[CapacityTotal, ...] = ()
     queue_totals: tuple[QueueTotal, ...] = ()
     diagnostics: Diagnostics | None = None
+    fair_shares: tuple[FairShare, ...] | None = None
 
     def failed(self, error: str) -> "Snapshot":
         """Only the fact of this poll."""

@@ -11,7 +11,8 @@ from types import SimpleNamespace
 import pytest
 
 SCRIPTS = Path(__file__).parent / "lab"
-TIMESCALE_ROOT = Path(os.environ.get("LAB_DIR", "/var/tmp/monster-test-lab")) / "timescale" / "root"
+SLOT = os.environ.get("MONSTER_TEST_SLOT", "")
+TIMESCALE_ROOT = Path(os.environ.get("LAB_DIR", f"/var/tmp/monster-test-lab{SLOT}")) / "timescale" / "root"
 SLURM_RELEASES = os.environ.get("MONSTER_TEST_SLURM", "24.11").split()
 
 on_both_servers = pytest.mark.parametrize(
@@ -54,7 +55,8 @@ def in_timescale_lab(program, *arguments):
 @contextlib.contextmanager
 def primary_and_replica():
     """Two more servers in the TimescaleDB lab, which must be built."""
-    ports = {"primary": 17791, "replica": 17792}
+    primary = 17791 + 200 * int(SLOT or 0)
+    ports = {"primary": primary, "replica": primary + 1}
 
     def start(name):
         options = f"-p {ports[name]} -k /tmp -h 127.0.0.1 -c shared_preload_libraries=timescaledb"
@@ -71,12 +73,12 @@ def primary_and_replica():
         in_timescale_lab("initdb", "-D", "/tmp/primary", "--auth=trust", "--no-sync")
         start("primary")
         in_timescale_lab(
-            "pg_basebackup", "-D", "/tmp/replica", "-h", "127.0.0.1", "-p", "17791", "-R", "-c", "fast"
+            "pg_basebackup", "-D", "/tmp/replica", "-h", "127.0.0.1", "-p", str(primary), "-R", "-c", "fast"
         )
         start("replica")
         yield SimpleNamespace(
-            both_url="postgresql://postgres@127.0.0.1:17792,127.0.0.1:17791/postgres",
-            replica_url="postgresql://postgres@127.0.0.1:17792/postgres",
+            both_url=f"postgresql://postgres@127.0.0.1:{primary + 1},127.0.0.1:{primary}/postgres",
+            replica_url=f"postgresql://postgres@127.0.0.1:{primary + 1}/postgres",
             crash_primary=lambda: stop("primary"),
         )
     finally:

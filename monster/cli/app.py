@@ -1,12 +1,14 @@
-"""The `monster` command. Each command imports what it needs, so that --help stays quick."""
+"""The `monster` command, and the translation of errors into exit statuses."""
 
+import importlib
 import os
+import pkgutil
 import signal
 import sys
 
 from cyclopts import App, CycloptsError
 
-from monster.cli import collect, db, demo, doctor, sql
+from monster.cli import commands
 from monster.cli.text import visible
 from monster.errors import MonsterError, SettingsError
 
@@ -20,11 +22,10 @@ def _version() -> str:
 app = App(
     name="monster", help="Keep a Slurm cluster's history in SQL.", version=_version, help_format="plaintext"
 )
-app.command(collect.collect)
-app.command(demo.demo)
-app.command(sql.sql)
-app.command(doctor.doctor)
-app.command(db.db)
+for module in pkgutil.iter_modules(commands.__path__):
+    # A command is the function, or the App, that is named as its module.
+    found = getattr(importlib.import_module(f"{commands.__name__}.{module.name}"), module.name)
+    app.command(found, name=module.name.rstrip("_"))
 
 
 def main() -> None:

@@ -25,12 +25,12 @@ class Poller:
         self._hosts = Hosts(settings.hosts, settings.host_rules)
         self._assembler = Assembler(settings.capacity)
 
-    def poll(self) -> Snapshot:
+    def poll(self, *, jobs: bool = True) -> Snapshot:
         """A failure is in the Snapshot, not raised."""
         began, settings = time.monotonic(), self._settings
         snapshot = Snapshot(time=int(self.clock()), interval_seconds=settings.interval, source=self.source)
         try:
-            answers = self._source.ask(snapshot.time)
+            answers = self._source.ask(snapshot.time, jobs=jobs)
             self.cluster = settings.cluster or answers.cluster or self.cluster
             self._assembler.fill(snapshot, answers, self._hosts.current())
         except Exception as error:

@@ -1,5 +1,6 @@
 """Validates an endpoint's records one by one, and only those that differ from the last reply."""
 
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic
 
@@ -45,6 +46,8 @@ class Reader(Generic[R, V]):
         # Anything but an object is one bad record, not a bad reply.
         element = self._picked | list[msgspec.Raw] | str | float | bool | None
         self._splitter = Splitter(f"{kind}s", element, accounting_errors_hide_data=kind != "reservation")
+        # Many jobs share a priority.
+        self._validate_volatile = functools.lru_cache(2**14)(self._volatile_payload)
         self._known: dict[int, Entry[R, V]] = {}
 
     def read(self, response: Response) -> Reply[R, V]:
@@ -60,20 +63,22 @@ class Reader(Generic[R, V]):
 
     def _take(self, batch: Sequence[Any], reply: Reply[R, V]) -> None:
         known, entries, split, join = self._known, reply.entries, self._stable_count, b"\0".join
+        kind = self._picked
         for picked in batch:
             try:
-                if type(picked) is not self._picked:
+                if type(picked) is not kind:
                     raise ValueError("it is not a JSON object")
                 parts = astuple(picked)
-                digest, values_digest = hash(join(parts[:split])), hash(join(parts[split:]))
+                digest, spelt = hash(join(parts[:split])), join(parts[split:])
                 entry = known.get(digest)
                 if entry is None:
                     payload = self._model.model_validate_json(_text(picked))
                     key, record = getattr(payload, self._identity), self._to_record(payload)
-                    entry = Entry(key, record, self._values(parts[split:], record), digest, values_digest)
-                elif entry.values_digest != values_digest:
-                    values = self._values(parts[split:], entry.record)
-                    entry = Entry(entry.key, entry.record, values, digest, values_digest)
+                    entry = Entry(key, record, self._values(spelt, record), digest, hash(spelt))
+                elif entry.values_digest != hash(spelt):
+                    entry = Entry(
+                        entry.key, entry.record, self._values(spelt, entry.record), digest, hash(spelt)
+                    )
                 entries[entry.key] = entry
             except ValueError as error:
                 reply.rejections.append(self._rejection(picked, error))
@@ -86,9 +91,14 @@ class Reader(Generic[R, V]):
             "Set slurm.api_version to an older version, or upgrade monster."
         )
 
-    def _values(self, parts: tuple[msgspec.Raw, ...], record: R) -> Any:
-        given = {key: part for key, part in zip(self._volatile, parts, strict=True) if part}
-        return self._to_values(self._volatile_model.model_validate_json(_text(given)), record)
+    def _values(self, spelt: bytes, record: R) -> Any:
+        return self._to_values(self._validate_volatile(spelt), record)
+
+    def _volatile_payload(self, spelt: bytes) -> Payload:
+        parts = zip(self._volatile, spelt.split(b"\0"), strict=False)
+        return self._volatile_model.model_validate_json(
+            _text({key: msgspec.Raw(raw) for key, raw in parts if raw})
+        )
 
     def _rejection(self, picked: Any, error: ValueError) -> Rejection:
         reason = str(error)

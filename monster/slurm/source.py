@@ -25,7 +25,7 @@ class Source:
         self._client = Client(settings)
         self.url = self._client.url
         self.tokens = self._client.tokens
-        self._api = Api(self._client, settings.api_version)
+        self.api = Api(self._client, settings.api_version)
         self._patience, self._patience_for_jobs = Patience(interval), Patience(interval)
         self._cluster_of_jobs: str | None = None
         self._nodes: Reader[Node, Sample] = Reader(
@@ -40,16 +40,16 @@ class Source:
         jobs: Reader[ReportedJob, int | None] = Reader(
             "job", "job_id", JobPayload, self._job_record, JobPriority, lambda payload, _: payload.priority
         )
-        self._queue = QueueTracker(self._api, jobs, interval, settings.max_staleness)
+        self._queue = QueueTracker(self.api, jobs, interval, settings.max_staleness)
 
-    def ask(self, now: int) -> Answers:
+    def ask(self, now: int, *, jobs: bool = True) -> Answers:
         answers = Answers()
         try:
             with self._patience.attempt("slurmrestd"):
-                self._api.discover()
+                self.api.discover()
                 with ThreadPoolExecutor(1) as meanwhile:
                     nodes = meanwhile.submit(self._ask_about_nodes, answers)
-                    failure = self._ask_about_jobs(answers, now, nodes.result)
+                    failure = self._ask_about_jobs(answers, now, nodes.result) if jobs else None
                     # Jobs mean little without their nodes, so that failure is the one to report.
                     nodes.result()
                 answers.errors += [failure] if failure else []
@@ -57,7 +57,7 @@ class Source:
             answers.errors.append(str(error))
             # The trouble is not that of /jobs alone.
             self._patience_for_jobs.forgive()
-        answers.api_version = self._api.version_name
+        answers.api_version = self.api.version_name
         if answers.nodes:
             answers.release = answers.nodes.release
             answers.cluster = answers.nodes.cluster or self._cluster_of_jobs
@@ -73,14 +73,14 @@ class Source:
     def _ask_about_nodes(self, answers: Answers) -> dict[str, Node]:
         answers.nodes = self._ask_nodes()
         # Hidden partitions need a flag that older versions refuse.
-        query = "?flags=ALL" if self._api.discover() >= 40 else ""
+        query = "?flags=ALL" if self.api.discover() >= 40 else ""
         answers.partitions = self._optional(answers, f"partitions{query}", self._partitions)
         answers.reservations = self._optional(answers, "reservations", self._reservations)
         return {name: entry.record for name, entry in answers.nodes.entries.items()}
 
     def _ask_about_jobs(self, answers: Answers, now: int, nodes: Callable[[], dict[str, Node]]) -> str | None:
         with contextlib.suppress(SlurmError):
-            answers.diagnostics = self._api.get("diag", read_diagnostics)
+            answers.diagnostics = self.api.get("diag", read_diagnostics)
         try:
             with self._patience_for_jobs.attempt("/jobs"):
                 answers.jobs = self._queue.poll(now, answers.diagnostics, nodes)
@@ -92,12 +92,12 @@ class Source:
         try:
             return self._all("nodes", self._nodes)
         except NotOffered:
-            if not self._api.rediscover():
+            if not self.api.rediscover():
                 raise
             return self._all("nodes", self._nodes)
 
     def _all(self, endpoint: str, reader: Reader[R, V]) -> Reply[R, V]:
-        reply = self._api.get(endpoint, reader.read)
+        reply = self.api.get(endpoint, reader.read)
         reader.remember(reply.entries.values())
         return reply
 
