@@ -1,4 +1,4 @@
-"""Read-only queries typed by users."""
+"""Read-only sessions, and the queries that users type."""
 
 import contextlib
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from typing import Any
 import psycopg
 from psycopg import pq
 
-from monster.errors import DatabaseError
+from monster.errors import DatabaseError, SettingsError
 from monster.store import timescale
 from monster.store.database import Connection, Database, database_errors, one_row
 from monster.store.schema import SCHEMA, require_current
@@ -20,6 +20,17 @@ def reading(database: Database) -> Iterator[Connection]:
         require_current(connection)
         connection.execute(SCHEMA["reading_session"])
         yield connection
+
+
+def choose_cluster(connection: Connection, wanted: str | None) -> str:
+    """The cluster that a command is about: the one named, or else the only one stored."""
+    names: list[str] = [name for (name,) in connection.execute(statements("status")["clusters"])]
+    if not names:
+        raise DatabaseError("the database holds no cluster yet: run 'monster collect' or 'monster import'")
+    if wanted in names or (wanted is None and len(names) == 1):
+        return wanted or names[0]
+    problem = "several clusters are stored" if wanted is None else f"no cluster {wanted!r} is stored"
+    raise SettingsError(f"{problem}: give --cluster with one of {', '.join(names)}")
 
 
 def run_query(connection: Connection, query: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:

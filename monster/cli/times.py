@@ -1,0 +1,126 @@
+"""Times as people type them, and as monster prints them."""
+
+import re
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from zoneinfo import ZoneInfo, available_timezones
+
+from monster.errors import SettingsError
+
+_EXAMPLES = "2027-01-02 03:12, 2027-01-02, 2027-01, 03:12, yesterday, 3h ago or epoch seconds"
+_SECONDS = {
+    name: seconds
+    for names, seconds in {
+        "s sec secs second seconds": 1,
+        "m min mins minute minutes": 60,
+        "h hr hrs hour hours": 3600,
+        "d day days": 86_400,
+        "w week weeks": 7 * 86_400,
+        "mo month months": 30 * 86_400,
+        "y year years": 365 * 86_400,
+    }.items()
+    for name in names.split()
+}
+_DAYS_BACK = {"today": 0, "yesterday": 1}
+_AMOUNT = r"(\d+(?:\.\d+)?) ?([a-z]+) ?"
+# "now-3hours" is how sacct takes it.
+_AGO = re.compile(rf"(?:now ?- ?|-)?((?:{_AMOUNT})+?)(?:ago)?")
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?"
+_WRITTEN = re.compile(
+    rf"(?P<day>today|yesterday|\d{{4}}[-/]\d\d?[-/]\d\d?|\d{{8}}|\d{{4}}(?:-\d\d?)?$)?[ t]?"
+    rf"(?:(?P<clock>{_CLOCK}|(?<=t)\d\d(?:\d\d){{0,2}}))? ?"
+    r"(?P<zone>(?<=[\d ])[+-]\d\d(?::?\d\d)?|[a-z]{1,5})?"
+)
+
+
+def parse_zone(name: str | None) -> ZoneInfo:
+    """None is this machine's zone."""
+    if name is None:
+        import tzlocal
+
+        try:
+            return tzlocal.get_localzone()
+        except (LookupError, ValueError, OSError):
+            raise SettingsError("the local time zone has no name: set TZ to one like Europe/Paris") from None
+    try:
+        return ZoneInfo(name)
+    except (LookupError, ValueError, OSError):
+        known = sorted(available_timezones())
+        near = [each for each in known if name.lower() in (each.lower(), each.lower().rpartition("/")[2])]
+        hint = f"did you mean {near[0]}?" if near else "give one like Europe/Paris or UTC"
+        raise SettingsError(f"there is no time zone {name!r}: {hint}") from None
+
+
+def parse_time(text: str, zone: tzinfo | None = None, now: datetime | None = None) -> datetime:
+    """A day, month or year stands for its start. The result is in `zone`, by default the local one."""
+    zone = zone or parse_zone(None)
+    now = (now or datetime.now(UTC)).astimezone(zone)
+    words = " ".join(text.lower().split())
+    if re.match(r"\d\d?[/.-]\d\d?[/.-]\d", words):
+        raise SettingsError(f"{text!r} could be day or month first: write the date as YYYY-MM-DD")
+    try:
+        if len(words) < 80 and (found := _read(words, zone, now)) and found.year >= 1970:
+            return found.astimezone(zone)
+    except (ValueError, OverflowError):
+        pass
+    raise SettingsError(f"{text!r} is not a time: write it like {_EXAMPLES}")
+
+
+def _read(words: str, zone: tzinfo, now: datetime) -> datetime | None:
+    if words == "now":
+        return now
+    if re.fullmatch(r"@\d{1,11}|\d{9,10}(\.\d+)?", words):
+        return datetime.fromtimestamp(float(words.lstrip("@")), UTC)
+    if ago := _AGO.fullmatch(words):
+        amounts = re.findall(_AMOUNT, ago[1].removesuffix("ago"))
+        if amounts and all(unit in _SECONDS for _, unit in amounts):
+            # In UTC, since a zone's own arithmetic ignores a change of its clocks.
+            return now.astimezone(UTC) - timedelta(seconds=sum(float(n) * _SECONDS[u] for n, u in amounts))
+    if (written := _WRITTEN.fullmatch(words)) and (written["day"] or written["clock"]):
+        return _written(written["day"], written["clock"], written["zone"], zone, now)
+    return None
+
+
+def _written(day: str | None, clock: str | None, label: str | None, zone: tzinfo, now: datetime) -> datetime:
+    hour = time.fromisoformat(re.sub(r"^\d:", r"0\g<0>", clock or "00:00"))
+    if label and (label in ("z", "utc", "gmt") or label[0] in "+-"):
+        if not clock and label[0] in "+-":
+            raise ValueError(label)
+        zone = time.fromisoformat("00:00" + (label if label[0] in "+-" else "Z")).tzinfo or UTC
+        now, label = now.astimezone(zone), None
+    if day is None or day in _DAYS_BACK:
+        # A bare time of day is the last time that the clock showed it.
+        back = _DAYS_BACK[day] if day else int(hour > now.time())
+        when = now.date() - timedelta(days=back)
+    elif len(day) == 8 and day.isdigit():
+        when = date.fromisoformat(day)
+    else:
+        when = date(*[*map(int, re.split("[-/]", day)), 1, 1][:3])
+    first = datetime.combine(when, hour, zone)
+    second = first.replace(fold=1)
+    if label:
+        for reading in (first, second):
+            if (reading.tzname() or "").lower() == label:
+                return reading
+        raise ValueError(label)
+    if clock and first.utcoffset() != second.utcoffset():
+        raise SettingsError(
+            f"the clocks of {zone} changed at {first:%Y-%m-%d %H:%M}: add {first:%z} or {second:%z} to it"
+        )
+    return first.astimezone(UTC)
+
+
+def show_time(moment: datetime, zone: tzinfo) -> str:
+    """With its zone, in a form that `parse_time` takes back."""
+    return f"{moment.astimezone(zone):%Y-%m-%d %H:%M:%S %Z}"
+
+
+def show_duration(seconds: float) -> str:
+    """Its two largest units, such as 3h12m."""
+    minutes, second = divmod(max(round(seconds), 0), 60)
+    hours, minute = divmod(minutes, 60)
+    days, hour = divmod(hours, 24)
+    if days:
+        return f"{days}d{hour:02}h"
+    if hours:
+        return f"{hour}h{minute:02}m"
+    return f"{minute}m{second:02}s" if minutes else f"{second}s"

@@ -1,0 +1,2 @@
+-- name: clusters
+SELECT cluster FROM monster.clusters ORDER BY cluster
