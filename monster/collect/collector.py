@@ -1,7 +1,9 @@
 """Collects one cluster: polls it, stores the result, and stands by while another collector does so."""
 
+import contextlib
 import math
 import time
+from dataclasses import dataclass
 
 import structlog
 
@@ -13,11 +15,22 @@ from monster.settings import Settings
 from monster.store import rollups
 from monster.store.database import Database, DatabaseUnavailable
 from monster.store.session import Session
-from monster.store.spool import Spool
+from monster.store.spool import Spool, SpoolError
 from monster.store.turns import Turns
 from monster.store.writer import UNNAMED, Writer
 
 log = structlog.get_logger()
+
+
+@dataclass
+class Health:
+    polls: int = 0
+    failed_polls: int = 0
+    last_good_time: int | None = None
+    database_up: bool = False
+    spooled_polls: int = 0
+    spool_bytes: int = 0
+    spool_limit_bytes: int = 0
 
 
 class Collector:
@@ -27,6 +40,7 @@ class Collector:
         self.poller = Poller(settings, clock)
         self.latest: Snapshot | None = None
         self.standing_by = False
+        self.health = Health()
         self._cluster = settings.cluster
         self._stopping = False
 
@@ -36,9 +50,8 @@ class Collector:
         self._session = Session(database, settings.database.timeout)
         self._turns = Turns(self._session, settings.interval)
         writer = Writer(self._session, accept_new_nodes=settings.accept_new_nodes)
-        self._delivery = Delivery(
-            writer, Spool(settings.data_dir, settings.spool_limit_mib), self.poller.source
-        )
+        self._spool = Spool(settings.data_dir, settings.spool_limit_mib)
+        self._delivery = Delivery(writer, self._spool, self.poller.source)
         try:
             self._session.open()
         except DatabaseUnavailable as error:
@@ -57,6 +70,19 @@ class Collector:
 
     def tick(self) -> None:
         """One turn of the schedule. Raises if it failed."""
+        health = self.health
+        try:
+            self._tick()
+        except MonsterError:
+            health.failed_polls += 1
+            raise
+        finally:
+            health.polls += not self.standing_by
+            health.database_up, health.spool_limit_bytes = self._session.is_open, self._spool.limit_bytes
+            with contextlib.suppress(SpoolError):
+                health.spooled_polls, _, health.spool_bytes, _ = self._spool.status()
+
+    def _tick(self) -> None:
         patience = self.settings.interval / 2
         snapshot = None if self._cluster else self.poller.poll()
         self._cluster = self._cluster or self.poller.cluster
@@ -120,6 +146,7 @@ class Collector:
                 f"a poll of {snapshot.cluster} that is no older is already stored: "
                 "another collector made it, or this machine's clock has stepped back"
             )
+        self.health.last_good_time = snapshot.time
         sizes = {"nodes": len(snapshot.nodes or ()), "jobs": len(snapshot.jobs or ())}
         log.info(
             f"{outcome} a poll",
