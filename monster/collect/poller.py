@@ -7,8 +7,9 @@ import structlog
 
 from monster.collect.hosts import Hosts
 from monster.parse.snapshot import Assembler
-from monster.records import Snapshot
+from monster.records import FairShare, Snapshot
 from monster.settings import Settings
+from monster.slurm.shares import SharesWatch
 from monster.slurm.source import Source
 
 Clock = Callable[[], float]
@@ -42,6 +43,14 @@ class Poller:
             )
         snapshot.cluster, snapshot.duration_seconds = self.cluster, time.monotonic() - began
         return snapshot
+
+    def watch_shares(self, patience: float = 0) -> None:
+        """From now on, also reads /shares. An answer that is not there in time goes with the next poll."""
+        self._source.shares = SharesWatch(self._source.api, self._settings.interval, patience)
+
+    def fair_shares(self) -> tuple[FairShare, ...] | None:
+        """The last ones read, unless they are stale. Asks nothing of Slurm."""
+        return self._source.shares.current(self.clock()) if self._source.shares else None
 
     def refresh(self) -> None:
         """Call between polls. It spares them the fetching of jobs that are merely getting stale."""

@@ -33,7 +33,7 @@ class Assembler:
         if answers.nodes is None:
             return
         nodes = _records(answers.nodes)
-        snapshot.diagnostics = answers.diagnostics
+        snapshot.diagnostics, snapshot.fair_shares = answers.diagnostics, answers.fair_shares
         passing = Clamps()
         if answers.partitions:
             partitions = _records(answers.partitions).items()

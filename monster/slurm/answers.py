@@ -5,7 +5,16 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from monster.records import Diagnostics, Node, Partition, Rejection, ReportedJob, Reservation, Sample
+from monster.records import (
+    Diagnostics,
+    FairShare,
+    Node,
+    Partition,
+    Rejection,
+    ReportedJob,
+    Reservation,
+    Sample,
+)
 
 R = TypeVar("R")
 V = TypeVar("V")
@@ -38,6 +47,8 @@ class Answers:
     reservations: Reply[Reservation, None] | None = None
     jobs: Reply[ReportedJob, int | None] | None = None
     diagnostics: Diagnostics | None = None
+    # Only in the poll that first has them.
+    fair_shares: tuple[FairShare, ...] | None = None
     errors: list[str] = field(default_factory=list)
     api_version: str | None = None
     release: str | None = None

@@ -8,14 +8,14 @@ from monster.errors import SlurmError
 from monster.records import Diagnostics
 from monster.slurm.client import Response
 from monster.slurm.replies import start_of
-from monster.slurm.values import Integer, Number, Payload
+from monster.slurm.values import Integer, Number, Payload, Time
 
 _MAX_BYTES = 64 * 2**20
 
 
 class Statistics(Payload):
-    req_time: Integer
-    req_time_start: Integer
+    req_time: Time
+    req_time_start: Time
     jobs_started: Integer
     server_thread_count: Number = None
     agent_queue_size: Number = None
@@ -45,7 +45,7 @@ def read_diagnostics(response: Response) -> Diagnostics:
         raise SlurmError(f"{response.path} answered {response.status}, without slurmctld's counters")
     return Diagnostics(
         slurm_time=given.req_time,
-        counting_since=given.req_time_start,
+        counting_since=given.req_time_start or 0,
         jobs_started=given.jobs_started,
         threads=given.server_thread_count,
         agent_queue=given.agent_queue_size,

@@ -18,6 +18,7 @@ from monster.slurm.partitions import PartitionPayload, ReservationPayload
 from monster.slurm.queue.tracker import QueueTracker
 from monster.slurm.reader import Reader
 from monster.slurm.replies import NotOffered
+from monster.slurm.shares import SharesWatch
 
 
 class Source:
@@ -28,6 +29,7 @@ class Source:
         self.api = Api(self._client, settings.api_version)
         self._patience, self._patience_for_jobs = Patience(interval), Patience(interval)
         self._cluster_of_jobs: str | None = None
+        self.shares: SharesWatch | None = None
         self._nodes: Reader[Node, Sample] = Reader(
             "node", "name", NodePayload, NodePayload.record, NodeReading, NodeReading.sample
         )
@@ -48,7 +50,7 @@ class Source:
             with self._patience.attempt("slurmrestd"):
                 self.api.discover()
                 with ThreadPoolExecutor(1) as meanwhile:
-                    nodes = meanwhile.submit(self._ask_about_nodes, answers)
+                    nodes = meanwhile.submit(self._ask_about_nodes, answers, now)
                     failure = self._ask_about_jobs(answers, now, nodes.result) if jobs else None
                     # Jobs mean little without their nodes, so that failure is the one to report.
                     nodes.result()
@@ -61,6 +63,7 @@ class Source:
         if answers.nodes:
             answers.release = answers.nodes.release
             answers.cluster = answers.nodes.cluster or self._cluster_of_jobs
+            answers.fair_shares = self.shares.take_new(now) if self.shares else None
         return answers
 
     def refresh(self, now: int) -> None:
@@ -70,8 +73,10 @@ class Source:
     def close(self) -> None:
         self._client.close()
 
-    def _ask_about_nodes(self, answers: Answers) -> dict[str, Node]:
+    def _ask_about_nodes(self, answers: Answers, now: int) -> dict[str, Node]:
         answers.nodes = self._ask_nodes()
+        if self.shares:
+            self.shares.ask_if_due(now)
         # Hidden partitions need a flag that older versions refuse.
         query = "?flags=ALL" if self.api.discover() >= 40 else ""
         answers.partitions = self._optional(answers, f"partitions{query}", self._partitions)

@@ -1,4 +1,4 @@
-"""What every poll adds whether or not anything changed: node samples and totals."""
+"""What every poll adds whether or not anything changed: node samples, totals and slurmctld's figures."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import astuple
 
-from monster.records import CapacityTotal, QueueTotal, Sample, Snapshot
+from monster.records import CapacityTotal, Diagnostics, FairShare, QueueTotal, Sample, Snapshot
 from monster.store.bulk import Bulk
 
 BLOCK = 64
@@ -32,11 +32,16 @@ class Series:
             self._rows["samples"].append((*head, block, signed, *arrays))
         self._rows["capacity_totals"] += [(*head, *astuple(total)) for total in snapshot.capacity_totals]
         self._rows["queue_totals"] += [(*head, *astuple(total)) for total in snapshot.queue_totals]
+        self._rows["fair_shares"] += [(*head, *astuple(share)) for share in snapshot.fair_shares or ()]
+        if snapshot.diagnostics:
+            self._rows["diagnostics"].append((*head, *astuple(snapshot.diagnostics)))
 
     def flush(self) -> None:
         for table, columns in (
             ("samples", ("sample_block", "listed", *Sample.__struct_fields__)),
             ("capacity_totals", CapacityTotal.__struct_fields__),
             ("queue_totals", QueueTotal.__struct_fields__),
+            ("diagnostics", Diagnostics.__struct_fields__),
+            ("fair_shares", FairShare.__struct_fields__),
         ):
             self._bulk.copy(table, ("time", "cluster_id", *columns), self._rows.pop(table, []))

@@ -26,6 +26,8 @@ HYPERTABLES = {
     "samples": Hypertable("time", "7 days", "cluster_id, sample_block", "time"),
     "capacity_totals": Hypertable("time", "7 days", "cluster_id, partition, resource, gpu_model", "time"),
     "queue_totals": Hypertable("time", "7 days", "cluster_id, partition, state, reason", "time"),
+    "diagnostics": Hypertable("time", "28 days", "cluster_id", "time"),
+    "fair_shares": Hypertable("time", "28 days", "cluster_id, account", "time"),
     "allocations_closed": Hypertable("end_time", "28 days", "cluster_id", "end_time, job_id, node_id"),
     "waits_closed": Hypertable("end_time", "28 days", "cluster_id", "end_time, job_id"),
     "node_states_closed": Hypertable("end_time", "28 days", "cluster_id", "end_time, node_id"),

@@ -7,13 +7,23 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from monster.cli.options import NO_OPTIONS, Options, Switch
-from monster.errors import MonsterError
+from monster.errors import MonsterError, SettingsError
 
 if TYPE_CHECKING:
     from monster.collect.collector import Collector
 
 
-def collect(*, once: Switch = False, interval: int | None = None, options: Options = NO_OPTIONS) -> None:
+# With --once there is no next poll for the fair shares to go with.
+_ONCE_SHARES_SECONDS = 2
+
+
+def collect(
+    *,
+    once: Switch = False,
+    interval: int | None = None,
+    metrics: str | None = None,
+    options: Options = NO_OPTIONS,
+) -> None:
     """Poll slurmrestd and store the cluster's history.
 
     Parameters
@@ -22,16 +32,32 @@ def collect(*, once: Switch = False, interval: int | None = None, options: Optio
         Poll once, and exit with 1 if that failed.
     interval
         Seconds between polls. Default: 60.
+    metrics
+        Serve Prometheus metrics at HOST:PORT. A bare PORT is on 127.0.0.1.
     """
     from monster.collect.collector import Collector
     from monster.store.database import open_database
 
+    if once and metrics is not None:
+        raise SettingsError("--once leaves no time for a scrape: leave it out, or run 'monster metrics'")
     settings = options.settings(interval=interval)
     collectors = [Collector(each) for each in settings.each_cluster()]
-    with open_database(settings, create=True) as database, contextlib.ExitStack() as stack:
+    with contextlib.ExitStack() as stack:
+        endpoint = None
+        if metrics is not None:
+            from monster.metrics.server import Endpoint
+
+            # A wrong address is refused before a database is made.
+            endpoint = stack.enter_context(Endpoint(metrics))
+        database = stack.enter_context(open_database(settings, create=True))
         for collector in collectors:
+            collector.poller.watch_shares(_ONCE_SHARES_SECONDS if once else 0)
             collector.attach(database)
             stack.callback(collector.close)
+        if endpoint:
+            from monster.metrics.exposition import Exporter
+
+            stack.enter_context(endpoint.serving(Exporter(collectors, labelled=bool(settings.clusters)).text))
         if once:
             _poll_each(collectors)
         else:

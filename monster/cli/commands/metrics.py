@@ -1,0 +1,66 @@
+"""`monster metrics`."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from monster.cli.options import NO_OPTIONS, Options, Switch
+from monster.errors import MonsterError
+
+if TYPE_CHECKING:
+    from monster.metrics.family import Family
+    from monster.records import Snapshot
+    from monster.settings import Settings
+
+
+def metrics(*, demo: Switch = False, options: Options = NO_OPTIONS) -> None:
+    """Poll slurmrestd once and print Prometheus metrics. Needs no database.
+
+    Parameters
+    ----------
+    demo
+        Poll a simulated cluster.
+    """
+    from concurrent.futures import ThreadPoolExecutor
+
+    from monster.collect.poller import Poller
+    from monster.metrics.exposition import render
+
+    with contextlib.ExitStack() as stack:
+        settings = stack.enter_context(_simulated(options)) if demo else options.settings()
+        clusters = settings.each_cluster()
+        pool = stack.enter_context(ThreadPoolExecutor(len(clusters)))
+        pollers = {}
+        for each in clusters:
+            # No metric holds a BMC's name.
+            poller = Poller(each.model_copy(update={"hosts": None, "host_rules": ()}))
+            poller.watch_shares(each.slurm.timeout)
+            stack.callback(poller.close)
+            pollers[each.cluster if settings.clusters else None] = poller
+        snapshots = dict(zip(pollers, pool.map(Poller.poll, pollers.values()), strict=True))
+    sys.stdout.buffer.write(render({name: _families(each) for name, each in snapshots.items()}))
+    if failures := [f"{name}: " * bool(name) + each.error for name, each in snapshots.items() if each.error]:
+        raise MonsterError(" ".join(failures))
+
+
+def _families(snapshot: "Snapshot") -> Iterator["Family"]:
+    from monster.metrics.exposition import cluster_families
+    from monster.metrics.health import poll_families
+    from monster.metrics.scheduler import share_families
+
+    yield from poll_families(snapshot, None if snapshot.error else snapshot.time, up=not snapshot.error)
+    yield from cluster_families(snapshot)
+    yield from share_families(snapshot.fair_shares)
+
+
+@contextlib.contextmanager
+def _simulated(options: Options) -> Iterator["Settings"]:
+    from monster.demo.cluster import Cluster
+    from monster.demo.server import serve
+    from monster.settings import SlurmSettings
+
+    settings = options.demo_settings()
+    with serve(Cluster(start=int(time.time()), record=False)) as server:
+        yield settings.model_copy(update={"slurm": SlurmSettings(url=server.url, token_variable="")})

@@ -1,0 +1,95 @@
+"""The poll's capacity totals: folded as sinfo folds them, and by class and cause."""
+
+from collections.abc import Iterator, Sequence
+from typing import get_args
+
+from monster.metrics.family import Family, gauge
+from monster.records import UNTYPED, CapacityClass, CapacityTotal, Snapshot
+
+_CLASSES = ("allocated", *get_args(CapacityClass))
+# By resource: the end of the metric's name, what it counts, and its units in one of the totals'.
+_RESOURCES = {
+    "node": ("nodes", "Nodes", 1),
+    "cpu": ("cpus", "CPUs", 1),
+    "memory": ("memory_bytes", "Bytes of memory", 2**20),
+    "gpu": ("gpus", "GPUs", 1),
+}
+_SINFO_CPUS = (
+    ("alloc", "allocated", "Allocated CPUs"),
+    ("idle", "idle", "Idle CPUs"),
+    ("other", "other", "Unallocated CPUs of nodes that are down or drained"),
+    ("total", "total", "Configured CPUs"),
+)
+
+
+def capacity_families(snapshot: Snapshot) -> Iterator[Family]:
+    if snapshot.nodes is None or snapshot.capacities is None:
+        return
+    yield from _sinfo_cpus(snapshot)
+    whole = [total for total in snapshot.capacity_totals if total.partition is None]
+    parts = [total for total in snapshot.capacity_totals if total.partition is not None]
+    yield from _gpus([total for total in whole if total.resource == "gpu"])
+    yield from _breakdowns("slurm", (), whole)
+    yield from _breakdowns("slurm_partition", ("partition",), parts)
+
+
+def partition_names(snapshot: Snapshot) -> set[str]:
+    """With those that have no nodes, and without relying on /partitions."""
+    named = {total.partition for total in snapshot.capacity_totals if total.partition}
+    return named.union(snapshot.partitions or ())
+
+
+def _sinfo_cpus(snapshot: Snapshot) -> Iterator[Family]:
+    folded = dict.fromkeys((None, *partition_names(snapshot)), (0, 0, 0, 0))
+    for each in snapshot.capacity_totals:
+        if each.resource == "cpu":
+            total, other = _configured(each), each.sinfo_other
+            folded[each.partition] = each.allocated, total - each.allocated - other, other, total
+    for place, (short, long, meaning) in enumerate(_SINFO_CPUS):
+        yield gauge(f"slurm_cpus_{short}", f"{meaning}.", folded[None][place])
+        yield Family(
+            f"slurm_partition_cpus_{long}",
+            f"{meaning}. A node counts in each of its partitions.",
+            ("partition",),
+            {(name,): amounts[place] for name, amounts in folded.items() if name},
+        )
+
+
+def _gpus(models: Sequence[CapacityTotal]) -> Iterator[Family]:
+    allocated, total = sum(each.allocated for each in models), sum(map(_configured, models))
+    free = sum(each.idle + each.unallocatable for each in models)
+    yield gauge("slurm_gpus_alloc", "GPUs that jobs hold.", allocated)
+    yield gauge("slurm_gpus_idle", "Free GPUs on nodes that are in service.", free)
+    yield gauge("slurm_gpus_total", "Configured GPUs.", total)
+    yield gauge("slurm_gpus_utilization", "Allocated GPUs as a fraction of all.", allocated / (total or 1))
+
+
+def _breakdowns(prefix: str, scope: tuple[str, ...], totals: Sequence[CapacityTotal]) -> Iterator[Family]:
+    for resource, (name, what, scale) in _RESOURCES.items():
+        labels = (*scope, "model") if resource == "gpu" else scope
+        classes: dict[tuple[str, ...], int] = {}
+        causes: dict[tuple[str, ...], int] = {}
+        for total in (each for each in totals if each.resource == resource):
+            values = {"partition": total.partition or "", "model": total.gpu_model or UNTYPED}
+            key = tuple(values[label] for label in labels)
+            classes |= {(*key, each): scale * getattr(total, each) for each in _CLASSES}
+            causes |= {(*key, each): scale * amount for each, amount in _causes(total).items()}
+        meaning = f"{what} by class. The classes add up to what is configured."
+        yield Family(f"{prefix}_capacity_{name}", meaning, (*labels, "class"), classes)
+        if resource != "node":
+            meaning = f"{what} that no job holds and none can get, by cause."
+            yield Family(f"{prefix}_unallocatable_{name}", meaning, (*labels, "cause"), causes)
+
+
+def _causes(total: CapacityTotal) -> dict[str, int]:
+    causes = {
+        "cpus": total.lacking_cpus,
+        "memory": total.lacking_memory,
+        "gpus": total.lacking_gpus,
+        "exclusive": total.held_exclusively,
+    }
+    return causes | {"system": total.unallocatable - sum(causes.values())}
+
+
+def _configured(total: CapacityTotal) -> int:
+    return sum(getattr(total, each) for each in _CLASSES)

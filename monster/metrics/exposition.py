@@ -1,0 +1,86 @@
+"""Prometheus's text format, for one cluster or several."""
+
+import copy
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from monster.collect.collector import Collector
+from monster.metrics.capacity import capacity_families
+from monster.metrics.family import Family
+from monster.metrics.health import collector_families, is_fresh
+from monster.metrics.nodes import node_families
+from monster.metrics.queue import queue_families
+from monster.metrics.scheduler import scheduler_families, share_families
+from monster.records import Snapshot
+
+# By the value of the label `cluster`. None is for no such label.
+Clusters = Mapping[str | None, Iterable[Family]]
+
+
+def cluster_families(snapshot: Snapshot) -> Iterator[Family]:
+    """What the poll could not tell has no series."""
+    # The writer empties a poll that it refuses, and may do so at any moment.
+    snapshot = copy.copy(snapshot)
+    if snapshot.nodes is not None:
+        yield from node_families(snapshot)
+        yield from capacity_families(snapshot)
+        yield from queue_families(snapshot)
+        yield from scheduler_families(snapshot.diagnostics)
+
+
+def render(clusters: Clusters) -> bytes:
+    return generate_latest(_Merged(clusters))
+
+
+class _Merged:
+    """The format wants all the series of a metric together, whichever cluster they are of."""
+
+    def __init__(self, clusters: Clusters) -> None:
+        self._clusters = clusters
+
+    def collect(self) -> list[Metric]:
+        metrics: dict[str, GaugeMetricFamily | CounterMetricFamily] = {}
+        for cluster, families in self._clusters.items():
+            label, value = (("cluster",), (cluster,)) if cluster else ((), ())
+            for family in families:
+                kind = CounterMetricFamily if family.kind == "counter" else GaugeMetricFamily
+                metric = metrics.setdefault(
+                    family.name, kind(family.name, family.help, labels=label + family.labels)
+                )
+                for key, number in family.series.items():
+                    if number is not None:
+                        metric.add_metric(value + key, number)
+        return [metric for metric in metrics.values() if metric.samples]
+
+
+class Exporter:
+    """Reads only what the collectors hold in memory. A poll is rendered once, however often it is scraped."""
+
+    def __init__(self, collectors: Sequence[Collector], *, labelled: bool) -> None:
+        self._collectors = {each.settings.cluster if labelled else None: each for each in collectors}
+        self._lock = threading.Lock()
+        self._rendered: tuple[object, bytes] = (None, b"")
+
+    def text(self) -> bytes:
+        with self._lock:
+            health, polls, shares = {}, {}, {}
+            for name, collector in self._collectors.items():
+                snapshot = _servable(collector)
+                health[name] = collector_families(collector, snapshot)
+                if snapshot and snapshot.nodes is not None:
+                    polls[name], shares[name] = snapshot, share_families(collector.poller.fair_shares())
+            # Comparing snapshots is quick, as it stops at one that is the same object or of another time.
+            if polls != self._rendered[0]:
+                self._rendered = polls, render({name: cluster_families(each) for name, each in polls.items()})
+            return b"".join((render(health), self._rendered[1], render(shares)))
+
+
+def _servable(collector: Collector) -> Snapshot | None:
+    """A standby's series would be counted beside those of the collector at work."""
+    snapshot = collector.latest
+    if snapshot is None or collector.standing_by:
+        return None
+    return snapshot if is_fresh(snapshot, collector.poller.clock()) else None
