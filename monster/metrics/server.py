@@ -15,7 +15,7 @@ from prometheus_client.exposition import gzip_accepted
 
 from monster.errors import SettingsError
 
-_ADDRESS = re.compile(r"(?:(?:\[(?P<ipv6>[^\]]+)\]|(?P<host>[\w.-]*)):)?(?P<port>\d{1,5})", re.ASCII)
+_ADDRESS = re.compile(r"(?:(?:\[(?P<ipv6>[\w:.%]+)\]|(?P<host>[\w.-]*)):)?(?P<port>\d{1,5})", re.ASCII)
 _TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
 
 log = structlog.get_logger()

@@ -1,6 +1,7 @@
 """/shares: the accounts' lines of sshare. It lists every association, so it is read rarely and apart."""
 
 import dataclasses
+import math
 import re
 import threading
 from collections.abc import Iterator
@@ -56,10 +57,18 @@ def read_shares(response: Response) -> tuple[FairShare, ...]:
     if reply.rejections:
         log.warning("left out fair shares", count=len(reply.rejections), first=reply.rejections[0].reason)
     accounts = {entry.record.account: entry.record for entry in reply.entries.values() if entry.record}
-    if any(each.factor for each in accounts.values()):
-        return tuple(accounts.values())
-    # Fair Tree ranks only users. For accounts, sshare prints nothing and slurmrestd says 0.
-    return tuple(replace(each, factor=None) for each in accounts.values())
+    # Only the classic algorithm gives root all the shares.
+    classic = any(each.parent is None and each.normalized_shares == 1 for each in accounts.values())
+    return tuple(replace(each, factor=_factor(each, classic=classic)) for each in accounts.values())
+
+
+def _factor(account: FairShare, *, classic: bool) -> float | None:
+    """slurmrestd says 0 for none under Fair Tree and, before 25.11, for any under the classic algorithm."""
+    shares, usage = account.normalized_shares, account.effective_usage
+    if account.factor or not classic or shares is None or usage is None:
+        return account.factor or None
+    # As sshare works it out, at the default FairShareDampeningFactor.
+    return math.exp2(-usage / shares) if shares else 0
 
 
 def _mended(chunks: Iterator[bytes]) -> Iterator[bytes]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from monster.cli.options import NO_OPTIONS, Options, Switch
+from monster.cli.text import visible
 from monster.errors import MonsterError
 
 if TYPE_CHECKING:
@@ -40,7 +41,9 @@ def metrics(*, demo: Switch = False, options: Options = NO_OPTIONS) -> None:
             stack.callback(poller.close)
             pollers[each.cluster if settings.clusters else None] = poller
         snapshots = dict(zip(pollers, pool.map(Poller.poll, pollers.values()), strict=True))
-    sys.stdout.buffer.write(render({name: _families(each) for name, each in snapshots.items()}))
+    sys.stdout.buffer.write(
+        render({name: map(_for_terminal, _families(each)) for name, each in snapshots.items()})
+    )
     if failures := [f"{name}: " * bool(name) + each.error for name, each in snapshots.items() if each.error]:
         raise MonsterError(" ".join(failures))
 
@@ -53,6 +56,11 @@ def _families(snapshot: "Snapshot") -> Iterator["Family"]:
     yield from poll_families(snapshot, None if snapshot.error else snapshot.time, up=not snapshot.error)
     yield from cluster_families(snapshot)
     yield from share_families(snapshot.fair_shares)
+
+
+def _for_terminal(family: "Family") -> "Family":
+    """Where accounts are not enforced, a user can type any name for one."""
+    return family._replace(series={tuple(map(visible, key)): value for key, value in family.series.items()})
 
 
 @contextlib.contextmanager
