@@ -7,16 +7,20 @@ from monster.metrics.family import Family, counter, gauge
 from monster.records import Diagnostics, FairShare
 
 # The end of the metric's name, its field and its meaning.
-_DIAGNOSTICS = (
+_MAIN = (
     ("threads", "threads", "Server threads at work in slurmctld."),
     ("queue_size", "agent_queue", "Outgoing RPCs that wait to be sent."),
     ("dbd_queue_size", "dbd_queue", "Messages that wait for slurmdbd."),
     ("last_cycle", "last_cycle_microseconds", "The last main scheduling cycle, in microseconds."),
     ("mean_cycle", "mean_cycle_microseconds", "The mean main scheduling cycle, in microseconds."),
     ("cycle_per_minute", "cycles_per_minute", "Main scheduling cycles a minute."),
+)
+_BACKFILL = (
     ("backfill_last_cycle", "last_backfill_microseconds", "The last backfill cycle, in microseconds."),
     ("backfill_mean_cycle", "mean_backfill_microseconds", "The mean backfill cycle, in microseconds."),
     ("backfill_depth_mean", "mean_backfill_depth", "Jobs examined in the mean backfill cycle."),
+)
+_COUNTERS = (
     ("backfilled_jobs_since_start_total", "backfilled_since_start", "Jobs backfilled since the start."),
     ("backfilled_jobs_since_cycle_total", "backfilled_since_reset", "Jobs backfilled since sdiag's reset."),
     ("backfilled_heterogeneous_total", "backfilled_components", "Heterogeneous components backfilled."),
@@ -24,9 +28,11 @@ _DIAGNOSTICS = (
 
 
 def scheduler_families(diagnostics: Diagnostics | None) -> Iterator[Family]:
-    for name, field, meaning in _DIAGNOSTICS if diagnostics else ():
-        kind = counter if name.endswith("_total") else gauge
-        yield kind(f"slurm_scheduler_{name}", meaning, getattr(diagnostics, field))
+    if diagnostics is None:
+        return
+    for kind, rows in ((gauge, _MAIN + _BACKFILL), (counter, _COUNTERS)):
+        for name, field, meaning in rows:
+            yield kind(f"slurm_scheduler_{name}", meaning, getattr(diagnostics, field))
 
 
 def share_families(shares: Sequence[FairShare] | None) -> Iterator[Family]:
