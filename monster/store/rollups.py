@@ -49,7 +49,7 @@ def _roll_up(connection: Connection, progress: _Progress) -> bool:
     worked = False
     for column, kinds, end in (
         ("polls_rolled", ("coverage", "capacity", "queue"), progress.polls_end),
-        ("usage_rolled", ("usage",), progress.usage_end),
+        ("usage_rolled", ("usage", "starts", "ends"), progress.usage_end),
     ):
         if (since := getattr(progress, column)) is not None and end is not None and since < end:
             span = {

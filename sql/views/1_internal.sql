@@ -29,9 +29,59 @@ JOIN monster_data.nodes n USING (cluster_id, sample_block)
 WHERE s.listed & (1::bigint << (n.node_id % 64)) <> 0;
 
 CREATE OR REPLACE VIEW monster_data.runs AS
-SELECT j.*, coalesce(l.priority, j.priority) AS last_priority
+SELECT j.*, coalesce(l.priority, j.priority) AS last_priority,
+       CASE WHEN j.suspended_seconds IS NULL AND j.suspend_time IS NOT NULL
+            THEN j.seconds_before_suspend + date_part('epoch', j.end_time - j.suspend_time)
+            ELSE date_part('epoch', j.end_time - j.start_time) - coalesce(j.suspended_seconds, 0)
+       END AS elapsed_seconds
 FROM monster_data.jobs j
 LEFT JOIN monster_data.listed_jobs l USING (job_id, cluster_id, submit_time);
+
+-- What overlaps a period either ends soon after it, or is long and so has an index of its own.
+CREATE OR REPLACE FUNCTION monster_data.allocations_during(cluster integer, since timestamptz, until timestamptz)
+RETURNS SETOF monster_data.allocations_open
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT * FROM monster_data.allocations_closed
+    WHERE cluster_id = cluster AND start_time < until AND end_time > since AND end_time <= until + interval '24 hours'
+    UNION ALL
+    SELECT * FROM monster_data.allocations_closed
+    WHERE cluster_id = cluster AND start_time < until AND end_time > until + interval '24 hours'
+      AND end_time - start_time > interval '24 hours'
+    UNION ALL
+    SELECT * FROM monster_data.allocations_open WHERE cluster_id = cluster AND start_time < until
+$$;
+
+-- The runs that waited or ran in a period.
+CREATE OR REPLACE FUNCTION monster_data.runs_during(cluster integer, since timestamptz, until timestamptz)
+RETURNS SETOF monster_data.jobs
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT * FROM monster_data.jobs
+    WHERE cluster_id = cluster AND submit_time < until AND end_time >= since AND end_time <= until + interval '24 hours'
+    UNION ALL
+    SELECT * FROM monster_data.jobs
+    WHERE cluster_id = cluster AND submit_time < until AND end_time > until + interval '24 hours'
+      AND end_time - submit_time > interval '24 hours'
+    UNION ALL
+    SELECT * FROM monster_data.jobs WHERE cluster_id = cluster AND submit_time < until AND end_time IS NULL
+$$;
+
+-- Never negative, and NULL if either time is.
+CREATE OR REPLACE FUNCTION monster_data.seconds(since timestamptz, until timestamptz) RETURNS double precision
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN until < since THEN 0 ELSE date_part('epoch', until - since) END;
+
+CREATE OR REPLACE FUNCTION monster_data.up_to_cpus(cpus integer) RETURNS bigint
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN 1::bigint << 2 * width_bucket(
+    cpus, '{2,5,17,65,257,1025,4097,16385,65537,262145,1048577,4194305,16777217,67108865,268435457}'::integer[]);
+
+-- Nodes of one make report slightly different memory, so it is rounded.
+CREATE OR REPLACE FUNCTION monster_data.node_type(cpus integer, memory_mib integer, models text[], counts integer[])
+RETURNS text
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN concat_ws(', ', cpus || ' CPUs', round(memory_mib / 1024.0) || ' GiB', (
+    SELECT string_agg(count || ' x ' || coalesce(nullif(model, ''), 'GPU'), ', ')
+    FROM unnest(models, counts) g (model, count)));
 
 -- For MonSter's INT4 columns. least() alone would turn NULL into the maximum.
 CREATE OR REPLACE FUNCTION monster_data.clamp_int4(value bigint) RETURNS integer

@@ -5,6 +5,16 @@ CREATE OR REPLACE FUNCTION monster_data.hour(moment timestamptz) RETURNS timesta
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN date_bin('1 hour', moment, timestamptz '2000-01-01 00:00Z');
 
+CREATE OR REPLACE FUNCTION monster_data.check_period(since timestamptz, until timestamptz) RETURNS void
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+BEGIN
+    IF (since <= until) IS NOT TRUE THEN
+        RAISE invalid_parameter_value USING MESSAGE = format(
+            'there is no period from %L to %L: give its start, and then its end', since, until);
+    END IF;
+END
+$$;
+
 -- The seconds that a period has in each hour.
 CREATE OR REPLACE FUNCTION monster_data.by_hour(since timestamptz, until timestamptz)
 RETURNS TABLE (hour timestamptz, seconds double precision)
@@ -21,8 +31,8 @@ RETURN last + 1.5 * step + interval '1 second';
 
 -- A poll stands for the time until the next one or, before a gap, for its interval.
 -- The last poll stands for nothing yet, since what follows it has not been seen.
-CREATE OR REPLACE FUNCTION monster_data.poll_spans(cluster integer, since timestamptz, until timestamptz)
-RETURNS TABLE ("time" timestamptz, hour timestamptz, seconds double precision, saw_jobs boolean)
+CREATE OR REPLACE FUNCTION monster_data.poll_periods(cluster integer, since timestamptz, until timestamptz)
+RETURNS TABLE ("time" timestamptz, start_time timestamptz, end_time timestamptz, saw_jobs boolean)
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH polls AS (
         SELECT time, saw_jobs, interval_seconds * interval '1 second' AS step,
@@ -35,12 +45,18 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
           AND time <= coalesce(
               (SELECT min(time) FROM monster_data.polls WHERE cluster_id = cluster AND saw_nodes AND time >= until),
               until))
+    SELECT time, greatest(time, since),
+           least(CASE WHEN next <= monster_data.next_poll_by(time, step) THEN next ELSE time + step END, until),
+           saw_jobs
+    FROM polls
+    WHERE next IS NOT NULL
+$$;
+
+CREATE OR REPLACE FUNCTION monster_data.poll_spans(cluster integer, since timestamptz, until timestamptz)
+RETURNS TABLE ("time" timestamptz, hour timestamptz, seconds double precision, saw_jobs boolean)
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT p.time, h.hour, h.seconds, p.saw_jobs
-    FROM polls p, monster_data.by_hour(
-        greatest(p.time, since),
-        least(CASE WHEN p.next <= monster_data.next_poll_by(p.time, p.step) THEN p.next ELSE p.time + p.step END,
-              until)) h
-    WHERE p.next IS NOT NULL
+    FROM monster_data.poll_periods(cluster, since, until) p, monster_data.by_hour(p.start_time, p.end_time) h
 $$;
 
 CREATE OR REPLACE FUNCTION monster_data.coverage_by_hour(cluster integer, since timestamptz, until timestamptz)
@@ -83,15 +99,10 @@ CREATE OR REPLACE FUNCTION monster_data.usage_by_hour(cluster integer, since tim
 RETURNS SETOF monster_data.hourly_usage
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH held AS (
-        SELECT job_id, submit_time, start_time, end_time, cpus, memory_mib, gpu_models, gpu_counts
-        FROM monster_data.allocations_closed
-        WHERE cluster_id = cluster AND end_time > since AND start_time < until
-        UNION ALL
-        SELECT job_id, submit_time, start_time,
-               (SELECT coalesce(jobs_seen, since) FROM monster_data.clusters WHERE cluster_id = cluster),
-               cpus, memory_mib, gpu_models, gpu_counts
-        FROM monster_data.allocations_open
-        WHERE cluster_id = cluster AND start_time < until
+        SELECT job_id, submit_time, start_time, cpus, memory_mib, gpu_models, gpu_counts,
+               coalesce(end_time, (SELECT jobs_seen FROM monster_data.clusters WHERE cluster_id = cluster), start_time)
+                   AS end_time
+        FROM monster_data.allocations_during(cluster, since, until)
     ), shares AS (
         SELECT job_id, submit_time, start_time, end_time, cpus, memory_mib,
                gpu_models[1] AS gpu_model, gpu_counts[1] AS gpus
@@ -113,12 +124,44 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
     GROUP BY h.hour, j.partition, j.account, j.user_name, nullif(a.gpu_model, '')
 $$;
 
+CREATE OR REPLACE FUNCTION monster_data.starts_by_hour(cluster integer, since timestamptz, until timestamptz)
+RETURNS SETOF monster_data.hourly_starts
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT cluster, monster_data.hour(start_time), partition, monster_data.up_to_cpus(cpus),
+           array_agg(monster_data.clamp_int4(monster_data.seconds(submit_time, start_time)::bigint)),
+           array_agg(monster_data.clamp_int4(monster_data.seconds(eligible_time, start_time)::bigint))
+               FILTER (WHERE eligible_time IS NOT NULL)
+    FROM monster_data.runs_during(cluster, since, until)
+    WHERE start_time >= since AND start_time < until
+    GROUP BY 2, 3, 4
+$$;
+
+-- Using more than was held makes up for no other run's waste.
+CREATE OR REPLACE FUNCTION monster_data.ends_by_hour(cluster integer, since timestamptz, until timestamptz)
+RETURNS SETOF monster_data.hourly_ends
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT cluster, monster_data.hour(end_time), partition, account, user_name, state,
+           sum(coalesce(array_task_count, 1)), sum(ran * cpus), sum(ran * gpus),
+           sum(ran * cpus) FILTER (WHERE cpu_seconds IS NOT NULL),
+           sum(float8larger(ran * cpus - cpu_seconds, 0)),
+           sum(ran * memory_mib) FILTER (WHERE used_memory_mib IS NOT NULL),
+           sum(ran * float8larger(memory_mib - used_memory_mib, 0)),
+           sum(ran * gpus) FILTER (WHERE gpu_percent IS NOT NULL),
+           sum(ran * float8larger(gpus - gpu_percent / 100, 0)),
+           sum(cpus * float8larger(60.0::float8 * time_limit_minutes - elapsed_seconds, 0)),
+           sum(energy_joules::float8)
+    FROM monster_data.runs, LATERAL (SELECT coalesce(elapsed_seconds, 0) AS ran) e
+    WHERE cluster_id = cluster AND end_time >= since AND end_time < until
+    GROUP BY 2, 3, 4, 5, 6
+$$;
+
 -- Any period, by the hour: whole hours from the rollup where it is right, and the rest from the detail.
 -- `rollup` is a NULL of the rollup table's type. The bounds become literals, so the plans fit them.
 CREATE OR REPLACE FUNCTION monster_data.hours(
-    rollup anyelement, since timestamptz, until timestamptz, with_stored boolean DEFAULT true)
+    rollup anyelement, since timestamptz, until timestamptz, with_stored boolean DEFAULT true,
+    in_cluster text DEFAULT NULL)
 RETURNS SETOF anyelement
-LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off SET work_mem = '64MB' AS $$
 DECLARE
     kind text := substring(pg_typeof(rollup)::text FROM '^monster_data\.hourly_(\w+)$');
     detail text := 'SELECT * FROM monster_data.%s_by_hour(%s, %L, %L)';
@@ -126,8 +169,10 @@ DECLARE
     first_whole timestamptz := least(monster_data.hour(since + interval '3599.999999 seconds'), until);
     last_whole timestamptz;
 BEGIN
-    FOR c IN SELECT cluster_id, CASE kind WHEN 'usage' THEN usage_rolled ELSE polls_rolled END AS rolled
-             FROM monster_data.clusters LOOP
+    PERFORM monster_data.check_period(since, until);
+    FOR c IN SELECT cluster_id,
+                    CASE WHEN kind IN ('usage', 'starts', 'ends') THEN usage_rolled ELSE polls_rolled END AS rolled
+             FROM monster_data.clusters WHERE name = coalesce(in_cluster, name) LOOP
         last_whole := greatest(first_whole, least(monster_data.hour(until), coalesce(c.rolled, first_whole)));
         IF since < first_whole THEN
             RETURN QUERY EXECUTE format(detail, kind, c.cluster_id, since, first_whole);

@@ -10,24 +10,84 @@ SELECT c.name AS cluster, j.job_id, j.submit_time, j.array_job_id, j.array_task_
        j.user_id, j.group_id, j.qos, j.reservation, j.wckey, j.features, j.licenses,
        j.time_limit_minutes, j.eligible_time, j.resize_time, j.preempt_time, j.restarts,
        CASE WHEN j.polled AND j.accounted THEN 'both' WHEN j.polled THEN 'polls' ELSE 'accounting' END AS source,
-       j.cancelled_by, e.elapsed_seconds, j.cpu_seconds, j.used_memory_mib, j.energy_joules,
-       j.cpu_seconds / nullif(e.elapsed_seconds * j.cpus, 0) AS cpu_efficiency,
+       j.cancelled_by, j.elapsed_seconds, j.cpu_seconds, j.used_memory_mib, j.energy_joules,
+       j.cpu_seconds / nullif(j.elapsed_seconds * j.cpus, 0) AS cpu_efficiency,
        j.used_memory_mib / nullif(j.memory_mib, 0) AS memory_efficiency,
        j.gpu_percent / nullif(100.0::float8 * j.gpus, 0) AS gpu_efficiency,
-       e.elapsed_seconds / nullif(60.0::float8 * j.time_limit_minutes, 0) AS time_limit_use
+       j.elapsed_seconds / nullif(60.0::float8 * j.time_limit_minutes, 0) AS time_limit_use
 FROM monster_data.runs j
-CROSS JOIN LATERAL (
-    SELECT CASE WHEN j.suspended_seconds IS NULL AND j.suspend_time IS NOT NULL
-                THEN j.seconds_before_suspend + date_part('epoch', j.end_time - j.suspend_time)
-                ELSE date_part('epoch', j.end_time - j.start_time) - coalesce(j.suspended_seconds, 0)
-           END AS elapsed_seconds) e
 JOIN monster_data.clusters c USING (cluster_id);
+
+CALL monster_data.describe('jobs', $$
+One row per run of a job. Resources are those allocated or, until it starts, those asked for.
+array_job_id: The id of its array.
+array_task_id: Its index in that array. NULL on the row that stands for the tasks yet to start.
+name: The job's name.
+state: Slurm's state, or UNKNOWN for a run that left the queue unobserved.
+cpus: Number of CPUs.
+gpus: Number of GPUs and MIG slices.
+priority: The last priority seen.
+start_time: When it started. NULL until it does.
+end_time: When it ended. NULL until it does.
+exit_code: The script's exit status.
+max_rss_mib: The largest task's peak memory, in MiB, from accounting.
+estimated: Whether its end or its number of tasks is inferred.
+flags: The state's flags, such as COMPLETING.
+reason: Slurm's last reason for its state.
+exit_signal: The number of the signal that ended the script.
+derived_exit_code: The highest exit status of its steps.
+memory_mib: Memory over all its nodes, in MiB.
+gpu_model: The types of its GPUs, with commas.
+shards: Number of GPU shards.
+node_count: Number of nodes.
+node_list: Its nodes, as a Slurm host list.
+exclusive: Whether it has its nodes to itself.
+billing: Slurm's billing units.
+requested_cpus: Number of CPUs asked for.
+requested_memory_mib: Memory asked for, in MiB.
+requested_gpus: Number of GPUs asked for.
+requested_tres: Slurm's ReqTRES, as written.
+allocated_tres: Slurm's AllocTRES, as written.
+array_tasks: The indexes of the tasks that this row stands for.
+array_task_count: Number of those tasks.
+array_max_running: Number of the array's tasks that may run at once.
+het_job_id: The id of its heterogeneous job.
+het_job_offset: Its place in that job, from 0.
+sluid: Slurm's unique id, where it has one.
+user_id: The user's uid.
+group_id: The group's gid.
+reservation: The reservation that it runs in.
+wckey: Its workload characterisation key.
+features: The features asked for.
+licenses: The licences asked for.
+time_limit_minutes: Its time limit, in minutes. NULL if it has none.
+eligible_time: From when no hold, dependency or begin time kept it back.
+resize_time: When it last changed size.
+preempt_time: When it was preempted.
+restarts: Number of earlier runs.
+source: Where the row comes from: polls, accounting or both.
+cancelled_by: The uid that cancelled it, from accounting.
+elapsed_seconds: Seconds run, less suspensions. NULL until it ends.
+cpu_seconds: CPU time of all steps, in seconds, from accounting.
+used_memory_mib: The largest step's peak over all its tasks, in MiB, from accounting.
+energy_joules: Energy, in joules, where accounting gathers it.
+cpu_efficiency: CPU time as a share of the CPUs held, as seff gives it. 1 is all.
+memory_efficiency: used_memory_mib as a share of memory_mib. 1 is all.
+gpu_efficiency: The mean use of its GPUs, where accounting gathers it. 1 is all.
+time_limit_use: elapsed_seconds as a share of the time limit. 1 is all.
+$$);
 
 -- Apart from monster.jobs because command lines and paths can be confidential.
 CREATE OR REPLACE VIEW monster.job_commands AS
 SELECT c.name AS cluster, j.job_id, j.submit_time, j.command, j.working_directory
 FROM monster_data.jobs j
 JOIN monster_data.clusters c USING (cluster_id);
+
+CALL monster_data.describe('job_commands', $$
+What each run ran. A reader sees this only if made with --commands.
+command: The script or command line.
+working_directory: The directory that it ran in.
+$$);
 
 CREATE OR REPLACE VIEW monster.allocations AS
 SELECT c.name AS cluster, a.job_id, a.submit_time, n.name AS node, b.bmc, a.cpus, a.memory_mib, a.gpus,
@@ -43,14 +103,48 @@ LEFT JOIN monster_data.alias_spans b
        ON b.node_id = a.node_id
       AND coalesce(a.end_time, 'infinity') > b.after AND coalesce(a.end_time, 'infinity') <= b.through;
 
+CALL monster_data.describe('allocations', $$
+The intervals in which a run held a share of a node, with Slurm's own times.
+node: Slurm's name for the node. NULL where accounting names none.
+cpus: Number of CPUs held on this node.
+memory_mib: Memory held on this node, in MiB.
+gpus: Number of GPUs and MIG slices held on this node.
+estimated: Whether the split over nodes or the end is inferred.
+suspended: Whether the job was suspended, and so held no CPUs.
+cpu_ids: scontrol's CPU_IDs.
+gpu_model: The types of those GPUs, with commas.
+gpu_indexes: The indexes of the cards, where a poll saw them.
+shards: Number of GPU shards held.
+source: Where the row comes from: polls or accounting.
+$$);
+
 CREATE OR REPLACE VIEW monster.steps AS
 SELECT c.name AS cluster, s.job_id, s.submit_time, s.step, s.name, s.state, s.start_time, s.end_time,
        s.exit_code, s.exit_signal, s.tasks, s.cpu_seconds, s.max_rss_mib, s.total_rss_mib, s.energy_joules
 FROM monster_data.steps s
 JOIN monster_data.clusters c USING (cluster_id);
 
+CALL monster_data.describe('steps', $$
+One row per step of a run, from accounting.
+step: batch, extern, or the step's number.
+name: The step's name.
+state: Slurm's state.
+exit_code: Its exit status.
+exit_signal: The number of the signal that ended it.
+tasks: Number of tasks.
+cpu_seconds: CPU time, in seconds.
+max_rss_mib: The largest task's peak memory, in MiB.
+total_rss_mib: The tasks' peaks added up, in MiB.
+energy_joules: Energy, in joules.
+$$);
+
 CREATE OR REPLACE VIEW monster.pending_reasons AS
 SELECT c.name AS cluster, w.job_id, w.submit_time, w.reason, w.start_time, w.end_time,
        w.end_estimated AS estimated
 FROM monster_data.waits w
 JOIN monster_data.clusters c USING (cluster_id);
+
+CALL monster_data.describe('pending_reasons', $$
+The intervals in which a run waited for one reason.
+reason: Slurm's reason.
+$$);

@@ -7,6 +7,10 @@ FROM (SELECT h.* FROM monster_data.hourly_coverage h JOIN monster_data.clusters 
       UNION ALL SELECT * FROM monster_data.hours(NULL::monster_data.hourly_coverage, '-infinity', 'infinity', false)) r
 JOIN monster_data.clusters c USING (cluster_id);
 
+CALL monster_data.describe('hourly_coverage', $$
+How much of each hour was observed. An hour that was not has no row.
+$$);
+
 CREATE OR REPLACE VIEW monster.hourly_capacity AS
 SELECT c.name AS cluster, r.hour, r.resource, r.gpu_model,
        r.allocated / 3600 AS allocated_hours, r.idle / 3600 AS idle_hours,
@@ -18,6 +22,10 @@ FROM (SELECT h.* FROM monster_data.hourly_capacity h JOIN monster_data.clusters 
 JOIN monster_data.clusters c USING (cluster_id)
 WHERE r.partition IS NULL;
 
+CALL monster_data.describe('hourly_capacity', $$
+The cluster's resources by class, over the observed part of each hour.
+$$);
+
 CREATE OR REPLACE VIEW monster.hourly_queue AS
 SELECT c.name AS cluster, r.hour, r.state, r.reason, r.jobs / 3600 AS job_hours, r.cpus / 3600 AS cpu_hours,
        r.memory_mib / 3600 AS memory_mib_hours, r.gpus / 3600 AS gpu_hours
@@ -26,6 +34,12 @@ FROM (SELECT h.* FROM monster_data.hourly_queue h JOIN monster_data.clusters USI
 JOIN monster_data.clusters c USING (cluster_id)
 WHERE r.partition IS NULL;
 
+CALL monster_data.describe('hourly_queue', $$
+The unfinished jobs, over the observed part of each hour.
+state: The jobs' state.
+reason: Slurm's reason for it.
+$$);
+
 CREATE OR REPLACE VIEW monster.hourly_usage AS
 SELECT c.name AS cluster, r.hour, r.partition, r.account, r.user_name, r.gpu_model,
        r.cpus / 3600 AS cpu_hours, r.memory_mib / 3600 AS memory_mib_hours, r.gpus / 3600 AS gpu_hours,
@@ -33,3 +47,20 @@ SELECT c.name AS cluster, r.hour, r.partition, r.account, r.user_name, r.gpu_mod
 FROM (SELECT h.* FROM monster_data.hourly_usage h JOIN monster_data.clusters USING (cluster_id) WHERE hour < usage_rolled
       UNION ALL SELECT * FROM monster_data.hours(NULL::monster_data.hourly_usage, '-infinity', 'infinity', false)) r
 JOIN monster_data.clusters c USING (cluster_id);
+
+CALL monster_data.describe('hourly_usage', $$
+What jobs held in each hour.
+gpu_model: The type of the GPUs held. CPUs and memory go with a job's first type on each node.
+$$);
+
+CREATE OR REPLACE VIEW monster.hourly_outcomes AS
+SELECT c.name AS cluster, r.hour, r.partition, r.account, r.user_name, r.state, r.runs,
+       r.cpus / 3600 AS cpu_hours, r.gpus / 3600 AS gpu_hours
+FROM (SELECT h.* FROM monster_data.hourly_ends h JOIN monster_data.clusters USING (cluster_id) WHERE hour < usage_rolled
+      UNION ALL SELECT * FROM monster_data.hours(NULL::monster_data.hourly_ends, '-infinity', 'infinity', false)) r
+JOIN monster_data.clusters c USING (cluster_id);
+
+CALL monster_data.describe('hourly_outcomes', $$
+The runs that ended in each hour, with all that they held from their start.
+state: The state that they ended in.
+$$);

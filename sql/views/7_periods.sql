@@ -1,0 +1,74 @@
+-- Periods, and how much of them was observed.
+
+CREATE OR REPLACE FUNCTION monster.periods(
+    since timestamptz, until timestamptz, unit text, time_zone text DEFAULT current_setting('TimeZone'))
+RETURNS TABLE (start_time timestamptz, end_time timestamptz)
+LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 50 AS $$
+BEGIN
+    IF (unit IN ('day', 'week', 'month', 'year') AND isfinite(since) AND isfinite(until)) IS NOT TRUE THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'give two finite times, and a unit of day, week, month or year';
+    END IF;
+    RETURN QUERY
+    SELECT * FROM (
+        SELECT greatest(local AT TIME ZONE time_zone, since) AS first,
+               least((local + ('1 ' || unit)::interval) AT TIME ZONE time_zone, until) AS last
+        FROM generate_series(date_trunc(unit, since AT TIME ZONE time_zone) - ('1 ' || unit)::interval,
+                             until AT TIME ZONE time_zone, ('1 ' || unit)::interval) local) p
+    WHERE first < last;
+END
+$$;
+
+CALL monster_data.describe('periods', $$
+A period cut at the calendar's edges, to give to any of the other functions piece by piece.
+unit: day, week (from Monday), month or year.
+time_zone: Whose calendar, such as Europe/Stockholm. The default is the session's.
+start_time: The start of the piece.
+end_time: Its end.
+$$);
+
+CREATE OR REPLACE FUNCTION monster.coverage(
+    since timestamptz, until timestamptz DEFAULT now(), in_cluster text DEFAULT NULL)
+RETURNS TABLE (cluster text, hours float8, observed_hours float8, jobs_observed_hours float8, observed_share float8)
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off AS $$
+    SELECT p.cluster, seconds(p.since, p.until) / 3600, coalesce(sum(node_seconds), 0) / 3600,
+           coalesce(sum(job_seconds), 0) / 3600, coalesce(sum(node_seconds), 0) / nullif(seconds(p.since, p.until), 0)
+    FROM polled(since, until, in_cluster) p
+    LEFT JOIN hours(NULL::hourly_coverage, coverage.since, coverage.until, true, in_cluster) USING (cluster_id)
+    GROUP BY p.cluster, p.since, p.until
+    ORDER BY 1
+$$;
+
+CALL monster_data.describe('coverage', $$
+How much of a period was observed by polls.
+hours: The period's length, in hours.
+observed_share: observed_hours as a share of that. 1 is all.
+$$);
+
+CREATE OR REPLACE FUNCTION monster.unobserved(
+    since timestamptz, until timestamptz DEFAULT now(), in_cluster text DEFAULT NULL)
+RETURNS TABLE (cluster text, start_time timestamptz, end_time timestamptz, hours float8, error text)
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off AS $$
+    SELECT p.cluster, lower(gap), upper(gap), seconds(lower(gap), upper(gap)) / 3600,
+           (SELECT error FROM polls
+            WHERE cluster_id = p.cluster_id AND time >= lower(gap) - interval '5 seconds' AND time < upper(gap)
+              AND NOT saw_jobs
+            ORDER BY time LIMIT 1)
+    FROM polled(since, until, in_cluster) p
+    JOIN clusters c USING (cluster_id)
+    -- The time since the last poll is no gap until the next is overdue.
+    LEFT JOIN LATERAL (
+        SELECT tstzrange(time, CASE WHEN p.until <= next_poll_by(time, interval_seconds * interval '1 second')
+                                    THEN 'infinity' ELSE time + interval_seconds * interval '1 second' END) AS span
+        FROM polls WHERE cluster_id = c.cluster_id AND time = c.mark AND saw_jobs) latest ON true,
+    unnest(multirange(tstzrange(p.since, p.until)) - observed(p.cluster_id, p.since, p.until, true)
+           - multirange(coalesce(latest.span, 'empty'))) gap
+    ORDER BY 1, 2
+$$;
+
+CALL monster_data.describe('unobserved', $$
+The parts of a period for which nodes or jobs were not observed, with the time before the first poll and after the last.
+start_time: When the gap began, or the period.
+end_time: When the gap ended, or the period.
+hours: Its length, in hours.
+error: The first error in it. NULL if no collector ran.
+$$);

@@ -1,0 +1,143 @@
+-- Where a period's capacity went. A reader cannot see monster_data, so what reads it runs as its owner.
+
+CREATE OR REPLACE FUNCTION monster.capacity_hours(
+    since timestamptz, until timestamptz DEFAULT now(), in_cluster text DEFAULT NULL,
+    by_partition boolean DEFAULT false)
+RETURNS TABLE (
+    cluster text, partition text, resource text, gpu_model text, total_hours float8, allocated_hours float8,
+    idle_hours float8, unallocatable_hours float8, reserved_hours float8, maintenance_hours float8,
+    powered_down_hours float8, down_hours float8, unobserved_hours float8, lacking_cpus_hours float8,
+    lacking_memory_hours float8, lacking_gpus_hours float8, held_exclusively_hours float8)
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off AS $$
+    WITH configs AS (
+        -- Before the first poll, a cluster is taken to have been as that poll found it.
+        SELECT cluster_id, partitions, cpus, memory_mib, gpu_models, gpu_counts, sum(seconds(
+                   CASE WHEN start_time > first_poll THEN greatest(start_time, p.since) ELSE p.since END,
+                   least(end_time, p.until))) AS seconds
+        FROM polled(since, until, in_cluster) p
+        JOIN (SELECT *, min(start_time) OVER (PARTITION BY cluster_id) AS first_poll FROM node_configs) f
+             USING (cluster_id)
+        GROUP BY 1, 2, 3, 4, 5, 6
+    ), parts AS (
+        SELECT cluster_id, partition, resource, gpu_model, 0 AS installed, allocated, idle, unallocatable, reserved,
+               maintenance, powered_down, down, lacking_cpus, lacking_memory, lacking_gpus, held_exclusively
+        FROM hours(NULL::hourly_capacity, since, until, true, in_cluster)
+        WHERE (partition IS NOT NULL) = by_partition
+        UNION ALL
+        SELECT cluster_id, partition, resource, gpu_model, seconds * amount, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0
+        FROM configs, unnest(CASE WHEN by_partition THEN partitions ELSE '{NULL}' END) partition, LATERAL (
+            VALUES ('node', NULL, 1), ('cpu', NULL, cpus), ('memory', NULL, coalesce(memory_mib, 0))
+            UNION ALL SELECT 'gpu', nullif(model, ''), count FROM unnest(gpu_models, gpu_counts) g (model, count)
+        ) r (resource, gpu_model, amount)
+        WHERE seconds > 0
+    )
+    SELECT name, partition, resource, gpu_model, greatest(sum(installed), sum(seen)) / 3600,
+           sum(allocated) / 3600, sum(idle) / 3600, sum(unallocatable) / 3600, sum(reserved) / 3600,
+           sum(maintenance) / 3600, sum(powered_down) / 3600, sum(down) / 3600,
+           greatest(round(sum(installed) - sum(seen)), 0) / 3600,
+           sum(lacking_cpus) / 3600, sum(lacking_memory) / 3600, sum(lacking_gpus) / 3600, sum(held_exclusively) / 3600
+    FROM parts JOIN clusters USING (cluster_id),
+         LATERAL (SELECT allocated + idle + unallocatable + reserved + maintenance + powered_down + down AS seen) s
+    GROUP BY 1, 2, 3, 4
+    ORDER BY 1, 2, 3, 4
+$$;
+
+CALL monster_data.describe('capacity_hours', $$
+Where the node-, CPU-, MiB- and GPU-hours of a period went. It needs polls.
+partition: The partition that the nodes are in, whichever partition's jobs held them. NULL for the cluster.
+total_hours: Resource-hours installed: the seven classes, and unobserved_hours.
+unobserved_hours: Resource-hours that no poll covers, at the size last seen or, before the first poll, first seen.
+lacking_cpus_hours: The part of unallocatable_hours on nodes that were out of CPUs.
+lacking_memory_hours: The part of unallocatable_hours on nodes that were short of memory.
+lacking_gpus_hours: The part of unallocatable_hours on nodes that were out of GPUs.
+held_exclusively_hours: The part of unallocatable_hours on nodes that a job had to itself.
+$$);
+
+CREATE OR REPLACE FUNCTION monster.node_hours(
+    since timestamptz, until timestamptz DEFAULT now(), in_cluster text DEFAULT NULL)
+RETURNS TABLE (
+    cluster text, node text, node_type text, partitions text[], observed_hours float8, cpu_hours float8,
+    allocated_cpu_hours float8, idle_cpu_hours float8, memory_mib_hours float8, allocated_memory_mib_hours float8,
+    gpu_hours float8, allocated_gpu_hours float8, shard_hours float8, allocated_shard_hours float8)
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off SET work_mem = '64MB' AS $$
+    SELECT w.cluster, n.name, node_type(cpus, memory_mib, gpu_models, gpu_counts), coalesce(partitions, '{}'),
+           sum(hours), sum(hours * cpus), sum(hours * least(allocated_cpus, cpus)), sum(hours * idle_cpus),
+           sum(hours * memory_mib), sum(hours * int4smaller(allocated_memory_mib, memory_mib)), sum(hours * gpus),
+           sum(hours * (SELECT coalesce(sum(count), 0) FROM unnest(allocated_gpus) count)),
+           sum(hours * shards), sum(hours * allocated_shards)
+    FROM watched(since, until, in_cluster) w
+    CROSS JOIN LATERAL (
+        SELECT node_id, f.cpus, f.memory_mib, f.gpus, f.shards, f.gpu_models, f.gpu_counts, f.partitions,
+               u.allocated_cpus, u.allocated_memory_mib, u.allocated_gpus, u.allocated_shards,
+               CASE u.spare_class WHEN 'idle' THEN u.spare_cpus ELSE 0 END AS idle_cpus,
+               hours_seen(w.observed, greatest(u.start_time, f.start_time), least(u.end_time, f.end_time, w.until))
+                   AS hours
+        FROM node_capacities u JOIN node_configs f USING (node_id)
+        WHERE u.cluster_id = w.cluster_id AND u.start_time < w.until AND (u.end_time > w.since OR u.end_time IS NULL)
+          AND f.start_time < least(u.end_time, w.until) AND coalesce(f.end_time, 'infinity') > u.start_time
+        OFFSET 0) u
+    JOIN nodes n USING (node_id)
+    WHERE hours > 0
+    GROUP BY w.cluster, n.name, cpus, memory_mib, gpu_models, gpu_counts, partitions
+    ORDER BY 1, 2
+$$;
+
+CALL monster_data.describe('node_hours', $$
+Each node's observed time and what was allocated of it, to group by type or by any set of partitions. A node whose
+hardware or partitions changed has a row for each.
+cpu_hours: CPU-hours installed and observed.
+allocated_cpu_hours: CPU-hours held by jobs.
+idle_cpu_hours: CPU-hours free for a job.
+memory_mib_hours: MiB-hours installed and observed.
+allocated_memory_mib_hours: MiB-hours held by jobs.
+gpu_hours: GPU-hours installed and observed.
+allocated_gpu_hours: GPU-hours held by jobs, or lending a shard.
+shard_hours: Shard-hours installed and observed.
+allocated_shard_hours: Shard-hours held by jobs.
+$$);
+
+-- Both sides are cut into hours and joined on them, or each interval would meet every job of its node.
+CREATE OR REPLACE FUNCTION monster.stranded_gpus(
+    since timestamptz, until timestamptz DEFAULT now(), in_cluster text DEFAULT NULL)
+RETURNS TABLE (
+    cluster text, node text, job_id bigint, submit_time timestamptz, user_name text, account text, cause text,
+    gpu_hours float8)
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off SET work_mem = '64MB'
+SET enable_mergejoin = off AS $$
+    WITH scope AS MATERIALIZED (
+        SELECT * FROM watched(since, until, in_cluster)
+    ), stranded AS (
+        SELECT node_id, h.hour, lower(span) AS start_time, upper(span) AS end_time, cause,
+               (SELECT sum(count) FROM unnest(spare_gpus) count)::float8
+                   / nullif(CASE cause WHEN 'memory' THEN allocated_memory_mib ELSE allocated_cpus END, 0) AS rate
+        FROM scope w JOIN node_capacities u USING (cluster_id),
+             unnest(w.observed * multirange(tstzrange(u.start_time, u.end_time))) span,
+             by_hour(lower(span), upper(span)) h
+        WHERE cause IS NOT NULL AND 0 < ANY(spare_gpus)
+          AND u.start_time < stranded_gpus.until AND (u.end_time > stranded_gpus.since OR u.end_time IS NULL)
+    ), held AS (
+        SELECT w.cluster_id, w.cluster, node_id, h.hour, job_id, submit_time, start_time, end_time, cpus, memory_mib
+        FROM scope w, allocations_during(w.cluster_id, w.since, w.until) a,
+             by_hour(greatest(a.start_time, w.since), least(a.end_time, upper(w.observed))) h
+        WHERE node_id IN (SELECT node_id FROM node_configs WHERE gpus > 0) AND NOT isempty(w.observed)
+    ), blamed AS (
+        -- The CTEs have no statistics, and FULL JOIN rules out a nested loop.
+        SELECT cluster_id, cluster, node_id, job_id, submit_time, cause,
+               sum(rate * CASE cause WHEN 'memory' THEN memory_mib ELSE cpus END * seconds(
+                   greatest(s.start_time, a.start_time, hour),
+                   least(s.end_time, a.end_time, hour + interval '1 hour'))) / 3600 AS gpu_hours
+        FROM stranded s FULL JOIN held a USING (node_id, hour)
+        GROUP BY 1, 2, 3, 4, 5, 6
+    )
+    SELECT cluster, n.name, job_id, submit_time, j.user_name, j.account, cause, gpu_hours
+    FROM blamed b JOIN nodes n USING (node_id), LATERAL (
+        SELECT user_name, account FROM jobs
+        WHERE (job_id, cluster_id, submit_time) = (b.job_id, b.cluster_id, b.submit_time) LIMIT 1) j
+    WHERE gpu_hours > 0
+$$;
+
+CALL monster_data.describe('stranded_gpus', $$
+Who kept free GPUs from being used. The jobs on a node share the blame by how much they held of what ran out.
+cause: What ran out: cpus or memory. It is exclusive if a job had the node to itself.
+gpu_hours: The stranded GPU-hours that are put down to this run.
+$$);
