@@ -31,6 +31,7 @@ class Tres(NamedTuple):
     memory_mib: int | None
     nodes: int | None
     gpus: Gpus
+    billing: float | None
 
 
 @functools.lru_cache(4096)
@@ -79,6 +80,7 @@ def parse_tres(text: str | None) -> Tres:
         memory_mib=None if memory_bytes is None else min(round(memory_bytes / 2**20), 2**63 - 1),
         nodes=_amount(amounts.get("node", "")),
         gpus=counted_gpus(gpus, shards.total()),
+        billing=None if (billing := _amount(amounts.get("billing", ""))) is None else float(billing),
     )
 
 
@@ -89,6 +91,12 @@ def count_tasks(text: str) -> tuple[int, bool]:
         # The cut may fall inside a number, so the last range is only good for one task.
         ranges = ranges.rpartition(",")[0]
     return sum(map(len, parse_ranges(ranges))) + cut, cut
+
+
+def tasks_in_mask(mask: str) -> str:
+    """slurmdb's `0x2E` as `1-3,5`."""
+    runs = (found.span() for found in re.finditer("1+", f"{int(mask, 16):b}"[::-1]))
+    return ",".join(f"{first}-{stop - 1}" if stop - first > 1 else str(first) for first, stop in runs)
 
 
 def parse_ranges(text: str) -> Iterator[range]:

@@ -1,0 +1,1 @@
+"""What slurmdbd recorded: its replies, and the files that sacct writes."""

@@ -1,0 +1,116 @@
+"""Rows of `sacct --parsable`, which escapes nothing: a name can hold the delimiter or a line break."""
+
+import csv
+from collections.abc import Sequence
+
+from monster.slurm.accounting.columns import Columns, Row
+from monster.slurm.values import storable
+
+MAX_EXTRA_DELIMITERS = 100
+_MAX_JOINED_BYTES = 2**20
+# Spreadsheets write these, and quote the cells that hold one.
+_QUOTING_DELIMITERS = (",", ";", "\t")
+
+
+class Delimited:
+    def __init__(self, columns: Columns, delimiter: str, *, trailing: bool, quoted: bool = False) -> None:
+        self.columns = columns
+        self._delimiter, self._trailing = delimiter, trailing
+        self._quoted = len(delimiter) == 1 and (quoted or delimiter in _QUOTING_DELIMITERS)
+        self._count = len(columns.all)
+        self._elastic = columns.may_hold(delimiter)
+
+    def read(self, line: bytes) -> Row:
+        """Raises ValueError unless the text is one row, in one way only."""
+        text = storable(line.decode(errors="replace"))
+        if self._trailing:
+            text = text.removesuffix(self._delimiter)
+        cells = text.split(self._delimiter)
+        if self._quoted and '"' in text:
+            cells = self._unquoted(text) or cells
+        if len(cells) != self._count or "\n" in text:
+            cells = self._aligned(cells)
+        try:
+            return self.columns.read(cells)
+        except ValueError as error:
+            raise ValueError(self.columns.explain(cells, error)) from None
+
+    def is_blank(self, line: bytes) -> bool:
+        return not line.replace(self._delimiter.encode(), b"").strip(b' \t"')
+
+    def may_go_on(self, line: bytes) -> bool:
+        """Whether this could be a row as far as a line break in one of its texts."""
+        cells = line.decode(errors="replace").split(self._delimiter)
+        for index, cell in enumerate(cells[: self._count]):
+            if self.columns.free[index]:
+                return True
+            if self._elastic[index]:
+                return any(self.columns.free[index:])
+            if not self._fits(index, cell):
+                break
+        return False
+
+    def starts_row(self, line: bytes) -> bool:
+        """Whether this opens with a job id where one belongs, so that it is no part of the row above."""
+        at = self.columns.at.get("JobID", self.columns.at.get("JobIDRaw", 0))
+        cells = line.decode(errors="replace").split(self._delimiter, at + 1)
+        return len(cells) > at + 1 and all(map(self._fits, range(at + 1), cells))
+
+    def is_overfull(self, text: bytes) -> bool:
+        extra = text.count(self._delimiter.encode()) - self._count
+        return extra > MAX_EXTRA_DELIMITERS or len(text) > _MAX_JOINED_BYTES
+
+    def ends_last_cell(self, line: bytes) -> bool:
+        """Whether this is more of the previous row's last text, and not what is left of another row."""
+        if not self.columns.free[-1] or self.columns.free[0] or self._trailing:
+            return False
+        cells = line.decode(errors="replace").split(self._delimiter)
+        return len(cells) <= max(1, self._count // 4) and not all(map(self._fits, range(2), cells))
+
+    def _unquoted(self, text: str) -> list[str] | None:
+        try:
+            cells = next(csv.reader([text], delimiter=self._delimiter, strict=True))
+        except csv.Error:
+            return None
+        return cells if len(cells) == self._count else None
+
+    def _fits(self, index: int, cell: str) -> bool:
+        if "\n" in cell and not self.columns.free[index]:
+            return False
+        try:
+            self.columns.readers[index](cell)
+        except ValueError:
+            return False
+        return True
+
+    def _aligned(self, cells: Sequence[str]) -> list[str]:
+        """Tries every way to give the extra cells to columns that can hold them."""
+        extra = len(cells) - self._count
+        miscount = f"it has {len(cells)} values for {self._count} columns"
+        if not 0 <= extra <= MAX_EXTRA_DELIMITERS:
+            raise ValueError(miscount)
+        # By the extra cells used so far: up to two readings, which differ in something that is kept.
+        ways: dict[int, set[tuple[str, ...]]] = {0: {()}}
+        for index, column in enumerate(self.columns.all):
+            kept = column.field or column.name.startswith("JobID")
+            reached: dict[int, set[tuple[str, ...]]] = {}
+            for used, readings in ways.items():
+                for total in range(used, (extra if self._elastic[index] else used) + 1):
+                    if len(reached.get(total, ())) > 1:
+                        continue
+                    cell = self._delimiter.join(cells[index + used : index + total + 1])
+                    if self._fits(index, cell):
+                        found = reached.setdefault(total, set())
+                        found.update((*reading, cell if kept else "") for reading in list(readings)[:2])
+            ways = reached
+        if extra not in ways:
+            raise ValueError(miscount)
+        first, *others = ways[extra]
+        if others:
+            pairs = zip(self.columns.all, first, others[0], strict=True)
+            unsure = [column.name for column, one, other in pairs if one != other]
+            raise ValueError(
+                f"a {self._delimiter!r} in a value leaves {' and '.join(unsure[:2])} ambiguous: "
+                "use sacct --json, or a --delimiter that no value holds"
+            )
+        return list(first)

@@ -1,0 +1,123 @@
+"""Reads a file of accounting, in whichever form it was saved, as a stream."""
+
+import gzip
+import io
+import re
+import tempfile
+import zlib
+from codecs import BOM_UTF8
+from collections.abc import Iterator, Sequence
+from datetime import tzinfo
+from functools import partial
+from itertools import chain
+from typing import Any, BinaryIO
+
+import msgspec
+
+from monster.errors import SettingsError, SlurmError
+from monster.records import Accounted, Rejection
+from monster.slurm.accounting.clock import Clock
+from monster.slurm.accounting.headers import Headers
+from monster.slurm.accounting.rows import BadLine
+from monster.slurm.accounting.swf import is_swf, read_swf
+from monster.slurm.accounting.text import read_text
+
+__all__ = ["BadLine", "read_accounting"]
+
+MAX_LINE_BYTES = 2**22
+_CHUNK_BYTES = 2**18
+_GZIP = b"\x1f\x8b"
+
+
+def read_accounting(
+    stream: BinaryIO,
+    *,
+    zone: tzinfo,
+    columns: Sequence[str] | None = None,
+    delimiter: str | None = None,
+    need_identity: bool = True,
+) -> Iterator[Accounted | BadLine]:
+    """Raises SettingsError for a file that cannot be used, which may show only after some of its rows.
+
+    Without `need_identity`, an unknown `submit_time` is 0 and an unknown `job_id` is the array's.
+    """
+    try:
+        source: Any = _reread(start := _read(stream, len(_GZIP)), stream)
+        if start == _GZIP:
+            source = gzip.GzipFile(fileobj=source)
+        opening = source.read(_CHUNK_BYTES).removeprefix(BOM_UTF8)
+        chunks = chain([opening], iter(partial(source.read, _CHUNK_BYTES), b""))
+        if re.match(rb'\s*\{\s*"', opening):
+            yield from _read_json(chunks)
+        elif not columns and is_swf(opening):
+            yield from read_swf(_lines(chunks))
+        else:
+            yield from read_text(_lines(chunks), Headers(Clock(zone), delimiter, need_identity), columns)
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise SettingsError(f"the gzip file is damaged or cut short ({error}): copy it again") from None
+
+
+def _read(stream: BinaryIO, size: int) -> bytes:
+    """A pipe may give less than it is asked for."""
+    return b"".join(stream.read(1) for _ in range(size))
+
+
+def _reread(start: bytes, stream: BinaryIO) -> io.BufferedReader:
+    """The stream from its beginning, though it cannot seek."""
+    unread = io.BytesIO(start)
+
+    class Whole(io.RawIOBase):
+        def readable(self) -> bool:
+            return True
+
+        def readinto(self, buffer: Any) -> int:
+            data = unread.read(len(buffer)) or stream.read(len(buffer))
+            buffer[: len(data)] = data
+            return len(data)
+
+    return io.BufferedReader(Whole())
+
+
+def _lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    def batches() -> Iterator[list[bytes]]:
+        rest = b""
+        for chunk in chunks:
+            text = rest + chunk
+            *lines, rest = (text.replace(b"\r\n", b"\n") if b"\r" in text else text).split(b"\n")
+            if len(rest) > MAX_LINE_BYTES:
+                raise SettingsError(
+                    f"a line is over {MAX_LINE_BYTES >> 20} MiB long: is this sacct's output?"
+                )
+            yield lines
+        yield [rest] if rest else []
+
+    return chain.from_iterable(batches())
+
+
+def _read_json(chunks: Iterator[bytes]) -> Iterator[Accounted | BadLine]:
+    """Errors come at the end of the document, so its jobs wait on disk until that has been read."""
+    # Text needs neither pydantic nor the HTTP client, which are slow to load.
+    from monster.slurm.accounting.slurmdb import stream_slurmdb
+    from monster.slurm.client import Response
+
+    sizes, count = [], 0
+    with tempfile.TemporaryFile() as waiting:
+
+        def keep(records: Sequence[Accounted | Rejection]) -> None:
+            pairs = [(None, each) if isinstance(each, Rejection) else (each, None) for each in records]
+            sizes.append(waiting.write(msgspec.msgpack.encode(pairs)))
+
+        try:
+            stream_slurmdb(Response("the file", 200, chunks), keep)
+        except SlurmError as error:
+            cause = found[1] if (found := re.search(r"\((.*)\)", str(error))) else error
+            raise SettingsError(f"the file is not the whole output of 'sacct --json': {cause}") from None
+        waiting.seek(0)
+        decoder = msgspec.msgpack.Decoder(list[tuple[Accounted | None, Rejection | None]])
+        for size in sizes:
+            for record, rejection in decoder.decode(waiting.read(size)):
+                count += 1
+                if record:
+                    yield record
+                elif rejection:
+                    yield BadLine(count, f"job {rejection.identity or 'without an id'}: {rejection.reason}")

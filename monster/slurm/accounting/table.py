@@ -1,0 +1,94 @@
+"""Rows of sacct's default table, whose columns are counted in bytes and cut with a `+`."""
+
+import re
+from collections.abc import Sequence
+from itertools import accumulate
+
+from monster.slurm.accounting.columns import Columns, Row
+from monster.slurm.accounting.rows import STATES
+from monster.slurm.values import storable
+
+RULE = re.compile(rb" *-+(?: -+)* *")
+_NAMED_STEPS = ("batch", "extern", "interactive")
+# Without these a row would be taken for something that it is not.
+_NEEDED_WHOLE = frozenset({"Cluster", "Submit", "Start", "End"})
+
+
+def spans(widths: Sequence[int], indent: int = 0) -> list[slice]:
+    starts = accumulate((width + 1 for width in widths), initial=indent)
+    return [slice(start, start + width) for start, width in zip(starts, widths, strict=False)]
+
+
+class Table:
+    def __init__(self, columns: Columns, places: Sequence[slice], *, padded: bool) -> None:
+        """`padded`: lines still have the spaces that sacct ends them with, so a short one is incomplete."""
+        self.columns = columns
+        self._width: int = places[-1].stop
+        self._padded = padded
+        cells = b" ".join(b"(.{%d})" % (place.stop - place.start) for place in places)
+        self._row = re.compile(b" " * places[0].start + cells + b" *", re.DOTALL)
+        self._job = ""
+
+    def read(self, line: bytes) -> Row:
+        if not (match := self._row.fullmatch(line if self._padded else line.ljust(self._width))):
+            raise ValueError("its values do not line up with the columns: use sacct --parsable2")
+        cells = [storable(cell.strip(b" ").decode(errors="replace")) for cell in match.groups()]
+        if b"\n" in line and any("\n" in c and not f for c, f in zip(cells, self.columns.free, strict=True)):
+            raise ValueError("it is broken across lines")
+        if b"+ " in line or line.endswith(b"+"):
+            self._mend(cells, [index for index, cell in enumerate(match.groups()) if cell.endswith(b"+")])
+        try:
+            row = self.columns.read(cells)
+        except ValueError as error:
+            raise ValueError(self.columns.explain(cells, error)) from None
+        self._job = row[0]
+        return row
+
+    def is_blank(self, line: bytes) -> bool:
+        return not line.strip() or bool(RULE.fullmatch(line))
+
+    def may_go_on(self, line: bytes) -> bool:
+        return len(line) < self._width and any(self.columns.free)
+
+    def starts_row(self, line: bytes) -> bool:
+        return len(line) >= self._width
+
+    def is_overfull(self, text: bytes) -> bool:
+        return len(text) > self._width
+
+    def ends_last_cell(self, line: bytes) -> bool:
+        return False
+
+    def _mend(self, cells: list[str], cut: list[int]) -> None:
+        """A cut value is completed where only one completion exists, and is otherwise unknown."""
+        for index in cut:
+            name, start = self.columns.all[index].name, cells[index][:-1]
+            if name == "State":
+                states = [state for state in STATES if state.startswith(start.partition(" ")[0])]
+                whole = states[0] if len(states) == 1 else None
+            elif name.startswith("JobID"):
+                whole = self._whole_id(start, cells, raw=name == "JobIDRaw")
+            elif name in _NEEDED_WHOLE:
+                whole = None
+            else:
+                whole = cells[index] if name == "JobName" else ""
+            if whole is None:
+                raise ValueError(f"sacct cut {name} to {cells[index]!r}: use --parsable2, or {name}%40")
+            cells[index] = whole
+
+    def _whole_id(self, start: str, cells: list[str], *, raw: bool) -> str | None:
+        if "[" in start:
+            return start.rstrip(".") + "...]"
+        job, dot, step = start.partition(".")
+        name = cells[self.columns.at["JobName"]].rstrip("+") if "JobName" in self.columns.at else ""
+        own = cells[self.columns.at["JobIDRaw"]] if "JobIDRaw" in self.columns.at else ""
+        if not step and name in ("batch", "extern"):
+            step = name
+        if "." in own and not own.endswith("+"):
+            step = own.partition(".")[2]
+        elif not (step := next((each for each in _NAMED_STEPS if step and each.startswith(step)), "")):
+            # A step's raw id is not used.
+            return start if raw and dot and "JobID" in self.columns.at and start[-1] != "." else None
+        if dot or raw:
+            return f"{job}.{step}"
+        return f"{self._job}.{step}" if self._job.startswith(job) else None
