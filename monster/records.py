@@ -20,6 +20,8 @@ Cause = Literal["cpus", "memory", "gpus", "exclusive"]
 UNTYPED = ""
 # The state of a run that left Slurm's queue while nobody was looking.
 VANISHED = "UNKNOWN"
+# Stands for the nodes of a run of which accounting names none.
+NO_NODE = ""
 
 
 class Record(Struct, frozen=True, gc=False, array_like=True):
@@ -303,6 +305,15 @@ class Accounted(Record, frozen=True):
     cpu_seconds: float | None = None
     max_rss_mib: float | None = None
     energy_joules: int | None = None
+
+
+class Segment(Record, frozen=True):
+    """An accounting row, with what it held by node from its start to `until`."""
+
+    row: Accounted
+    shares: Mapping[str, Allocation]
+    until: int
+    suspended_seconds: int
 
 
 class Usage(Record, frozen=True):

@@ -50,6 +50,8 @@ class SlurmSettings(Section):
     """Use this API version, such as 'v0.0.42'. Default: the newest on offer."""
     timeout: float = Field(120, gt=0, le=86_400)
     """Seconds that one request may take."""
+    accounting_interval: int = Field(300, ge=0)
+    """Seconds between reads of slurmdbd, for measured usage and to repair gaps. 0 is never."""
     max_staleness: int = Field(1800, ge=0)
     """Seconds by which pending reasons, priorities and limits may lag on a large queue. 0 is no lag."""
 

@@ -9,6 +9,7 @@ import structlog
 
 from monster.collect.delivery import Delivery
 from monster.collect.poller import Clock, Poller
+from monster.collect.slurmdbd import Follower
 from monster.errors import MonsterError, SettingsError
 from monster.records import Snapshot
 from monster.settings import Settings
@@ -50,6 +51,7 @@ class Collector:
         self._session = Session(database, settings.database.timeout)
         self._turns = Turns(self._session, settings.interval)
         writer = Writer(self._session, accept_new_nodes=settings.accept_new_nodes)
+        self._follower = Follower(settings, database)
         self._spool = Spool(settings.data_dir, settings.spool_limit_mib)
         self._delivery = Delivery(writer, self._spool, self.poller.source)
         try:
@@ -67,6 +69,12 @@ class Collector:
             snapshot = self.poller.poll()
             outcome = self._delivery.send(snapshot, math.inf)
         self._conclude(snapshot, outcome)
+        self.follow_accounting()
+
+    def follow_accounting(self) -> None:
+        """Reads slurmdbd if that is due. Another thread may call it during a poll."""
+        if self._cluster and self.health.last_good_time and not self.standing_by:
+            self._follower.follow(self._cluster)
 
     def tick(self) -> None:
         """One turn of the schedule. Raises if it failed."""
@@ -109,14 +117,17 @@ class Collector:
         """From another thread: ends the requests under way. A poll already fetched is still stored."""
         self._stopping = True
         self.poller.close()
+        self._follower.stop()
 
     def abort(self) -> None:
         """From another thread: sends a write that is under way to the spool."""
         self._session.abort()
+        self._follower.session.abort()
 
     def close(self) -> None:
-        self.poller.close()
+        self.stop()
         self._session.close()
+        self._follower.session.close()
 
     def _another_is_at_work(self) -> bool:
         was_open = self._session.is_open

@@ -29,8 +29,8 @@ class Api:
     def version_name(self) -> str | None:
         return None if self.version is None else _name(self.version)
 
-    def get(self, endpoint: str, read: Callable[[Response], T]) -> T:
-        return self._authenticated(f"/slurm/{_name(self.discover())}/{endpoint}", read)
+    def get(self, endpoint: str, read: Callable[[Response], T], plugin: str = "slurm") -> T:
+        return self._authenticated(f"/{plugin}/{_name(self.discover())}/{endpoint}", read)
 
     def rediscover(self) -> bool:
         """After a Slurm upgrade. Says whether the version changed."""
@@ -45,8 +45,10 @@ class Api:
         return self.version or self._find()
 
     def _find(self) -> int:
+        before = self.version
         self.version = next(filter(self._offers, range(NEWEST, OLDEST - 1, -1)), None) or self._newer()
-        log.info("found slurmrestd", url=self._client.url, api_version=self.version_name)
+        if self.version != before:
+            log.info("found slurmrestd", url=self._client.url, api_version=self.version_name)
         return self.version
 
     def _authenticated(self, path: str, read: Callable[[Response], T], *, again: bool = True) -> T:

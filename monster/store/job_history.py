@@ -7,7 +7,7 @@ from msgspec.structs import astuple, replace
 from monster.records import VANISHED, Job, Run, Snapshot, Wait
 from monster.slurm.states import FINAL_JOB_STATES
 from monster.store.allocation_history import AllocationHistory
-from monster.store.bulk import Bulk
+from monster.store.bulk import Bulk, table_name
 from monster.store.intervals import Intervals, Moment
 from monster.store.node_history import NodeIds
 from monster.store.statements import column_list, statements
@@ -28,6 +28,10 @@ class JobHistory:
         self._seen: Mapping[int, Job] = {}
         self._seen_late: Mapping[int, Job] = {}
         self._unwritten: dict[tuple[int, int], tuple[int | None, Run]] = {}
+        # What accounting stored before any poll saw these runs.
+        self._first_polled: list[tuple[int, int, int]] = []
+        self._fragments: list[tuple[int, int]] = []
+        self._first_look: int | None = None
         self._relisted: set[int] = set()
         self._unlisted: set[int] = set()
 
@@ -36,6 +40,8 @@ class JobHistory:
         jobs, priorities = snapshot.jobs, snapshot.priorities
         assert jobs is not None
         assert priorities is not None
+        if not self._seen:
+            self._first_look = now.time
         seen, self._seen, self._seen_late = self._seen, jobs, {}
         last_seen = last_seen or now.time
         unreadable = snapshot.unreadable("job")
@@ -56,6 +62,8 @@ class JobHistory:
         returning = self._stored([job.run.job_id for job in changed if job.run.job_id not in self._listed])
         for job in changed:
             before = self._listed.get(job.run.job_id) or returning.get(job.run.key)
+            if job.run.resize_time:
+                self._fragments += [key for key, run in returning.items() if _is_fragment(run, job.run)]
             self._listed[job.run.job_id] = self._follow(before, job, now, last_seen)
 
     def finish_late(self, snapshot: Snapshot) -> bool:
@@ -65,7 +73,7 @@ class JobHistory:
         stored, news = self._stored([job.run.job_id for job in ended]), False
         for job in ended:
             run, before = job.run, stored.get(job.run.key)
-            if before is None or before.end_time is None or before.state == VANISHED:
+            if before is None or before.end_time is None or before.state == VANISHED or not before.polled:
                 self._node_ids.register(job.allocations)
                 run, news = self._follow(before, job, Moment(snapshot.time), snapshot.time), True
                 if (listed := self._listed.get(run.job_id)) and listed.key == run.key:
@@ -95,8 +103,32 @@ class JobHistory:
             stage = bulk.stage("listed_jobs", ["cluster_id", "job_id", "submit_time", "priority"], listed)
             bulk.connection.execute(WRITER["list_runs"].format(stage=stage))
         self._unwritten, self._relisted, self._unlisted = {}, set(), set()
+        self._supersede_accounting()
         self._waits.flush()
         return self._allocations.flush()
+
+    def _supersede_accounting(self) -> None:
+        connection, cluster = self._bulk.connection, {"cluster_id": self._cluster_id}
+        if self._first_polled:
+            seen = dict(
+                zip(
+                    ("job_ids", "submit_times", "node_ids"),
+                    map(list, zip(*self._first_polled, strict=True)),
+                    strict=True,
+                )
+            )
+            connection.execute(WRITER["drop_accounted_allocations"], seen | cluster)
+        if self._fragments:
+            runs = dict(
+                zip(("job_ids", "submit_times"), map(list, zip(*self._fragments, strict=True)), strict=True)
+            )
+            for table in ("jobs", "steps", "allocations_closed"):
+                connection.execute(
+                    statements("accounting")["delete_runs"].format(table=table_name(table)), runs | cluster
+                )
+        if self._first_look:
+            connection.execute(WRITER["end_unlisted"], [self._cluster_id, self._first_look])
+        self._first_polled, self._fragments, self._first_look = [], [], None
 
     def _stored(self, job_ids: Sequence[int]) -> dict[tuple[int, int], Run]:
         """Runs can come back: Slurm hid them for a while, or its controller restored an older state."""
@@ -109,6 +141,9 @@ class JobHistory:
 
     def _follow(self, before: Run | None, job: Job, now: Moment, last_seen: int) -> Run:
         run = job.run
+        if before and not before.polled and (run.end_time or before.state not in FINAL_JOB_STATES):
+            self._first_polled += [(*run.key, self._node_ids[name]) for name in job.allocations]
+            before = None
         if run.end_time is None and run.state in ("REQUEUED", "COMPLETING"):
             # It has ended, but Slurm no longer says when it ran.
             if before and before.end_time is not None:
@@ -166,3 +201,9 @@ class JobHistory:
 
     def _write(self, run: Run) -> None:
         self._unwritten[run.key] = self._priorities.get(run.job_id), run
+
+
+def _is_fragment(stored: Run, run: Run) -> bool:
+    """Accounting's row for what followed a resize, stored without the row before it."""
+    later = run.submit_time < stored.submit_time <= (run.resize_time or 0)
+    return later and stored.job_id == run.job_id and not stored.polled

@@ -10,7 +10,8 @@ import psycopg
 
 from monster.errors import DatabaseError
 from monster.store.bulk import Bulk
-from monster.store.database import Connection, Database, DatabaseUnavailable, database_errors
+from monster.store.database import Connection, Database, DatabaseUnavailable, database_errors, open_database
+from monster.settings import Settings
 from monster.store.schema import SCHEMA, migrate
 
 
@@ -91,3 +92,11 @@ class Session:
                 socket.socket(fileno=os.dup(connection.fileno())) as end,
             ):
                 end.shutdown(socket.SHUT_RDWR)
+
+
+@contextlib.contextmanager
+def open_session(settings: Settings, *, create: bool) -> Iterator[Session]:
+    """For a command that writes, and fails if the database is down."""
+    with open_database(settings, create=create) as database, contextlib.closing(Session(database)) as session:
+        session.open()
+        yield session

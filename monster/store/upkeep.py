@@ -44,7 +44,9 @@ def copy_clusters(source: Connection, target: Session, copied: Callable[[str, in
         offsets = {"cluster_id": clusters, "node_id": blocks * BLOCK, "sample_block": blocks}
         for table, columns in bulk.rows(UPKEEP["cluster_tables"]):
             values = (
-                UPKEEP["shifted"].format(column=sql.Identifier(name), offset=offsets[name])
+                UPKEEP["shifted"].format(
+                    column=sql.Identifier(name), offset=offsets[name], keep_zero=name == "node_id"
+                )
                 if name in offsets
                 else sql.Identifier(name)
                 for name in columns

@@ -108,7 +108,13 @@ class Writer:
 
     def _apply(self, history: History, name: str, snapshot: Snapshot) -> Outcome:
         known, nodes = history.node_ids, snapshot.nodes
-        if nodes and known and known.keys().isdisjoint(nodes) and not self._accept_new_nodes:
+        if (
+            nodes
+            and known
+            and history.position.mark
+            and known.keys().isdisjoint(nodes)
+            and not self._accept_new_nodes
+        ):
             return _refuse(
                 history.bulk.connection,
                 snapshot,

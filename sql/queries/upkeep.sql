@@ -45,7 +45,8 @@ SELECT coalesce((SELECT max(cluster_id) FROM monster_data.clusters), 0),
 COPY (SELECT {columns} FROM {table} WHERE cluster_id IS NOT NULL OR {unnamed_too}) TO STDOUT (FORMAT binary)
 
 -- name: shifted
-{column} + {offset}
+-- 0 is no node.
+CASE WHEN {column} = 0 AND {keep_zero} THEN 0 ELSE {column} + {offset} END
 
 -- name: after_copy
 SELECT setval(pg_get_serial_sequence('monster_data.clusters', 'cluster_id'), max(cluster_id)) FROM monster_data.clusters;

@@ -51,6 +51,8 @@ SELECT name, node_id FROM monster_data.nodes WHERE cluster_id = %s
 -- name: add_nodes
 INSERT INTO monster_data.nodes (cluster_id, name)
 SELECT %s, name FROM unnest(%s::text[]) WITH ORDINALITY AS given (name, position) ORDER BY position
+-- Accounting may have added it meanwhile.
+ON CONFLICT (name, cluster_id) DO UPDATE SET name = excluded.name
 RETURNING name, node_id
 
 -- name: listed_runs
@@ -67,7 +69,7 @@ SELECT {columns} FROM monster_data.jobs WHERE cluster_id = %s AND job_id = ANY(%
 -- name: upsert_runs
 INSERT INTO monster_data.jobs ({columns})
 SELECT {columns} FROM {stage}
-ON CONFLICT (job_id, cluster_id, submit_time) DO UPDATE SET ({columns}) = ({excluded})
+ON CONFLICT (job_id, cluster_id, submit_time) DO UPDATE SET ({columns}) = ({excluded}), import_id = NULL
 
 -- name: unlist_runs
 -- A run takes its last priority with it.
@@ -84,3 +86,18 @@ USING {stage} given ON (l.job_id, l.cluster_id) = (given.job_id, given.cluster_i
 WHEN MATCHED THEN UPDATE SET submit_time = given.submit_time, priority = given.priority
 WHEN NOT MATCHED THEN INSERT (job_id, cluster_id, submit_time, priority)
     VALUES (given.job_id, given.cluster_id, given.submit_time, given.priority)
+
+-- name: drop_accounted_allocations
+-- Accounting's even split gives way to the shares that a poll has seen.
+DELETE FROM monster_data.allocations_closed a
+USING unnest(%(job_ids)s::bigint[], %(submit_times)s::bigint[], %(node_ids)s::integer[]) AS seen (job_id, time, node_id)
+WHERE a.cluster_id = %(cluster_id)s AND a.job_id = ANY(%(job_ids)s::bigint[]) AND a.accounted
+  AND (a.job_id, a.submit_time) = (seen.job_id, to_timestamp(seen.time)) AND a.node_id IN (0, seen.node_id)
+
+-- name: end_unlisted
+-- Runs that accounting gave as unfinished, and that Slurm no longer has.
+UPDATE monster_data.jobs j
+SET state = 'UNKNOWN', estimated = true, end_time = coalesce((
+    SELECT max(end_time) FROM monster_data.allocations_closed a
+    WHERE (a.job_id, a.cluster_id, a.submit_time) = (j.job_id, j.cluster_id, j.submit_time)), submit_time)
+WHERE cluster_id = %s AND end_time IS NULL AND NOT polled AND submit_time < to_timestamp(%s)

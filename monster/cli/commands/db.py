@@ -11,23 +11,7 @@ from cyclopts import App
 from monster.cli.options import NO_OPTIONS, Format, Options, Switch
 from monster.errors import MonsterError, SettingsError
 
-if TYPE_CHECKING:
-    from monster.store.session import Session
-
 db = App(name="db", help="Look after the database.")
-
-
-@contextlib.contextmanager
-def _session(options: Options) -> Iterator["Session"]:
-    from monster.store.database import open_database
-    from monster.store.session import Session
-
-    with (
-        open_database(options.settings(), create=False) as database,
-        contextlib.closing(Session(database)) as session,
-    ):
-        session.open()
-        yield session
 
 
 @db.command
@@ -56,8 +40,9 @@ def status(*, format: Format = "table", demo: Switch = False, options: Options =
 def migrate(*, options: Options = NO_OPTIONS) -> None:
     """Bring the schema up to date, and make hypertables if TimescaleDB is there."""
     from monster.store.query import describe_server
+    from monster.store.session import open_session
 
-    with _session(options) as session:
+    with open_session(options.settings(), create=False) as session:
         print(describe_server(session.open().connection))
 
 
@@ -110,10 +95,11 @@ def reader(name: str = "monster_reader", *, commands: Switch = False, options: O
     import secrets
 
     from monster.store.roles import make_reader
+    from monster.store.session import open_session
 
     given = os.environ.get("MONSTER_READER_PASSWORD")
     password = given or secrets.token_urlsafe(18)
-    with _session(options) as session, session.transaction() as bulk:
+    with open_session(options.settings(), create=False) as session, session.transaction() as bulk:
         new = make_reader(bulk.connection, name, password, commands=commands)
     print(f"{name} can read the views." + (f" Its password is {password}" if new and not given else ""))
 
@@ -130,8 +116,9 @@ def drop_cluster(name: str, *, yes: Switch = False, options: Options = NO_OPTION
         Do not ask first.
     """
     from monster.store import upkeep
+    from monster.store.session import open_session
 
-    with _session(options) as session:
+    with open_session(options.settings(), create=False) as session:
         if name not in (names := upkeep.cluster_names(session.open().connection)):
             raise MonsterError(f"there is no cluster {name}. The database has: {', '.join(names) or 'none'}")
         if not yes and not (

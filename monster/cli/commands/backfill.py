@@ -1,0 +1,49 @@
+"""`monster backfill`."""
+
+from monster.cli.options import NO_OPTIONS, Options
+from monster.errors import MonsterError, SettingsError
+
+
+def backfill(*, since: str, options: Options = NO_OPTIONS) -> None:
+    """Load past jobs from slurmdbd, through slurmrestd. Run it again to go on after an interruption.
+
+    Parameters
+    ----------
+    since
+        How far back, such as 2026-01-01 or '90d ago'.
+    """
+    import math
+    import time
+
+    from monster.cli.progress import progress_bar
+    from monster.cli.times import parse_time
+    from monster.collect import slurmdbd
+    from monster.collect.poller import Poller
+    from monster.slurm.accounting.remote import Accounting
+    from monster.store.rollups import tidy
+    from monster.store.session import open_session
+    from monster.store.writer import UNNAMED
+
+    settings = options.settings()
+    first, now = max(int(parse_time(since).timestamp()), 1), int(time.time()) + 1
+    if first >= now:
+        raise SettingsError(f"--since {since} is in the future")
+    for each in settings.each_cluster():
+        accounting, cluster = Accounting(each.slurm), each.cluster
+        if cluster is None:
+            poller = Poller(each)
+            snapshot = poller.poll(jobs=False)
+            if snapshot.nodes is None:
+                raise MonsterError(snapshot.error)
+            # Before v0.0.40, only jobs carry the name.
+            if not (cluster := snapshot.cluster or poller.poll().cluster):
+                raise SettingsError(UNNAMED)
+        with open_session(each, create=True) as session, progress_bar() as bar:
+            task = bar.add_task("Loading", total=now - first)
+
+            def reached(time: int) -> None:
+                bar.update(task, completed=time - first)  # noqa: B023
+
+            counts = slurmdbd.backfill(accounting, session, cluster, first, now, reached)
+            tidy(session, cluster, math.inf)
+        print(f"{cluster}: {counts['added']:,} runs added, {counts['changed']:,} changed.")

@@ -1,0 +1,45 @@
+"""Brings accounting rows into the history: from a file, or from whoever has them."""
+
+import itertools
+import time
+from collections import Counter
+from collections.abc import Iterable
+
+import structlog
+
+from monster.parse.accounting import segment
+from monster.records import Accounted
+from monster.store.accounting import imports
+from monster.store.accounting.ledger import Ledger
+from monster.store.session import Session
+
+BATCH_RUNS = 5000
+
+log = structlog.get_logger()
+
+
+def load(
+    session: Session, cluster: str, rows: Iterable[Accounted], *, file: str | None = None
+) -> Counter[str]:
+    """One transaction. With `file` it is an import, which can be undone. Counts runs "added" and "changed"."""
+    with session.transaction() as bulk:
+        ledger = Ledger(bulk, cluster)
+        if file is not None:
+            imports.begin(bulk, ledger, file)
+        add_rows(ledger, rows)
+        if file is not None:
+            imports.finish(bulk, ledger)
+    return ledger.counts
+
+
+def add_rows(ledger: Ledger, rows: Iterable[Accounted]) -> None:
+    now, rows = int(time.time()), iter(rows)
+    clamped: list[str] = []
+    while segments := [segment(row, now, clamped) for row in itertools.islice(rows, BATCH_RUNS)]:
+        stored = ledger.stored(segments)
+        if ledger.import_id is not None:
+            imports.refuse_shifted_times(segments, stored)
+        ledger.add(segments, stored)
+        if clamped:
+            log.warning("clamped values that do not fit INT4", count=len(clamped), first=clamped[:3])
+            clamped.clear()

@@ -1,0 +1,1 @@
+"""Merges accounting into the same jobs and allocations that polls fill."""

@@ -1,0 +1,194 @@
+"""Accounting rows and polls of the same jobs, in either order. Times are seconds after T0."""
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from monster.collect import accounting
+from monster.errors import SettingsError
+from monster.records import Accounted, Run, Step
+from monster.store.accounting.imports import undo
+from monster.store.rollups import tidy
+from monster.store.upkeep import drop_cluster
+from tests.labs import on_both_servers
+from tests.replay import T0, job, pending
+from tests.store.test_runs import done, held, runs
+
+STEPS = (
+    Step("batch", state="COMPLETED", end_time=T0, cpu_seconds=10, max_rss_mib=20, total_rss_mib=20),
+    Step("0", state="COMPLETED", end_time=T0, cpu_seconds=290, max_rss_mib=100, total_rss_mib=800),
+)
+
+
+def row(job_id, state="COMPLETED", submit=-100, start=-50, end=50, nodes="n1", cpus=2, more=None, **fields):
+    times = {
+        "start_time": None if start is None else T0 + start,
+        "end_time": None if end is None else T0 + end,
+    }
+    sizes = {"node_list": nodes, "cpus": cpus, "memory_mib": 500 * cpus}
+    return Accounted(
+        Run(job_id, T0 + submit, state, polled=False, **times, **sizes, **fields), **(more or {})
+    )
+
+
+@pytest.fixture
+def load(rig, monkeypatch):
+    monkeypatch.setattr(accounting.time, "time", lambda: T0 + 1000)
+    return lambda *rows, file=None: accounting.load(rig.writer.session, "lab", rows, file=file)
+
+
+@pytest.fixture
+def see(slurm, rig):
+    def poll(at, *jobs):
+        slurm.show(jobs=jobs)
+        assert rig.poll(T0 + at).error is None
+
+    return poll
+
+
+def everything(db):
+    views = ("jobs", "allocations", "steps", "imports", "hourly_usage")
+    return {view: sorted(map(repr, db.rows(f"SELECT * FROM {view}"))) for view in views}
+
+
+@pytest.mark.parametrize("accounting_first", [True, False])
+def test_one_row_with_exact_shares_and_measured_usage(db, load, see, accounting_first):
+    finished = row(1, nodes="n[1-2]", cpus=6, time_limit_minutes=10, more={"steps": STEPS})
+    for step in sorted("ap", reverse=not accounting_first):
+        load(finished) if step == "a" else see(60, done(1, 50, {"n1": 5, "n2": 1}, time_limit=10))
+    assert held(db, "node, cpus, source") == [
+        ("n1", 5, "polls", False, -50, 50),
+        ("n2", 1, "polls", False, -50, 50),
+    ]
+    stored = db.row("SELECT * FROM jobs")
+    assert (stored.source, stored.cpu_seconds, stored.max_rss_mib) == ("both", 300, 100)
+    assert (stored.cpu_efficiency, stored.memory_efficiency) == (300 / (100 * 6), 800 / 3000)
+    assert stored.time_limit_use == 100 / 600
+    assert load(finished) == {}
+
+
+def test_an_even_split_is_marked_and_what_is_not_measured_is_null(db, load):
+    load(row(1, nodes="n[1-2]", cpus=5), row(2), row(3, nodes=None), row(4, "CANCELLED", start=None))
+    shares = db.rows("SELECT job_id, node, cpus, estimated FROM allocations ORDER BY 1, 2")
+    assert shares == [(1, "n1", 3, True), (1, "n2", 2, True), (2, "n1", 2, False), (3, None, 2, True)]
+    assert set(db.rows("SELECT source, cpu_efficiency, memory_efficiency FROM jobs")) == {
+        ("accounting", None, None)
+    }
+    assert db.value("SELECT sum(cpu_hours) * 3600 FROM hourly_usage") == pytest.approx(100 * 9)
+
+
+@pytest.mark.parametrize("collector_is_back", [True, False])
+def test_what_a_gap_hid_is_repaired(db, load, see, collector_is_back):
+    see(0, job(1, {"n1": 5, "n2": 1}), pending(2))
+    if collector_is_back:
+        see(900)
+    load(
+        row(1, "FAILED", end=300, nodes="n[1-2]", cpus=6),
+        row(2, start=100, end=200),
+        row(3, submit=5, start=6),
+    )
+    see(960)
+    assert runs(db) == [
+        ("FAILED", -50, 300, False),
+        ("COMPLETED", 100, 200, False),
+        ("COMPLETED", 6, 50, False),
+    ]
+    assert held(db) == [
+        ("n1", 5, False, -50, 300),
+        ("n2", 1, False, -50, 300),
+        ("n1", 2, False, 6, 50),
+        ("n1", 2, False, 100, 200),
+    ]
+    assert db.value("SELECT count(*) FROM pending_reasons WHERE end_time IS NULL") == 0
+
+
+def test_a_requeued_run_gets_its_true_end_and_cause(db, load, see):
+    see(0, job(1))
+    see(60, job(1, submit_time=T0 + 30, start_time=T0 + 40, restart_cnt=1))
+    load(
+        row(1, "NODE_FAIL", end=27),
+        row(1, "RUNNING", submit=30, start=40, end=None, more={"elapsed_seconds": 5}),
+    )
+    see(120, job(1, submit_time=T0 + 30, start_time=T0 + 40, restart_cnt=1))
+    assert runs(db) == [("NODE_FAIL", -50, 27, False), ("RUNNING", 40, None, False)]
+    assert held(db) == [("n1", 2, False, -50, 27), ("n1", 2, False, 40, None)]
+
+
+RESIZED = [
+    row(1, "RESIZING", end=10, nodes="n[1-3]", cpus=6, more={"steps": STEPS[:1]}),
+    row(1, "RESIZING", submit=10, start=10, end=20, nodes="n[1-2]", cpus=4),
+    row(1, submit=20, start=20, end=50, more={"steps": STEPS[1:]}),
+]
+
+
+@settings(max_examples=30, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.permutations([*RESIZED, *RESIZED, "poll"]), st.booleans())
+def test_a_resized_job_is_one_run_in_any_order(db, rig, load, see, events, polled):
+    drop_cluster(rig.writer.session, "lab")
+    for event in [*events, *RESIZED]:
+        if event != "poll":
+            load(event)
+        elif polled:
+            see(60, done(1, 50, resize_time=T0 + 20))
+    assert runs(db) == [("COMPLETED", -50, 50, False)]
+    assert db.row("SELECT cpus, cpu_seconds FROM jobs") == (2, 300)
+    seconds = (
+        "SELECT node, extract(epoch FROM sum(cpus * (end_time - start_time))) FROM allocations GROUP BY 1"
+    )
+    assert dict(db.rows(seconds)) == {"n1": 2 * 100, "n2": 2 * 70, "n3": 2 * 60}
+
+
+def test_suspended_time_is_not_usage(db, load):
+    load(row(1, more={"elapsed_seconds": 70}))
+    assert held(db, "cpus") == [(2, True, -50, 20), (0, True, 20, 50)]
+    assert db.value("SELECT elapsed_seconds FROM jobs") == 70
+
+
+def test_a_job_that_accounting_shows_as_running(db, load, see):
+    years = 3 * 365 * 86_400
+    runaway = row(1, "RUNNING", -years, -years, None, time_limit_minutes=60, more={"elapsed_seconds": years})
+    load(runaway, *(row(job_id, "RUNNING", end=None, more={"elapsed_seconds": 40}) for job_id in (2, 3)))
+    assert runs(db) == [("UNKNOWN", -years, 3600 - years, True), *[("RUNNING", -50, None, False)] * 2]
+    assert db.value("SELECT sum(cpu_hours) * 3600 FROM hourly_usage") == pytest.approx(2 * (3600 + 40 + 40))
+    see(0, job(2))
+    assert runs(db)[1:] == [("RUNNING", -50, None, False), ("UNKNOWN", -50, -10, True)]
+    assert db.rows("SELECT source, end_time FROM allocations WHERE job_id = 2") == [("polls", None)]
+
+
+@on_both_servers
+def test_imports_are_undone_one_by_one(db, rig, load, see, monkeypatch):
+    monkeypatch.setattr(accounting, "BATCH_RUNS", 1)
+    see(0, job(5), done(6, -10))
+    see(4000)
+    files = [
+        [RESIZED[2], row(5, end=300, more={"steps": STEPS}), row(7, nodes=None)],
+        [*RESIZED[:2], row(6, end=-10, more={"steps": STEPS}), row(7, nodes="n[1-2]"), row(8)],
+    ]
+    states = []
+    for rows in files:
+        states.append(everything(db))
+        assert load(*rows, file="file")
+        tidy(rig.writer.session, "lab", 60)
+        after = everything(db)
+        assert (load(*rows, file="again"), everything(db)) == ({}, after)
+    for state in reversed(states):
+        with rig.writer.session.transaction() as bulk:
+            undo(bulk, "lab")
+        assert everything(db) == state
+
+
+def test_undoing_keeps_what_a_poll_has_seen_since(db, rig, load, see):
+    load(row(1), row(2), file="file")
+    see(60, done(1, 50))
+    with rig.writer.session.transaction() as bulk:
+        assert undo(bulk, "lab") == ("file", 1)
+    assert db.column("SELECT job_id FROM jobs") == db.column("SELECT job_id FROM allocations") == [1]
+
+
+def test_a_file_in_the_wrong_zone_is_refused(db, load, see):
+    see(60, done(1, 50), done(2, 50))
+    before = everything(db)
+    shifted = [row(job_id, submit=-19_900, start=-19_850, end=-19_750) for job_id in (1, 2, 3)]
+    with pytest.raises(SettingsError, match=r"-05:30 .* --timezone"):
+        load(*shifted, file="file")
+    assert everything(db) == before
