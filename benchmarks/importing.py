@@ -57,7 +57,9 @@ def sacct_rows(count):
             peak = chance.randrange(10**4, 10**7)
             yield job | {
                 **dict.fromkeys(("JobID", "JobIDRaw"), f"{job_id}.{step}"),
-                **dict.fromkeys(("User", "Group", "Partition", "Timelimit", "ReqMem", "ReqTRES", "Priority"), ""),
+                **dict.fromkeys(
+                    ("User", "Group", "Partition", "Timelimit", "ReqMem", "ReqTRES", "Priority"), ""
+                ),
                 **dict.fromkeys(("MaxRSS", "AveRSS"), f"{peak}K"),
                 "JobName": step,
                 "NTasks": 1,
@@ -83,19 +85,31 @@ def write(path, columns, count):
 
 def measure(server_url, folder):
     peer = folder / "peer"
-    subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", "--target", peer, "slurm2sql"], check=True)
-    run_peer = [sys.executable, "-c", f"import sys; sys.path.append({str(peer)!r}); import slurm2sql as s; exec(sys.argv.pop(1))"]
+    subprocess.run(
+        [sys.executable, "-m", "pip", "install", "--quiet", "--target", peer, "slurm2sql"], check=True
+    )
+    run_peer = [
+        sys.executable,
+        "-c",
+        f"import sys; sys.path.append({str(peer)!r}); import slurm2sql as s; exec(sys.argv.pop(1))",
+    ]
     listed = subprocess.check_output([*run_peer, "print(*s.COLUMNS, *s.COLUMNS_EXTRA)"], text=True).split()
     columns = [name for name in dict.fromkeys(listed) if not name.startswith("_")]
     results = []
     for count in (ROWS // 10, ROWS):
         write(folder / "sacct.txt", columns, count)
         with new_database(server_url) as db:
-            results.append(timed(*MONSTER, "import", folder / "sacct.txt", "--cluster=c", "--database-url", db.url))
+            results.append(
+                timed(*MONSTER, "import", folder / "sacct.txt", "--cluster=c", "--database-url", db.url)
+            )
     (_, small_mb), (ours, ours_mb) = results
     # It reads only comma-separated files.
     with (folder / "sacct.txt").open() as pipes, (folder / "sacct.csv").open("w") as commas:
         commas.writelines('"' + line[:-1].replace("|", '","') + '"\n' for line in pipes)
-    theirs, _ = timed(*run_peer, "s.main(sys.argv[1:])", folder / "peer.db", "--csv-input", folder / "sacct.csv", "--quiet")
-    yield Figure(f"Import of 1,000,000 rows of {len(columns)} columns : slurm2sql", ours, theirs, "s", 1 / 3, 1 / 6)
+    theirs, _ = timed(
+        *run_peer, "s.main(sys.argv[1:])", folder / "peer.db", "--csv-input", folder / "sacct.csv", "--quiet"
+    )
+    yield Figure(
+        f"Import of 1,000,000 rows of {len(columns)} columns : slurm2sql", ours, theirs, "s", 1 / 3, 1 / 6
+    )
     yield Figure("Its peak RSS : that for 100,000 rows", ours_mb, small_mb, "MB")

@@ -1,15 +1,13 @@
 """slurmdbd and sacct, for real."""
 
 import contextlib
-import json
-import os
 import time
 
 import pytest
+from monster.slurm.accounting.remote import Accounting
 
 from monster.collect import slurmdbd
 from monster.settings import SlurmSettings
-from monster.slurm.accounting.remote import Accounting
 from tests.harness import Rig, epoch, monster, new_database
 from tests.labs import SLURM_RELEASES, SlurmLab
 
@@ -23,7 +21,7 @@ DURING = """
 scontrol update JobId=$(id wide) NumNodes=2; sleep 1; scancel -n wide
 scontrol release $(id waiting); scontrol update NodeName=cpu-11 State=DOWN Reason=test
 scontrol requeue $(id again)
-sub measured "srun sh -c 'dd if=/dev/zero bs=100M count=1 | timeout 7 sh -c \\"while :; do :; done\\"'; true" --mem=1G
+sub measured "srun sh -c 'dd if=/dev/zero bs=100M count=1 | timeout 7 sha1sum /dev/zero'; true" --mem=1G
 sub failed "exit 3"; sub tasks true -a 1-3; sub never true -H; sub parts true : -c2
 sleep 3; scancel -n never; scancel -n again; scancel -n crashed
 for _ in {1..150}; do [ "$(squeue -ah -t all | wc -l)" = 1 ] && exit; sleep 1; done; false
@@ -41,7 +39,11 @@ def collect(db, lab):
 @pytest.fixture(scope="module", params=SLURM_RELEASES)
 def outage(request, timescaledb_url):
     """The collector is stopped while jobs come, go and leave slurmctld's queue."""
-    with SlurmLab(request.param) as lab, new_database(timescaledb_url) as db, pytest.MonkeyPatch.context() as patch:
+    with (
+        SlurmLab(request.param) as lab,
+        new_database(timescaledb_url) as db,
+        pytest.MonkeyPatch.context() as patch,
+    ):
         patch.setenv("SLURM_JWT", lab.token)
         lab.run("echo MinJobAge=2 >>/etc/slurm/slurm.conf; scontrol reconfigure; sleep 2")
         lab.run(PRELUDE + BEFORE)
@@ -64,9 +66,17 @@ def sacct(lab):
     for line in lab.run(f"SLURM_TIME_FORMAT=%s sacct -a -X -D -P -n -o {columns}").splitlines():
         job_id, submit, start, end, state, cpus, name = line.split("|")
         start, end = (int(each) if each.isdigit() else None for each in (start, end))
-        resized = next((key for key, run in runs.items() if key[0] == int(job_id) and run[0] == "RESIZING"), None)
+        resized = next(
+            (key for key, run in runs.items() if key[0] == int(job_id) and run[0] == "RESIZING"), None
+        )
         start = runs[resized][1] if resized else start
-        runs[resized or (int(job_id), int(submit))] = (state.split()[0], start, end, int(cpus) if start else None, name)
+        runs[resized or (int(job_id), int(submit))] = (
+            state.split()[0],
+            start,
+            end,
+            int(cpus) if start else None,
+            name,
+        )
     return runs
 
 

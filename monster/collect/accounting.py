@@ -21,7 +21,7 @@ log = structlog.get_logger()
 def load(
     session: Session, cluster: str, rows: Iterable[Accounted], *, file: str | None = None
 ) -> Counter[str]:
-    """One transaction. With `file` it is an import, which can be undone. Counts runs "added" and "changed"."""
+    """One transaction; with `file`, an import that can be undone. Counts runs "added" and "changed"."""
     with session.transaction() as bulk:
         ledger = Ledger(bulk, cluster)
         if file is not None:

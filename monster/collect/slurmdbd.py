@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator
 import structlog
 
 from monster.collect.accounting import add_rows
+from monster.errors import MonsterError
 from monster.records import Accounted
+from monster.settings import Settings
 from monster.slurm.accounting.remote import Accounting
 from monster.slurm.client import STOPPED, SlurmStrained
-from monster.errors import MonsterError
-from monster.settings import Settings
-from monster.store.database import Database
 from monster.store.accounting.ledger import ACCOUNTING, Ledger
+from monster.store.database import Database
 from monster.store.session import Session
 
 # slurmrestd builds a whole reply in memory, at about 80 KB a job.

@@ -19,19 +19,19 @@ _UNLIMITED_MINUTES = 525_600
 def segment(row: Accounted, now: int, clamped: list[str]) -> Segment:
     run = clamp(row.run, clamped)
     steps = tuple([clamp(step, clamped) for step in row.steps])
-    if run.start_time is None:
+    if (start := run.start_time) is None:
         return Segment(replace(row, run=run, steps=steps), {}, 0, 0)
     suspended = row.suspended_seconds
     if run.end_time is None:
         limit = 60 * (run.time_limit_minutes or _UNLIMITED_MINUTES)
-        until = run.start_time + min(max(row.elapsed_seconds or 0, 0), limit)
-        if now > run.start_time + limit + _RUNAWAY_SECONDS:
+        until = start + min(max(row.elapsed_seconds or 0, 0), limit)
+        if now > start + limit + _RUNAWAY_SECONDS:
             run = replace(run, state=VANISHED, end_time=until, estimated=True)
     else:
-        until = max(run.end_time, run.start_time)
+        until = max(run.end_time, start)
         if suspended is None and row.elapsed_seconds is not None:
-            suspended = until - run.start_time - row.elapsed_seconds
-    suspended = min(max(suspended or 0, 0), until - (run.start_time or 0))
+            suspended = until - start - row.elapsed_seconds
+    suspended = min(max(suspended or 0, 0), until - start)
     held = (run.cpus, run.memory_mib, run.gpus, run.gpu_models, run.gpu_counts, run.shards)
     return Segment(replace(row, run=run, steps=steps), _split(run.node_list, held), until, suspended)
 

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 import psycopg
 
 from monster.errors import DatabaseError
+from monster.settings import Settings
 from monster.store.bulk import Bulk
 from monster.store.database import Connection, Database, DatabaseUnavailable, database_errors, open_database
-from monster.settings import Settings
 from monster.store.schema import SCHEMA, migrate
 
 

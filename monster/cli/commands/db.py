@@ -3,8 +3,6 @@
 import contextlib
 import os
 import sys
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from cyclopts import App
 

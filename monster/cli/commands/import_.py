@@ -71,9 +71,8 @@ def import_(
                 cluster = settings.cluster or first.cluster or _only_cluster(session)
                 counts = load(session, cluster, itertools.chain([first], rows), file=file.name)
                 tidy(session, cluster, math.inf)
-            print(
-                f"Read {reading.rows:,} runs of {cluster}: {counts['added']:,} added, {counts['changed']:,} changed."
-            )
+            added, changed = counts["added"], counts["changed"]
+            print(f"Read {reading.rows:,} runs of {cluster}: {added:,} added, {changed:,} changed.")
         else:
             print(f"{file} holds no jobs.")
     if reading.bad_lines:

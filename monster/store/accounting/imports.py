@@ -70,7 +70,7 @@ def refuse_shifted_times(segments: Sequence[Segment], stored: Runs) -> None:
         if count >= enough and shifted.total() > len(exact):
             hours, minutes = divmod(abs(offset) // 60, 60)
             raise SettingsError(
-                f"{count} jobs of this file are stored already, but its times are {'+' if offset > 0 else '-'}"
+                f"{count} jobs of this file are stored, but its times are {'+' if offset > 0 else '-'}"
                 f"{hours:02}:{minutes:02} from theirs, so nothing was imported. "
                 "Give the zone in which sacct ran with --timezone."
             )
