@@ -1,13 +1,13 @@
 """Checks the whole set-up, and changes nothing."""
 
 import time
-from collections import Counter
 from collections.abc import Iterator
 from datetime import timedelta
 from typing import Literal, NamedTuple
 
 from monster.collect.poller import Poller
 from monster.errors import MonsterError
+from monster.parse.visibility import held_by_nobody, hidden_jobs_message
 from monster.records import Snapshot, is_gap
 from monster.settings import Settings
 from monster.slurm.hostlists import fold
@@ -81,9 +81,12 @@ def _slurm(settings: Settings) -> Iterator[Finding]:
     yield _mapping(snapshot)
     if snapshot.jobs is not None:
         # A job that ends between two requests looks the same, but not twice.
-        if hidden := _held_by_nobody(snapshot):
-            hidden &= _held_by_nobody(poller.poll())
-        yield _visibility(hidden)
+        if hidden := held_by_nobody(snapshot):
+            hidden &= held_by_nobody(poller.poll())
+        if hidden:
+            yield Finding("visibility", "failed", hidden_jobs_message(hidden))
+        else:
+            yield Finding("visibility", "ok", "Visible jobs account for every allocated CPU.")
 
 
 def _clock(whose: str, theirs: float, earliest: float, latest: float) -> Finding:
@@ -104,30 +107,6 @@ def _mapping(snapshot: Snapshot) -> Finding:
             "mapping", "warning", f"No BMC name for {fold(unmapped)}. Add them to the mapping file."
         )
     return Finding("mapping", "ok", "Every node has a BMC name.")
-
-
-def _held_by_nobody(snapshot: Snapshot) -> set[str]:
-    held: Counter[str] = Counter()
-    for job in (snapshot.jobs or {}).values():
-        if job.run.end_time is None:
-            held.update({name: share.cpus or 0 for name, share in job.allocations.items()})
-    # Slurm counts every thread of a core, even where a job holds one.
-    return {
-        name
-        for name, node in (snapshot.nodes or {}).items()
-        if (node.use.cpus or 0) > held[name] * node.config.cpus_per_core
-    }
-
-
-def _visibility(hidden: set[str]) -> Finding:
-    if not hidden:
-        return Finding("visibility", "ok", "Visible jobs account for every allocated CPU.")
-    return Finding(
-        "visibility",
-        "failed",
-        f"{fold(hidden)} hold CPUs that no visible job has, so PrivateData hides jobs from this user. "
-        "Run: sacctmgr modify user NAME set AdminLevel=Operator",
-    )
 
 
 def _database(settings: Settings) -> Iterator[Finding]:
@@ -173,6 +152,7 @@ def _last_polls(connection: Connection, wanted: set[str | None]) -> Iterator[Fin
 
 def _spool(settings: Settings) -> Iterator[Finding]:
     spool = Spool(settings.data_dir, settings.spool_limit_mib)
+    spool.check_writable()
     status = spool.status()
     if status.waiting:
         share = status.size_bytes / spool.limit_bytes

@@ -136,6 +136,10 @@ def job(job_id, on=None, **fields):
     return _filled(_template("jobs", "shared-1"), running | fields)
 
 
+def diag(now, starts=0):
+    return {"statistics": {"jobs_started": starts, "req_time": now, "req_time_start": 1}}
+
+
 def recorded_error(release, name):
     head, _, body = recorded(f"{release}/errors/{name}.http").partition(b"\r\n\r\n")
     return int(head.split()[1]), body

@@ -11,6 +11,7 @@ from monster.collect.delivery import Delivery
 from monster.collect.poller import Clock, Poller
 from monster.collect.slurmdbd import Follower
 from monster.errors import MonsterError, SettingsError
+from monster.parse.visibility import held_by_nobody, hidden_jobs_message
 from monster.records import Snapshot
 from monster.settings import Settings
 from monster.store import rollups
@@ -44,6 +45,7 @@ class Collector:
         self.health = Health()
         self._cluster = settings.cluster
         self._stopping = False
+        self._unexplained: set[str] = set()
 
     def attach(self, database: Database) -> None:
         """A database that is down is no reason not to start."""
@@ -54,6 +56,10 @@ class Collector:
         self._follower = Follower(settings, database)
         self._spool = Spool(settings.data_dir, settings.spool_limit_mib)
         self._delivery = Delivery(writer, self._spool, self.poller.source)
+        try:
+            self._spool.check_writable()
+        except SpoolError as error:
+            log.warning("an outage of the database would lose polls", error=str(error))
         try:
             self._session.open()
         except DatabaseUnavailable as error:
@@ -88,7 +94,7 @@ class Collector:
             health.polls += not self.standing_by
             health.database_up, health.spool_limit_bytes = self._session.is_open, self._spool.limit_bytes
             with contextlib.suppress(SpoolError):
-                health.spooled_polls, _, health.spool_bytes, _ = self._spool.status()
+                health.spooled_polls, _, health.spool_bytes = self._spool.status()
 
     def _tick(self) -> None:
         patience = self.settings.interval / 2
@@ -158,6 +164,7 @@ class Collector:
                 "another collector made it, or this machine's clock has stepped back"
             )
         self.health.last_good_time = snapshot.time
+        self._watch_visibility(snapshot)
         sizes = {"nodes": len(snapshot.nodes or ()), "jobs": len(snapshot.jobs or ())}
         log.info(
             f"{outcome} a poll",
@@ -168,3 +175,10 @@ class Collector:
         if snapshot.cluster and outcome == "stored" and not self._stopping:
             retention = self.settings.database.retention_days
             rollups.tidy(self._session, snapshot.cluster, self.settings.interval / 4, retention)
+
+    def _watch_visibility(self, snapshot: Snapshot) -> None:
+        unexplained = held_by_nobody(snapshot)
+        # A job that ends between two requests looks the same, but not twice.
+        hidden, self._unexplained = unexplained & self._unexplained, unexplained
+        if hidden:
+            log.error("jobs are missing from the history", error=hidden_jobs_message(hidden))

@@ -19,6 +19,7 @@ log = structlog.get_logger()
 class Delivery:
     def __init__(self, writer: Writer, spool: Spool, source: str) -> None:
         self._writer, self._spool, self._source = writer, spool, source
+        self._aside = spool.for_refused_polls()
         self._started = False
 
     def send(self, snapshot: Snapshot, seconds: float) -> Outcome | Literal["queued"]:
@@ -36,7 +37,7 @@ class Delivery:
         try:
             self._spool.append(snapshot)
         except SpoolError as error:
-            raise MonsterError(f"THIS POLL IS LOST: {error}. The cause: {cause}") from None
+            raise MonsterError(f"THIS POLL IS LOST: {error} The cause: {cause}") from None
         raise DatabaseUnavailable(f"{cause} The poll waits in {self._spool.path}.") from None
 
     def replay(self, cluster: str | None, seconds: float) -> bool:
@@ -71,7 +72,10 @@ class Delivery:
         except DatabaseUnavailable:
             raise
         except Exception as error:
-            # Whatever it is, it must not hold up the polls behind it.
+            # Classes 3F and 42: a right or a table is missing, whatever the poll.
+            if str(getattr(error.__cause__, "sqlstate", "")).startswith(("3F", "42")):
+                raise DatabaseUnavailable(str(error)) from error
+            # Whatever else it is, it must not hold up the polls behind it.
             if len(snapshots) > 1:
                 return [outcome for snapshot in snapshots for outcome in self._write([snapshot])]
             return [self._set_aside(snapshots[0], error)]
@@ -85,8 +89,8 @@ class Delivery:
             # If not even this can be written, the fault is the database's.
             raise DatabaseUnavailable(str(refusal)) from None
         try:
-            self._spool.append(snapshot, aside=True)
+            self._aside.append(snapshot)
         except SpoolError as full:
-            log.error("the poll is lost", error=str(full))
+            log.error("THIS POLL IS LOST", error=str(full))
         snapshot.error = failure.error
         return outcome

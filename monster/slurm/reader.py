@@ -47,7 +47,7 @@ class Reader(Generic[R, V]):
         element = self._picked | list[msgspec.Raw] | str | float | bool | None
         self._splitter = Splitter(f"{kind}s", element, accounting_errors_hide_data=kind != "reservation")
         # Many jobs share a priority.
-        self._validate_volatile = functools.lru_cache(2**14)(self._volatile_payload)
+        self._validate_volatile = functools.lru_cache(1024)(self._volatile_payload)
         self._known: dict[int, Entry[R, V]] = {}
 
     def read(self, response: Response) -> Reply[R, V]:

@@ -5,6 +5,8 @@ SQLite. A chain is deleted once it is stored. The database's mark makes it safe 
 """
 
 import contextlib
+import copy
+import os
 import sqlite3
 import zlib
 from collections.abc import Iterator, Mapping
@@ -20,7 +22,6 @@ from monster.store.statements import statements
 
 FORMAT = 1
 CHAIN_POLLS = 30
-SET_ASIDE_POLLS = 100
 _KEYED_PARTS = (
     "nodes",
     "samples",
@@ -50,7 +51,6 @@ class SpoolStatus(NamedTuple):
     waiting: int = 0
     set_aside: int = 0
     size_bytes: int = 0
-    oldest_time: int | None = None
 
 
 class _Difference(msgspec.Struct):
@@ -63,33 +63,45 @@ class Spool:
 
     def __init__(self, data_dir: Path, limit_mib: int) -> None:
         self.path, self.limit_bytes = data_dir / "spool" / "spool.sqlite", limit_mib * 2**20
+        self._aside = False
         self._chain: int | None = None
         self._parts: dict[str, Mapping[Any, Any]] = {}
 
-    def append(self, snapshot: Snapshot, *, aside: bool = False) -> None:
+    def for_refused_polls(self) -> "Spool":
+        """These wait for the collector's next start. They leave half of the room to outages."""
+        other = copy.copy(self)
+        other.limit_bytes, other._aside = self.limit_bytes // 2, True
+        other._end_chain()
+        return other
+
+    def append(self, snapshot: Snapshot) -> None:
         with self._transaction() as file:
             status = SpoolStatus(*file.execute(_SQL["status"]).fetchone())
-            if aside and status.set_aside >= SET_ASIDE_POLLS:
-                return
             # Another collector of the same cluster may have replayed and deleted the chain.
-            if aside or file.execute(_SQL["chain_length"], [self._chain]).fetchone()[0] in (0, CHAIN_POLLS):
+            if file.execute(_SQL["chain_length"], [self._chain]).fetchone()[0] in (0, CHAIN_POLLS):
                 self._end_chain()
             data = zlib.compress(msgspec.msgpack.encode(_difference(self._parts, snapshot)), 1)
             if status.size_bytes + len(data) > self.limit_bytes:
                 raise SpoolError(
                     f"the spool {self.path} is full at {self.limit_bytes >> 20} MiB: "
-                    "restore the database, or raise spool_limit_mib"
+                    "restore the database, or raise spool_limit_mib."
                 )
-            row = (self._chain, snapshot.source, snapshot.cluster, snapshot.time, aside, len(data), data)
+            row = (
+                self._chain,
+                snapshot.source,
+                snapshot.cluster,
+                snapshot.time,
+                self._aside,
+                len(data),
+                data,
+            )
             row_id = file.execute(_SQL["append"], row).lastrowid
             self._chain = self._chain or row_id
             self._parts |= _parts(snapshot)
-        if aside:
-            self._end_chain()
 
     def oldest(self, source: str, cluster: str | None) -> Chain | None:
         """Of this address or, should that have changed, of this cluster."""
-        if not self.path.exists():
+        if not self._exists():
             return None
         with self._transaction() as file:
             rows = file.execute(_SQL["oldest_chain"], [source, cluster]).fetchall()
@@ -104,7 +116,7 @@ class Spool:
         return Chain(rows[0][0], rows[-1][0], snapshots, len(rows) - len(snapshots)) if rows else None
 
     def holds(self, source: str, cluster: str | None) -> bool:
-        if not self.path.exists():
+        if not self._exists():
             return False
         with self._transaction() as file:
             return bool(file.execute(_SQL["holds"], [source, cluster]).fetchone()[0])
@@ -114,15 +126,26 @@ class Spool:
             file.execute(_SQL["remove_chain"], {"first": chain.first_id, "last": chain.last_id})
 
     def retry_set_aside(self, source: str) -> None:
-        if self.path.exists():
+        if self._exists():
             with self._transaction() as file:
                 file.execute(_SQL["retry_set_aside"], [source])
 
     def status(self) -> SpoolStatus:
-        if not self.path.exists():
+        if not self._exists():
             return SpoolStatus()
         with self._transaction() as file:
             return SpoolStatus(*file.execute(_SQL["status"]).fetchone())
+
+    def check_writable(self) -> None:
+        folder = next(each for each in (self.path, *self.path.parents) if os.path.lexists(each))
+        if not os.access(folder, os.W_OK | os.R_OK):
+            raise SpoolError(
+                f"polls cannot wait in {self.path}, as {folder} is not writable. Check --data-dir."
+            )
+
+    def _exists(self) -> bool:
+        # Unlike Path.exists, this does not raise for a folder that is closed to us.
+        return os.path.lexists(self.path)
 
     def _end_chain(self) -> None:
         self._chain, self._parts = None, {}

@@ -7,7 +7,7 @@ from psycopg import sql
 from monster.errors import DatabaseError
 from monster.store import timescale
 from monster.store.bulk import BULK, table_name
-from monster.store.database import Connection
+from monster.store.database import Connection, one_row
 from monster.store.series import BLOCK
 from monster.store.session import Session
 from monster.store.statements import column_list, statements
@@ -33,6 +33,8 @@ def copy_clusters(source: Connection, target: Session, copied: Callable[[str, in
     """All of the source as of one moment, in one transaction, beside the clusters that the target has."""
     with source.transaction(), target.transaction() as bulk:
         source.execute(UPKEEP["one_moment"])
+        if one_row(source, UPKEEP["is_collecting"])[0]:
+            raise DatabaseError("a collector is writing to the embedded database: stop it, then copy")
         answer = bulk.connection.execute(UPKEEP["offsets"])
         answer.nextset()
         clusters, blocks, has_unnamed = answer.fetchall()[0]

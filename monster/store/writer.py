@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+import structlog
 from msgspec.structs import astuple
 
 from monster.records import Snapshot, is_gap
@@ -15,9 +16,11 @@ from monster.store.series import Series
 from monster.store.session import Session
 from monster.store.statements import statements
 
+log = structlog.get_logger()
 WRITER = statements("writer")
 REJECTIONS_PER_POLL = 100
 REJECTIONS_KEPT = 1000
+CLOCK_JUMP_SECONDS = 900
 UNNAMED = "Slurm does not say what this cluster is called: name it with --cluster."
 
 # "late" is a poll no newer than the cluster's last.
@@ -31,6 +34,7 @@ class Position(NamedTuple):
     mark: int | None
     jobs_seen: int | None
     revision: int
+    clock_lead: int | None
 
 
 class History:
@@ -45,7 +49,8 @@ class History:
         self._polls_changed: int | None = None
 
     def apply(self, snapshot: Snapshot) -> Outcome:
-        connection, (cluster_id, mark, jobs_seen, _) = self.bulk.connection, self.position
+        connection, (cluster_id, mark, jobs_seen, _, clock_lead) = self.bulk.connection, self.position
+        clock_lead = _undo_clock_jump(snapshot, clock_lead)
         late = mark is not None and snapshot.time <= mark
         if late and self._jobs.finish_late(snapshot):
             self.position = self.position._replace(revision=self.position.revision + 1)
@@ -69,7 +74,9 @@ class History:
                 if snapshot.jobs is not None:
                     self._jobs.apply(snapshot, _moment(snapshot, jobs_seen), jobs_seen)
                     jobs_seen = snapshot.time
-                self.position = self.position._replace(mark=snapshot.time, jobs_seen=jobs_seen)
+                self.position = self.position._replace(
+                    mark=snapshot.time, jobs_seen=jobs_seen, clock_lead=clock_lead
+                )
         return "late" if late else "stored"
 
     def flush(self, source: str | None) -> None:
@@ -132,6 +139,18 @@ def lock_cluster(bulk: Bulk, name: str) -> Position:
         bulk.connection.execute(WRITER["add_cluster"], [name])
         rows = bulk.rows(WRITER["lock_cluster"], name)
     return Position(*rows[0])
+
+
+def _undo_clock_jump(snapshot: Snapshot, usual_lead: int | None) -> int | None:
+    """One poll dated in the future would make every later one late. Gives the lead to remember."""
+    if snapshot.diagnostics is None:
+        return usual_lead
+    lead = snapshot.time - snapshot.diagnostics.slurm_time
+    if usual_lead is None or lead <= max(usual_lead, 0) + CLOCK_JUMP_SECONDS:
+        return lead
+    log.error("this machine's clock has jumped ahead of Slurm's: using Slurm's", seconds=lead - usual_lead)
+    snapshot.time -= lead - max(usual_lead, 0)
+    return usual_lead
 
 
 def _moment(snapshot: Snapshot, previous: int | None) -> Moment:

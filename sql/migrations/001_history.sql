@@ -12,6 +12,8 @@ CREATE TABLE clusters (
     -- The high-water mark: the time of the last poll that gave data. jobs_seen is the last that gave jobs.
     mark timestamptz,
     jobs_seen timestamptz,
+    -- How many seconds the collector's clock was ahead of Slurm's at the mark.
+    clock_lead bigint,
     -- Counts the changes to jobs that did not move the mark.
     revision bigint NOT NULL DEFAULT 0,
     -- The hourly rollups are right up to these hours. Whatever writes before one moves it back.

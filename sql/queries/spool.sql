@@ -26,7 +26,7 @@ COMMIT;
 BEGIN IMMEDIATE
 
 -- name: status
-SELECT count(*) - coalesce(sum(aside), 0), coalesce(sum(aside), 0), coalesce(sum(size), 0), min(time) FROM polls
+SELECT count(*) - coalesce(sum(aside), 0), coalesce(sum(aside), 0), coalesce(sum(size), 0) FROM polls
 
 -- name: chain_length
 SELECT count(*) FROM polls WHERE id = ?1 OR follows = ?1

@@ -34,6 +34,9 @@ ORDER BY c.name
 -- name: one_moment
 SET TRANSACTION ISOLATION LEVEL REPEATABLE READ
 
+-- name: is_collecting
+SELECT EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND classid = 1836019316)
+
 -- name: offsets
 -- What to add to copied ids. Nodes move by whole blocks, so they keep their places in the samples.
 LOCK monster_data.clusters, monster_data.nodes IN SHARE ROW EXCLUSIVE MODE;

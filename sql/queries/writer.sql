@@ -5,13 +5,13 @@ SELECT (SELECT name FROM monster_data.clusters WHERE source = %s ORDER BY mark D
 INSERT INTO monster_data.clusters (name) VALUES (%s) ON CONFLICT DO NOTHING
 
 -- name: lock_cluster
-SELECT cluster_id, mark, jobs_seen, revision FROM monster_data.clusters WHERE name = %s FOR UPDATE
+SELECT cluster_id, mark, jobs_seen, revision, clock_lead FROM monster_data.clusters WHERE name = %s FOR UPDATE
 
 -- name: advance
 -- Also marks the rollups for recomputing from the first change on. least() and greatest() pass over NULL.
 UPDATE monster_data.clusters
 SET mark = to_timestamp(%(mark)s), jobs_seen = to_timestamp(%(jobs_seen)s), revision = %(revision)s,
-    source = coalesce(%(source)s, source),
+    clock_lead = %(clock_lead)s, source = coalesce(%(source)s, source),
     polls_rolled = greatest(pruned, least(polls_rolled, monster_data.hour(to_timestamp(%(polls_changed)s)))),
     usage_rolled = greatest(pruned, least(usage_rolled, monster_data.hour(to_timestamp(%(usage_changed)s))))
 WHERE cluster_id = %(cluster_id)s

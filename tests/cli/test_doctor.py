@@ -4,7 +4,7 @@ import time
 import jwt
 import pytest
 
-from tests.replay import job, node
+from tests.replay import diag, job, node
 
 
 @pytest.fixture
@@ -27,9 +27,7 @@ def test_a_sound_set_up_has_no_findings(slurm, rig, doctor):
 
 def test_each_finding_names_its_fix(slurm, rig, doctor, tmp_path, monkeypatch):
     slurm.show(jobs=[job(1), job(2, cpus="x")], nodes=[node("n1", alloc_cpus=2), node("n2", alloc_cpus=4)])
-    slurm["diag"] = {
-        "statistics": {"req_time": int(time.time()) + 300, "req_time_start": 1, "jobs_started": 0}
-    }
+    slurm["diag"] = diag(int(time.time()) + 300)
     rig.poll(int(time.time()) - 7200)
     monkeypatch.setenv("SLURM_JWT", jwt.encode({"exp": int(time.time()) + 600}, bytes(32)))
     (tmp_path / "hosts.csv").write_text("hostname,bmc\nn1,b1\n")

@@ -125,6 +125,24 @@ def test_one_unwritable_poll_blocks_no_other(server, slurm, tmp_path):
     assert server.column("SELECT job_id FROM allocations ORDER BY 1") == [1, 2, 3, 4, 5]
 
 
+@pytest.mark.parametrize("fault", ["RENAME TO gone", "ADD CONSTRAINT trap CHECK (false) NOT VALID"])
+def test_a_database_that_refuses_every_poll_loses_none(db, slurm, tmp_path, fault):
+    slurm.show()
+    driven = Driven(db.url, slurm.url, data_dir=tmp_path)
+    driven.tick(T0)
+    db.rows(f"ALTER TABLE monster_data.node_states_open {fault}")
+    slurm.show(nodes=[node("n1", state=["DOWN"])])
+    for minute in range(1, 35):
+        assert driven.tick(T0 + 60 * minute)
+    driven.close()
+    db.rows("ALTER TABLE IF EXISTS monster_data.gone RENAME TO node_states_open")
+    db.rows("ALTER TABLE monster_data.node_states_open DROP CONSTRAINT IF EXISTS trap")
+    driven = Driven(db.url, slurm.url, data_dir=tmp_path)
+    driven.tick(T0 + 60 * 35)
+    driven.close()
+    assert minutes(db, "ok") == list(range(36))
+
+
 @pytest.mark.parametrize("damage", ["one poll", "the file"])
 def test_a_damaged_spool_does_not_stop_collection(server, slurm, tmp_path, damage):
     slurm.show()

@@ -5,10 +5,11 @@ import time
 
 import jwt
 import pytest
+import structlog
 
 from monster.slurm import client, replies
 from tests.faults.driven import Driven
-from tests.replay import T0, job, recorded_error
+from tests.replay import T0, diag, job, node, recorded_error
 
 KEY = bytes(32)
 
@@ -96,6 +97,26 @@ def test_a_clock_that_steps_back_loses_no_ending(db, slurm, driven):
         ("RUNNING", False),
     ]
     assert db.value("SELECT count(*) FROM allocations") == db.value("SELECT count(*) FROM node_states") == 2
+
+
+def test_a_clock_that_jumps_ahead_holds_up_nothing(db, slurm, driven):
+    collector = driven()
+    for minute, error in enumerate((0, 3 * 365 * 86_400, 0)):
+        slurm.show(jobs=[job(minute + 1)])
+        slurm["diag"] = diag(T0 + 60 * minute)
+        assert collector.tick(T0 + 60 * minute + error) is None
+    assert db.column("SELECT extract(epoch FROM time) - %s FROM polls ORDER BY 1", T0) == [0, 60, 120]
+    assert db.value("SELECT job_id FROM jobs WHERE state = 'RUNNING'") == 3
+
+
+def test_hidden_jobs_are_reported(slurm, driven):
+    slurm.show(nodes=[node("n1", alloc_cpus=6)], jobs=[job(1)])
+    collector, errors = driven(), []
+    for minute in range(2):
+        with structlog.testing.capture_logs() as logs:
+            collector.tick(T0 + 60 * minute)
+        errors.append(["PrivateData" in line["error"] for line in logs if line["log_level"] == "error"])
+    assert errors == [[], [True]]
 
 
 def test_an_error_that_quotes_the_token_does_not_pass_it_on(db, slurm, driven, monkeypatch):

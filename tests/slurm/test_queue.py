@@ -15,7 +15,7 @@ from monster.settings import Settings
 from monster.slurm.queue import costs
 from tests.demo.scenarios import START, eventful
 from tests.harness import new_database
-from tests.replay import T0, job, node, pending
+from tests.replay import T0, diag, job, node, pending
 from tests.simulated import collecting, exact_part, stored_history
 
 
@@ -89,7 +89,7 @@ class Scripted:
         slurm.show(jobs=jobs, nodes=[node("n1", alloc_cpus=used, alloc_memory=500 * used), node("n2")])
         listed = [{"job_id": str(each["job_id"]), "state": each["job_state"]} for each in [*jobs, *hidden]]
         slurm["jobs/state/"] = {"jobs": listed}
-        slurm["diag"] = {"statistics": {"jobs_started": starts, "req_time": self.now, "req_time_start": 1}}
+        slurm["diag"] = diag(self.now, starts)
         for each in jobs:
             slurm[f"job/{each['job_id']}"] = {"jobs": [each]}
         slurm.requests.clear()
@@ -117,6 +117,20 @@ def test_a_requeue_that_changes_no_state_and_no_total(db, scripted):
     ]
 
 
+def test_a_requeue_without_a_start_hides_no_other(db, scripted):
+    cancelled = pending(2, job_state=["CANCELLED"], start_time=T0 - 9, end_time=T0 - 9)
+    scripted.poll([job(1), cancelled], starts=1, used=2)
+    again = job(1, submit_time=T0 + 10, start_time=T0 + 15, restart_cnt=1)
+    assert "job/1" in scripted.poll([again, pending(2, submit_time=T0 + 5, restart_cnt=1)], starts=2, used=2)
+
+
+def test_without_the_start_counter_every_poll_is_full(slurm, rig, always_by_id):
+    slurm.show(jobs=[job(1)])
+    for minute in range(3):
+        rig.poll(T0 + 60 * minute)
+    assert asked(path for path, _ in slurm.requests) == {"jobs": 3}
+
+
 def test_a_node_that_never_adds_up_is_not_asked_about_for_ever(db, scripted):
     jobs = [job(1), job(2, {"n1": 4})]
     requests = [len(scripted.poll(jobs, used=2)) for _ in range(5)]
@@ -125,11 +139,11 @@ def test_a_node_that_never_adds_up_is_not_asked_about_for_ever(db, scripted):
     assert db.value("SELECT cpus FROM allocations WHERE job_id = 1 AND end_time IS NULL") == 1
 
 
-def test_hidden_and_unreadable_jobs_are_fetched_once(db, scripted):
+def test_an_unreadable_job_is_fetched_once_and_a_hidden_one_until_it_shows(db, scripted):
     scripted.poll([pending(1), pending(2)])
     bad = pending(2, job_state=["CANCELLED"], cpus="many")
     assert scripted.poll([pending(1), bad], hidden=[pending(3)]) == ["job/2", "job/3", "jobs/state/"]
-    assert scripted.poll([pending(1), bad], hidden=[pending(3)]) == ["jobs/state/"]
+    assert scripted.poll([pending(1), bad], hidden=[pending(3)]) == ["job/3", "jobs/state/"]
     assert db.column("SELECT rejected FROM polls ORDER BY time") == [0, 1, 1]
     assert db.column("SELECT state FROM jobs") == ["PENDING"] * 2
 
@@ -138,7 +152,7 @@ def test_hidden_and_unreadable_jobs_are_fetched_once(db, scripted):
 def test_a_listing_that_fails_falls_back_to_the_full_reply(db, slurm, rig, always_by_id, broken):
     for minute in range(2):
         slurm.show(jobs=[pending(1 + minute)])
-        slurm["jobs/state/"] = broken
+        slurm["jobs/state/"], slurm["diag"] = broken, diag(T0)
         assert rig.poll(T0 + 60 * minute).error is None
     assert db.column("SELECT state FROM jobs ORDER BY job_id") == ["UNKNOWN", "PENDING"]
 
@@ -183,14 +197,16 @@ def test_a_rate_limited_user_gets_the_full_reply(slurm, rig, monkeypatch):
     monkeypatch.setattr(costs.Costs, "full", lambda self, records: 0.5)
     monkeypatch.setattr(costs, "SMALL_QUEUE_RECORDS", 0)
     slurm.show(jobs=[pending(1)])
+    slurm["diag"] = diag(T0)
     rig.poll(T0)
     slurm.show(jobs=[pending(number) for number in range(1, 40)])
     slurm["jobs/state/"] = {
         "jobs": [{"job_id": str(number), "state": ["PENDING"]} for number in range(1, 40)]
     }
+    slurm["diag"] = diag(T0)
     for number in range(2, 40):
         slurm[f"job/{number}"] = lambda _, n=number: time.sleep(0.3) or {"jobs": [pending(n)]}
     slurm.requests.clear()
     assert len(rig.poll(T0 + 60).jobs) == 39
     counts = asked(path for path, _ in slurm.requests)
-    assert (counts["jobs"], counts["job"] < 10) == (1, True)
+    assert (counts["jobs"], 0 < counts["job"] < 10) == (1, True)

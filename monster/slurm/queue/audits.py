@@ -61,20 +61,23 @@ class StartAudit:
 
     def note(self, before: Run | None, run: Run) -> None:
         new = _starts(run) - (_starts(before) if before else 0)
+        if before and before.end_time and not before.start_time and run.restarts > before.restarts:
+            # Cancelled while pending, and then requeued.
+            new -= 1
         self._known += new
         if new > 0 and run.start_time:
             self._recent.append(run.start_time)
 
-    def restarted(self, counter: Diagnostics | None) -> bool:
-        return counter is not None and counter.counting_since != self._counting_since
+    def can_follow(self, counter: Diagnostics) -> bool:
+        return counter.counting_since == self._counting_since
 
-    def missed(self, counter: Diagnostics | None) -> bool:
+    def missed(self, counter: Diagnostics) -> bool:
         """`counter` must have been read before the jobs were."""
-        return counter is not None and self._bounds(counter)[0] > self._lead[1]
+        return self._bounds(counter)[0] > self._lead[1]
 
     def settle(self, counter: Diagnostics | None, *, afresh: bool) -> None:
         if counter is None:
-            self._recent.clear()
+            self._counting_since, self._recent = None, []
             return
         low, high = self._bounds(counter)
         narrowed = max(low, self._lead[0]), min(high, self._lead[1])

@@ -19,7 +19,7 @@ class KnownJobs:
         self._full_time = 0
         # Those fetched by id since the last full reply.
         self._fetch_times: dict[int, int] = {}
-        # How the listing showed jobs that will never match it: hidden, unreadable or with a cut task list.
+        # How the listing showed jobs that will never match it: unreadable, or with a cut task list.
         self._excused: dict[int, Listed] = {}
 
     def replace(self, reply: JobReply, now: int) -> None:
@@ -62,7 +62,8 @@ class KnownJobs:
 
     def excuse(self, fetched: Iterable[int], listing: Mapping[int, Listed]) -> None:
         for job_id in fetched:
-            if job_id not in self.entries or self.entries[job_id].record.run.estimated:
+            entry = self.entries.get(job_id)
+            if entry.record.run.estimated if entry else str(job_id) in self._rejections:
                 self._excused[job_id] = listing[job_id]
 
     def reply(self) -> JobReply:

@@ -48,7 +48,7 @@ class QueueTracker:
     ) -> JobReply:
         """`nodes` waits for this poll's /nodes, which is asked for meanwhile."""
         reply = None
-        if self._may_list(now) and not self._known.starts.restarted(counter):
+        if counter and self._known.starts.can_follow(counter) and self._may_list(now):
             try:
                 reply = self._partial(now, counter, nodes)
             except SlurmUnreachable:
@@ -101,9 +101,7 @@ class QueueTracker:
         self._nodes = NodeAudit()
         return reply
 
-    def _partial(
-        self, now: int, counter: Diagnostics | None, nodes: Callable[[], Mapping[str, Node]]
-    ) -> JobReply:
+    def _partial(self, now: int, counter: Diagnostics, nodes: Callable[[], Mapping[str, Node]]) -> JobReply:
         known, began = self._known, time.monotonic()
         tasks = known.tasks()
         listing = self._api.get("jobs/state/", lambda response: read_listing(response, tasks))

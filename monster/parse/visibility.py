@@ -1,0 +1,30 @@
+"""Notices when Slurm hides jobs, which it does without a word."""
+
+from collections import Counter
+
+from monster.records import Snapshot
+from monster.slurm.hostlists import fold
+
+
+def held_by_nobody(snapshot: Snapshot) -> set[str]:
+    """The nodes that have more CPUs allocated than their visible jobs hold."""
+    allocated = sum(
+        t.allocated for t in snapshot.capacity_totals if t.partition is None and t.resource == "cpu"
+    )
+    running = sum(t.cpus for t in snapshot.queue_totals if t.partition is None and t.state == "RUNNING")
+    if snapshot.jobs is None or allocated <= running:
+        return set()
+    held: Counter[str] = Counter()
+    for job in snapshot.jobs.values():
+        for name, share in job.allocations.items() if job.run.end_time is None else ():
+            held[name] += share.cpus or 0
+    # Slurm counts every thread of a core, even where a job holds one.
+    nodes = (snapshot.nodes or {}).items()
+    return {name for name, node in nodes if (node.use.cpus or 0) > held[name] * node.config.cpus_per_core}
+
+
+def hidden_jobs_message(nodes: set[str]) -> str:
+    return (
+        f"{fold(nodes)[:200]} hold CPUs that no visible job has, so PrivateData hides jobs from this user. "
+        "Run: sacctmgr modify user NAME set AdminLevel=Operator"
+    )
