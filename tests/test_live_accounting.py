@@ -4,10 +4,10 @@ import contextlib
 import time
 
 import pytest
-from monster.slurm.accounting.remote import Accounting
 
 from monster.collect import slurmdbd
 from monster.settings import SlurmSettings
+from monster.slurm.accounting.remote import Accounting
 from tests.harness import Rig, epoch, monster, new_database
 from tests.labs import SLURM_RELEASES, SlurmLab
 
