@@ -86,11 +86,17 @@ def parse_tres(text: str | None) -> Tres:
 
 def count_tasks(text: str) -> tuple[int, bool]:
     """How many tasks `1-9,12,20-98:2%5` names, and whether Slurm cut the list short."""
+    ranges, cut = task_ranges(text)
+    return sum(map(len, ranges)) + cut, cut
+
+
+def task_ranges(text: str) -> tuple[list[range], bool]:
+    """The tasks that are certain, and whether there are more."""
     ranges = text.partition("%")[0].strip("[]")
     if cut := ranges.endswith("..."):
         # The cut may fall inside a number, so the last range is only good for one task.
         ranges = ranges.rpartition(",")[0]
-    return sum(map(len, parse_ranges(ranges))) + cut, cut
+    return list(parse_ranges(ranges)), cut
 
 
 def tasks_in_mask(mask: str) -> str:

@@ -30,6 +30,10 @@ _TOTAL_MEMORY = re.compile(r"(?:^|,)mem=([^,]+)")
 _GPU_PERCENT = re.compile(r"gres/gpuutil=([^,]+)")
 _JOB = re.compile(r"(\d{1,10})(?:_(\d{1,10})|_\[([\d,:%.-]+)\]?|\+(\d{1,10}))?", re.ASCII)
 _STEP = re.compile(r"batch|extern|interactive|TBD|\d{1,10}(?:\+\d{1,10})?", re.ASCII)
+INTO_HOUR = {f":{second // 60:02}:{second % 60:02}": second for second in range(3600)}
+_THOUSANDTHS = {f".{each:03}": each / 1000 for each in range(1000)}
+# For columns whose values seldom repeat but on the next row. Their usual spelling has a short cut.
+_recent = functools.lru_cache(64)
 
 
 def remembered(read: Callable[[str], T]) -> Callable[[str], T]:
@@ -69,8 +73,20 @@ def _duration(text: str) -> float | None:
     raise ValueError("is not a duration such as 1-02:03:04")
 
 
-count = remembered(_whole)
-cpu_seconds = remembered(_duration)
+_any_count = remembered(_whole)
+_any_duration = remembered(_duration)
+
+
+@_recent
+def count(text: str) -> int | None:
+    return int(text) if len(text) < 10 and text.isdecimal() else _any_count(text)
+
+
+@_recent
+def cpu_seconds(text: str) -> float | None:
+    if (whole := INTO_HOUR.get(":" + text[:5])) is not None and (part := _THOUSANDTHS.get(text[5:])):
+        return whole + part
+    return seconds(text) if text[-6:] in INTO_HOUR else _any_duration(text)
 
 
 @remembered
@@ -78,8 +94,20 @@ def joules(text: str) -> int | None:
     return _whole(text, 1000)
 
 
-@remembered
+@_recent
 def seconds(text: str) -> int | None:
+    if (into := INTO_HOUR.get(text[-6:])) is not None:
+        return _hours(text[:-6]) + into
+    return _any_seconds(text)
+
+
+@remembered
+def _hours(text: str) -> int:
+    return int(_duration(f"{text}:00:00") or 0)
+
+
+@remembered
+def _any_seconds(text: str) -> int | None:
     if text.count(":") == 1:
         raise ValueError("is not a duration such as 02:03:04")
     return None if (length := _duration(text)) is None else int(length)
@@ -95,8 +123,15 @@ def raw_minutes(text: str) -> int | None:
     return None if text in _NO_LIMIT else _whole(text)
 
 
-@remembered
+@_recent
 def mebibytes(text: str) -> float | None:
+    if text[-1:] == "K" and len(text) < 14 and (digits := text[:-1]).isdecimal():
+        return int(digits) / 1024
+    return _any_size(text)
+
+
+@remembered
+def _any_size(text: str) -> float | None:
     return None if (size := _scaled(text)) is None else size / 2**20
 
 
@@ -167,6 +202,8 @@ def gres(text: str) -> Gpus | None:
 
 def job_id(text: str) -> tuple[int, Place]:
     """The leading number of `12`, `12_3`, `12_[1-9%2]` or `12+1`, and what the rest says."""
+    if len(text) < 11 and text.isdecimal() and (number := int(text)):
+        return number, ALONE
     if not (match := _JOB.fullmatch(text)) or not (number := int(match[1])):
         raise ValueError("is not a job id")
     _, task, tasks, offset = match.groups()

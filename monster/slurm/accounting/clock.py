@@ -5,11 +5,10 @@ import re
 from datetime import datetime, tzinfo
 from itertools import pairwise, product
 
-from monster.slurm.accounting.cells import BLANK, remembered
+from monster.slurm.accounting.cells import BLANK, INTO_HOUR, remembered
 from monster.slurm.accounting.rows import LAST_TIME, JobRow, StepRow
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?: ?(?:Z|[+-]\d\d(?::?\d\d)?))?", re.ASCII)
-_INTO_HOUR = {f":{second // 60:02}:{second % 60:02}": second for second in range(3600)}
 _NO_VALUE = (2**32 - 2, 2**32 - 1)
 _HOUR = 3600
 _AT_ONCE = 5
@@ -22,10 +21,10 @@ class Clock:
         self._zone = zone
         self._hour = functools.lru_cache(2**14)(self._plain_hour)
         self._exactly = remembered(self._any_time)
-        self.read = functools.lru_cache(2**10)(self._read)
+        self.read = functools.lru_cache(64)(self._read)
 
     def _read(self, text: str) -> int:
-        if (into := _INTO_HOUR.get(text[13:])) is not None and (hour := self._hour(text[:13])):
+        if (into := INTO_HOUR.get(text[13:])) is not None and (hour := self._hour(text[:13])):
             return hour + into
         return self._exactly(text)
 

@@ -125,7 +125,7 @@ class Columns:
             # Any id made up for it would count the run twice once a poll or a better file brings it.
             raise SettingsError(
                 f"job {job[:40]} is part of an array or a heterogeneous job, and only the column JobIDRaw "
-                f"identifies such a run. Make the file with:\n  {GOOD_COMMAND}"
+                f"identifies such a run. Make the file with: {GOOD_COMMAND}"
             )
         if self._need_identity:
             if not values.submit:
@@ -143,12 +143,14 @@ class Columns:
         return str(error)
 
     def _plan(self, row: type[JobRow | StepRow]) -> tuple[list[Reader], Callable[[list[str]], Any]]:
-        readers, indexes = [], []
+        readers: list[Reader] = []
+        indexes = []
         for field in row.__struct_fields__:
             if field not in _NOT_IN_A_COLUMN:
                 choices = [column for column in COLUMNS.values() if column.field == field]
                 column = next((each for each in choices if each.name in self.at), choices[0])
-                readers.append(column.read or self._clock.read)
+                read = column.read or self._clock.read
+                readers.append(read if column.name in self.at else {"": read("")}.get)
                 indexes.append(self.at.get(column.name, -1))
         return readers, itemgetter(*indexes)
 
@@ -162,5 +164,5 @@ class Columns:
         if missing := [name for name, present in needs.items() if not present]:
             raise SettingsError(
                 f"the file has no column {', '.join(missing)}, so it does not say which runs it holds. "
-                f"Make one with:\n  {GOOD_COMMAND}"
+                f"Make one with: {GOOD_COMMAND}"
             )

@@ -22,7 +22,9 @@ class Delimited:
 
     def read(self, line: bytes) -> Row:
         """Raises ValueError unless the text is one row, in one way only."""
-        text = storable(line.decode(errors="replace"))
+        text = line.decode(errors="replace")
+        if "\0" in text:
+            text = storable(text)
         if self._trailing:
             text = text.removesuffix(self._delimiter)
         cells = text.split(self._delimiter)

@@ -1,7 +1,7 @@
 """Replies of /slurmdb/vN/jobs, in every version. `sacct --json` prints the same."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any
 
 import msgspec
@@ -139,6 +139,7 @@ class JobPayload(Payload):
     reservation: int | Text = _at("reservation", "name")
     wckey: Text = _at("wckey", "wckey")
     constraints: Text = None
+    container: Text = None
     licenses: Text = None
     submit_line: Text = None
     working_directory: Text = None
@@ -202,6 +203,9 @@ class JobPayload(Payload):
             sluid=self.sluid or "",
         )
         steps = {step.step: step for step in map(StepPayload.record, self.steps or ())}
+        # Up to v0.0.37, which knows no containers, `start` holds the eligible time by mistake.
+        if "container" not in self.model_fields_set and row.start == row.eligible != 0:
+            _recover_start(row, steps.values())
         return job_record(row, tuple(steps.values()))
 
     def _place(self) -> Place:
@@ -250,6 +254,14 @@ def _record(raw: msgspec.Raw) -> Accounted | Rejection:
     # The ids of its array, its components and its steps are in objects of their own.
     own_id = re.search(r'"job_id"\s*:\s*(\d{1,10})\s*,\s*"name"', text)
     return Rejection("accounting", own_id and own_id[1], storable(reason), storable(text[:500]))
+
+
+def _recover_start(row: JobRow, steps: Iterable[Step]) -> None:
+    if row.end and row.elapsed is not None:
+        row.start = max(row.end - row.elapsed - (row.suspended or 0), row.eligible)
+    elif row.state[0] != "PENDING":
+        row.start = min((step.start_time for step in steps if step.start_time), default=row.start)
+        row.estimated = True
 
 
 def _state(words: tuple[str, ...]) -> str:

@@ -43,7 +43,7 @@ def _find_layout(lines: list[bytes], headers: Headers, columns: Sequence[str] | 
         raise SettingsError("the file is not UTF-8 text: save it as that, plain or compressed with gzip")
     raise SettingsError(
         f"the file has no header of sacct's columns: it starts with {first[:60].decode(errors='replace')!r}. "
-        f"Name its columns with --columns, or make a file with:\n  {GOOD_COMMAND}"
+        f"Name its columns with --columns, or make a file with: {GOOD_COMMAND}"
     )
 
 
