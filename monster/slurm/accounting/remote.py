@@ -12,7 +12,7 @@ from monster.slurm.client import Client
 from monster.slurm.replies import NotOffered
 from monster.slurm.states import FINAL_JOB_STATES
 
-_ENDED = ",".join(sorted(FINAL_JOB_STATES | {"REQUEUED", "RESIZING"}))
+_FINAL = sorted(FINAL_JOB_STATES)
 
 log = structlog.get_logger()
 
@@ -26,22 +26,30 @@ class Accounting:
 
     def ended(self, since: int, until: int) -> list[Accounted]:
         """Without states, the whole queue would come too, and jobs that were never eligible would not."""
-        return self._jobs(since, until, state=_ENDED)
+        if self._api.discover() >= 40:
+            return self._jobs(since, until, [*_FINAL, "REQUEUED", "RESIZING"])
+        # Older versions cannot ask for these two states.
+        earlier_runs = [
+            row for row in self._jobs(since, until, []) if row.run.state in ("REQUEUED", "RESIZING")
+        ]
+        return self._jobs(since, until, _FINAL) + earlier_runs
 
     def unfinished(self, now: int) -> list[Accounted]:
-        return self._jobs(now - 1, now, state="RUNNING,SUSPENDED")
+        return self._jobs(now - 1, now, ["RUNNING", "SUSPENDED"])
 
     def close(self) -> None:
         self._client.close()
 
-    def _jobs(self, since: int, until: int, state: str) -> list[Accounted]:
+    def _jobs(self, since: int, until: int, states: list[str]) -> list[Accounted]:
         # Any flag would turn off the defaults: every run of a job, with its times not cut to the window.
-        query = urlencode({"start_time": f"uts{since}", "end_time": f"uts{until}", "state": state})
+        window = {"start_time": f"uts{since}", "end_time": f"uts{until}"}
+        state = states if self._api.discover() >= 40 or not states else ",".join(states)
+        query = urlencode(window | {"state": state}, doseq=True)
         try:
             found = self._api.get(f"jobs?{query}", read_slurmdb, "slurmdb")
         except NotOffered:
             if self._api.rediscover():
-                return self._jobs(since, until, state)
+                return self._jobs(since, until, states)
             raise NotOffered(
                 f"{self._client.url} does not offer /slurmdb. Load slurmrestd's slurmdbd plugin, "
                 "or use 'monster import' on sacct's output."
