@@ -9,7 +9,7 @@ from pathlib import Path
 
 import structlog
 
-from benchmarks import history, live, replayed, storage
+from benchmarks import history, importing, live, metrics, replayed, storage
 from monster.store.embedded import embedded_server
 from tests import labs
 
@@ -17,6 +17,8 @@ PARTS = {
     "replayed": replayed.measure,
     "history": history.measure,
     "storage": storage.measure,
+    "import": importing.measure,
+    "metrics": metrics.measure,
     "live": live.measure,
 }
 

@@ -308,10 +308,11 @@ class Accounted(Record, frozen=True):
 
 
 class Segment(Record, frozen=True):
-    """An accounting row, with what it held by node from its start to `until`."""
+    """An accounting row, with what it held by node from `since` to `until`."""
 
     row: Accounted
     shares: Mapping[str, Allocation]
+    since: int
     until: int
     suspended_seconds: int
 

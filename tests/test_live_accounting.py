@@ -63,7 +63,9 @@ def sacct(lab):
     """Run by run, with the rows of a resize joined."""
     runs = {}
     columns = "JobIDRaw,Submit,Start,End,State,NCPUS,JobName"
-    for line in lab.run(f"SLURM_TIME_FORMAT=%s sacct -a -X -D -P -n -o {columns}").splitlines():
+    command = f"SLURM_TIME_FORMAT=%s sacct -a -X -D -P -n -o {columns}"
+    # Only with a state does sacct show the runs that were cancelled before they were eligible.
+    for line in dict.fromkeys(lab.run(f"{command}; {command} -s CA -S now-1day -E now").splitlines()):
         job_id, submit, start, end, state, cpus, name = line.split("|")
         start, end = (int(each) if each.isdigit() else None for each in (start, end))
         resized = next(
@@ -100,7 +102,10 @@ def test_after_an_outage_the_jobs_equal_sacct(outage, lab):
     assert db.value("SELECT count(*) FROM jobs WHERE estimated") == 0
     by_account = "SELECT sum(extract(epoch FROM a.end_time - a.start_time) * a.cpus) FROM allocations a"
     lines = lab.run("sacct -a -X -D -P -n -o State,CPUTimeRAW").splitlines()
-    assert db.value(by_account) == sum(int(line.split("|")[1]) for line in lines if "RUNNING" not in line)
+    # 22.05 counts the time before a resize twice.
+    assert lab.release == "22.05" or db.value(by_account) == sum(
+        int(line.split("|")[1]) for line in lines if "RUNNING" not in line
+    )
     measured = db.row("SELECT * FROM jobs WHERE name = 'measured'")
     assert measured.max_rss_mib > 90
     total = lab.run(f"sacct -j {measured.job_id} -P -n -o TotalCPU").split()[0]
@@ -130,7 +135,7 @@ def test_backfill_equals_sacct_and_resumes(db, lab, monkeypatch):
 
 
 def test_an_import_equals_sacct_and_adds_no_run_to_the_polled(db, outage, lab):
-    text = lab.run("TZ=XXX-5:30 sacct -a -D -P -o ALL")
+    text = lab.run("export TZ=XXX-5:30; s='sacct -a -D -P -o ALL'; $s; $s -n -s CA -S now-1day -E now")
     command = ["import", "-", "--timezone", "Asia/Kolkata", "--database-url"]
     for database in (db, outage[1]):
         done = monster(*command, database.url, input=text)

@@ -20,8 +20,9 @@ def segment(row: Accounted, now: int, clamped: list[str]) -> Segment:
     run = clamp(row.run, clamped)
     steps = tuple([clamp(step, clamped) for step in row.steps])
     if (start := run.start_time) is None:
-        return Segment(replace(row, run=run, steps=steps), {}, 0, 0)
-    suspended = row.suspended_seconds
+        return Segment(replace(row, run=run, steps=steps), {}, 0, 0, 0)
+    # Slurm 22.05 may give the row after a resize the job's first start.
+    start, suspended = max(start, run.submit_time), row.suspended_seconds
     if run.end_time is None:
         limit = 60 * (run.time_limit_minutes or _UNLIMITED_MINUTES)
         until = start + min(max(row.elapsed_seconds or 0, 0), limit)
@@ -33,7 +34,7 @@ def segment(row: Accounted, now: int, clamped: list[str]) -> Segment:
             suspended = until - start - row.elapsed_seconds
     suspended = min(max(suspended or 0, 0), until - start)
     held = (run.cpus, run.memory_mib, run.gpus, run.gpu_models, run.gpu_counts, run.shards)
-    return Segment(replace(row, run=run, steps=steps), _split(run.node_list, held), until, suspended)
+    return Segment(replace(row, run=run, steps=steps), _split(run.node_list, held), start, until, suspended)
 
 
 @functools.lru_cache(2**14)

@@ -15,6 +15,8 @@ MAX_RECORDS = 2_000_000
 # A job on 10,000 nodes of 128 cores each is about 170 MiB.
 MAX_RECORD_BYTES = 256 * 2**20
 _BATCH_BYTES = 2**19
+# What old versions of /slurmdb call an empty list.
+_NOTHING_FOUND = 9003
 _MAX_PAGE_BYTES = 2**16
 # A proxy that re-encodes replies may spell an invalid byte as half a surrogate pair, which msgspec refuses.
 _HALF_SURROGATE = re.compile(rb"\\(?:(?P<kept>\\|u[dD][89abAB]..\\u[dD][c-fC-F]..)|u[dD][89a-fA-F]..)")
@@ -114,7 +116,7 @@ class Splitter:
             return [], 0
 
     def _judge(self, response: Response, envelope: Envelope, count: int | None) -> None:
-        errors = envelope.errors or []
+        errors = [error for error in envelope.errors or () if error.number != _NOTHING_FOUND]
         only_accounting = bool(errors) and all(error.about_accounting for error in errors)
         if count and (response.status == 200 or only_accounting):
             return

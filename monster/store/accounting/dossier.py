@@ -55,7 +55,7 @@ def merge(runs: dict[int, Dossier], segment: Segment, node_ids: Mapping[str, int
 
 def _resized_into(stored: Iterable[Dossier], run: Run) -> Dossier | None:
     """Accounting goes on after a resize with a row that is submitted and started at that moment."""
-    if run.submit_time == run.start_time:
+    if run.start_time is not None and run.start_time <= run.submit_time:
         for dossier in stored:
             if dossier.run.submit_time < run.submit_time <= (dossier.run.resize_time or 0):
                 return dossier
@@ -147,7 +147,7 @@ def _with_segment(held: tuple[Held, ...], segment: Segment, node_ids: Mapping[st
         return held
     settled = run.end_time is not None and not run.estimated
     new = [
-        Held(run.start_time, until, not settled, node_ids[name], share)
+        Held(segment.since, until, not settled, node_ids[name], share)
         for name, share in segment.shares.items()
     ]
     if not held:
