@@ -11,6 +11,24 @@ if TYPE_CHECKING:
 
 Switch = Annotated[bool, Parameter(negative="", show_default=False)]
 Format = Annotated[Literal["table", "csv", "json"], Parameter(help="How to print the result.")]
+Demo = Annotated[Switch, Parameter(help="Read the demo's database.")]
+Timezone = Annotated[
+    str | None,
+    Parameter(help="The zone of the times typed and printed, such as UTC. Default: the local one."),
+]
+At = Annotated[
+    str | None,
+    Parameter(help="A stored moment, such as '2027-01-02 03:12', yesterday, '3h ago' or last. Default: now."),
+]
+Since = Annotated[str | None, Parameter(name="--from", help="The start of the period.")]
+Until = Annotated[str | None, Parameter(name="--to", help="The end of the period.")]
+InPartition = Annotated[
+    str | None, Parameter(name=["--partition", "-p"], help="Only these partitions, separated by commas.")
+]
+Exact = Annotated[
+    Switch,
+    Parameter(help="Also read the jobs, which alone tell --exclusive jobs and the use of reserved cores."),
+]
 
 
 @Parameter(name="*", group="Settings")
@@ -43,6 +61,9 @@ class Options:
             hosts=self.hosts,
             **more,
         )
+
+    def reader_settings(self, demo: bool) -> "Settings":
+        return self.demo_settings() if demo else self.settings()
 
     def demo_settings(self) -> "Settings":
         """Nothing but the data directory carries over, so the demo never mixes with real history."""

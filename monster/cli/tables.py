@@ -50,6 +50,11 @@ def _csv(columns: Sequence[str], rows: Rows) -> None:
 
 
 def _json(columns: Sequence[str], rows: Rows) -> None:
+    write_json_list(columns, rows)
+    print()
+
+
+def write_json_list(columns: Sequence[str], rows: Rows) -> None:
     seen: Counter[str] = Counter()
     keys = []
     for column in columns:
@@ -59,7 +64,7 @@ def _json(columns: Sequence[str], rows: Rows) -> None:
     for row in rows:
         sys.stdout.write(separator + json.dumps(dict(zip(keys, map(_plain, row), strict=True))))
         separator = ",\n"
-    print("[]" if separator == "[\n" else "\n]")
+    sys.stdout.write("[]" if separator == "[\n" else "\n]")
 
 
 def _is_number(value: Any) -> bool:

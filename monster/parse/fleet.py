@@ -28,16 +28,8 @@ class Fleet:
 
     def reserve(self, reservations: Mapping[str, Reservation], now: int) -> set[str]:
         """Notes the nodes of which only some cores are reserved. Gives those for which that changed."""
-        cores: defaultdict[str, dict[str, int]] = defaultdict(dict)
-        if any(each.node_cores for each in reservations.values()):
-            for name, each in reservations.items():
-                if (each.reserved_from or 0) <= now:
-                    for node, count in zip_longest(each.nodes, each.node_cores, fillvalue=0):
-                        cores[str(node)][name] = int(count)
         before = self._reserved_cores
-        after = self._reserved_cores = {
-            node: counts for node, counts in cores.items() if all(counts.values())
-        }
+        after = self._reserved_cores = partly_reserved(reservations, now)
         return {node for node in before.keys() | after.keys() if before.get(node) != after.get(node)}
 
     def update(
@@ -68,6 +60,17 @@ class Fleet:
             own = [self._partitions[each] for each in node.config.partitions if each in self._partitions]
             capacities[name] = node_capacity(node, own, self._settings)
             self.totals.add(node, capacities[name])
+
+
+def partly_reserved(reservations: Mapping[str, Reservation], now: int) -> dict[str, dict[str, int]]:
+    """The nodes of which only some cores are reserved, with each reservation's count."""
+    cores: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    if any(each.node_cores for each in reservations.values()):
+        for name, each in reservations.items():
+            if (each.reserved_from or 0) <= now:
+                for node, count in zip_longest(each.nodes, each.node_cores, fillvalue=0):
+                    cores[str(node)][name] = int(count)
+    return {node: counts for node, counts in cores.items() if all(counts.values())}
 
 
 def _memberships(partitions: Mapping[str, Partition]) -> dict[str, tuple[str, ...]]:

@@ -1,0 +1,51 @@
+"""`monster job`."""
+
+from typing import Literal
+
+from monster.cli.options import NO_OPTIONS, Demo, Format, Options, Timezone
+
+Section = Literal["runs", "waits", "allocations", "steps", "neighbours", "events", "peaks", "gaps"]
+# The details of more array tasks than this are too long to read.
+_MOST_JOBS_IN_DETAIL = 20
+
+
+def job(
+    id: str,
+    /,
+    *,
+    section: Section | None = None,
+    format: Format = "table",
+    timezone: Timezone = None,
+    demo: Demo = False,
+    options: Options = NO_OPTIONS,
+) -> None:
+    """Show every run of a job: its wait, its share of each node, its neighbours, and its nodes' troubles.
+
+    Parameters
+    ----------
+    id
+        Such as 123, 123_4 for an array task, or 123+1 for a component.
+    section
+        Only this part. Default: all of them, or for CSV the runs.
+    """
+    from monster.cli import sources
+    from monster.cli.output import Output, note
+    from monster.cli.story_tables import print_job
+    from monster.status.job_story import SECTIONS, find_runs, job_story, parse_job_id
+
+    output = Output(format, timezone)
+    parse_job_id(id)
+    with sources.open_history(options.reader_settings(demo), output) as history:
+        runs = find_runs(history, id)
+        sources.introduce_period(history, output, None)
+        tasks = len({run["job"] for run in runs.rows})
+        too_many = output.for_people and not section and tasks > _MOST_JOBS_IN_DETAIL
+        section = section or ("runs" if too_many or format == "csv" else None)
+        story = job_story(history, runs, [section] if section else SECTIONS)
+    if output.for_people:
+        print_job(output, story, runs)
+    else:
+        output.story(story, section, "runs")
+    if too_many:
+        note("For the details, name one task, or give --section.")
+    output.finish()

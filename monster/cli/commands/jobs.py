@@ -1,0 +1,77 @@
+"""`monster jobs`."""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from monster.cli.options import NO_OPTIONS, At, Demo, Format, InPartition, Options, Since, Timezone, Until
+from monster.errors import SettingsError
+
+_ROWS_ON_A_TERMINAL = 100
+
+
+def jobs(
+    *,
+    user: Annotated[str | None, Parameter(name=["--user", "-u"])] = None,
+    account: Annotated[str | None, Parameter(name=["--account", "-A"])] = None,
+    partition: InPartition = None,
+    node: Annotated[str | None, Parameter(name=["--node", "-w"])] = None,
+    state: Annotated[str | None, Parameter(name=["--state", "-t"])] = None,
+    at: At = None,
+    since: Since = None,
+    until: Until = None,
+    limit: int | None = None,
+    format: Format = "table",
+    timezone: Timezone = None,
+    demo: Demo = False,
+    options: Options = NO_OPTIONS,
+) -> None:
+    """List the stored runs of jobs, in the order of their submission.
+
+    Parameters
+    ----------
+    user
+        Only these users, separated by commas.
+    account
+        Only these accounts.
+    node
+        Only what ran on these nodes: a host list, of any of their names.
+    state
+        Only these states, such as FAILED,OOM. With a time, RUNNING and PENDING mean at that time.
+    limit
+        Only the latest so many. Default: all, or 100 for a table on a terminal.
+    """
+    import contextlib
+    from itertools import chain, islice
+
+    from monster.cli import sources
+    from monster.cli.layout import terminal_width
+    from monster.cli.output import Output, note
+    from monster.cli.story_tables import job_list
+    from monster.status.job_list import Filters, job_rows, unknown_names
+    from monster.status.rows import Rows, split_list
+
+    if limit is not None and not 0 < limit < 2**63:
+        raise SettingsError("--limit is a number of runs: give 1 or more")
+    output = Output(format, timezone)
+    capped = limit is None and output.for_people and terminal_width() is not None
+    with sources.open_history(options.reader_settings(demo), output) as history:
+        period = sources.read_period(history, output, at, since, until)
+        users, accounts, partitions, states = map(split_list, (user, account, partition, state))
+        filters = Filters(
+            users, accounts, partitions, states, node, period, _ROWS_ON_A_TERMINAL + 1 if capped else limit
+        )
+        fields, rows = job_rows(history, filters)
+        sources.introduce_period(history, output, period)
+        if period and (at or since):
+            sources.note_gaps(history, output, period)
+        # Closed first, since an open stream holds the connection.
+        with contextlib.closing(rows):
+            first = list(islice(rows, _ROWS_ON_A_TERMINAL + 1))
+            cut = capped and len(first) > _ROWS_ON_A_TERMINAL
+            output.rows(Rows(fields, chain(first[cut:], rows)), job_list(output.zone))
+        if cut:
+            note(f"These are the latest {_ROWS_ON_A_TERMINAL}. --limit or a pipe gives more.")
+        for problem in () if first else unknown_names(history, filters):
+            note(problem)
+    output.finish()

@@ -1,0 +1,78 @@
+"""`monster nodes`."""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from monster.cli.options import (
+    NO_OPTIONS,
+    At,
+    Demo,
+    Exact,
+    Format,
+    InPartition,
+    Options,
+    Since,
+    Switch,
+    Timezone,
+)
+
+
+def nodes(
+    *,
+    partition: InPartition = None,
+    at: At = None,
+    out_of_service: Annotated[Switch, Parameter(name=["--out-of-service", "-R"])] = False,
+    since: Since = None,
+    exact: Exact = False,
+    format: Format = "table",
+    timezone: Timezone = None,
+    demo: Demo = False,
+    options: Options = NO_OPTIONS,
+) -> None:
+    """Show what is allocated and available on each node.
+
+    Parameters
+    ----------
+    out_of_service
+        List the nodes that are down, drained or in maintenance: since when, why and set by whom.
+        With --from, rank the reasons by what they have cost since then.
+    """
+    from monster.cli import cluster_tables as tables
+    from monster.cli import sources
+    from monster.cli.output import Output
+    from monster.errors import SettingsError
+    from monster.status import nodes as status
+    from monster.status.rows import split_list
+
+    output, settings, wanted = Output(format, timezone), options.reader_settings(demo), split_list(partition)
+    if since is not None:
+        if not out_of_service:
+            raise SettingsError("--from goes with --out-of-service: for the nodes at a moment, give --at")
+        with sources.open_history(settings, output) as history:
+            moment = sources.stored_moment(history, settings, at, output)
+            members = moment.members(wanted, exact=True)
+            period = sources.read_period(history, output, None, since, f"@{moment.snapshot.time}")
+            assert period
+            history.require_kept(period.since)
+            sources.note_gaps(history, output, period)
+            names = [node.name for node, _ in members] if wanted else None
+            costs = status.reason_costs(history.time_in_states(names, period))
+        if output.for_people:
+            output.rows(status.outage_rows(moment, members), tables.outages(output.zone))
+        output.rows(costs, tables.REASON_COSTS, f"Cost of each reason since {output.show(period.since)}")
+        return output.finish()
+    moment = sources.read_moment(settings, at, output, jobs=exact)
+    members = moment.members(wanted, exact=exact)
+    if out_of_service:
+        output.rows(status.outage_rows(moment, members), tables.outages(output.zone))
+        if output.for_people:
+            output.section("Cost so far", status.present_costs(moment, members), tables.REASON_COSTS)
+    else:
+        rows = status.node_rows(moment, members)
+        output.rows(rows, tables.NODES)
+        if output.for_people:
+            output.rows(status.node_totals(rows), tables.NODE_TOTALS, "Totals")
+        if not exact:
+            sources.note_reserved_cores(moment)
+    return output.finish()

@@ -1,0 +1,31 @@
+"""`monster partitions`."""
+
+from monster.cli.options import NO_OPTIONS, At, Demo, Format, InPartition, Options, Timezone
+from monster.errors import SlurmError
+
+
+def partitions(
+    *,
+    partition: InPartition = None,
+    at: At = None,
+    format: Format = "table",
+    timezone: Timezone = None,
+    demo: Demo = False,
+    options: Options = NO_OPTIONS,
+) -> None:
+    """Show each partition's CPUs, GPUs and pending jobs.
+
+    A node or a job in several partitions counts in each, so the rows do not add up to the cluster.
+    """
+    from monster.cli.cluster_tables import PARTITIONS
+    from monster.cli.output import Output
+    from monster.cli.sources import is_live, read_moment
+    from monster.status.partitions import partition_rows
+    from monster.status.rows import split_list
+
+    output, settings = Output(format, timezone), options.reader_settings(demo)
+    moment = read_moment(settings, at, output, jobs=True)
+    output.rows(partition_rows(moment, split_list(partition)), PARTITIONS)
+    output.finish()
+    if not moment.saw_jobs and is_live(settings, at):
+        raise SlurmError("Slurm did not give its jobs, so the pending counts are missing")

@@ -1,0 +1,135 @@
+"""A stored poll, read back as the Snapshot that it was. Only the views in `monster` are used."""
+
+from datetime import datetime
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+from psycopg import sql
+from psycopg.rows import dict_row
+
+from monster.records import (
+    Capacity,
+    CapacityTotal,
+    Node,
+    NodeConfig,
+    NodeState,
+    NodeUse,
+    Partition,
+    QueueTotal,
+    Record,
+    Reservation,
+    Sample,
+    Snapshot,
+)
+from monster.store.database import Connection
+from monster.store.statements import column_list, statements
+
+STATUS = statements("status")
+R = TypeVar("R", bound=Record)
+_Fields = dict[str, Any]
+
+
+class Poll(NamedTuple):
+    """One that gave nodes."""
+
+    time: datetime
+    interval_seconds: int
+    saw_jobs: bool
+    api_version: str | None
+    slurm_version: str | None
+    error: str | None
+    rejected: int
+
+
+def polls_around(connection: Connection, cluster: str, time: datetime) -> tuple[Poll | None, Poll | None]:
+    """The last poll up to and including `time`, and the first after it."""
+    found = (
+        connection.execute(STATUS[name], {"cluster": cluster, "time": time}).fetchone()
+        for name in ("poll_until", "poll_after")
+    )
+    before, after = (Poll(*row) if row else None for row in found)
+    return before, after
+
+
+def read_snapshot(connection: Connection, cluster: str, poll: Poll) -> Snapshot:
+    """With everything but the single jobs, the aliases and the rejected records."""
+    stored = _Stored(connection, cluster, poll.time)
+    # An interval runs on through a poll that could not read its node, but there is no sample then.
+    samples = {row["node"]: _record(Sample, row) for row in stored.rows(STATUS["samples"])}
+    gpus = stored.in_force("node_gpu_models", "node", ("gpu_models", "gpu_counts"))
+    configs = stored.records(NodeConfig, "node_configs", "node", gpus)
+    states = stored.records(NodeState, "node_states", "node")
+    totals = stored.totals(CapacityTotal, "capacity")
+    capacities = stored.records(Capacity, "node_capacity_by_model", "node") if totals else {}
+    nodes = {
+        name: Node(name, configs[name], states[name], _use(capacities.get(name)))
+        for name in samples
+        if name in configs
+    }
+    cores = stored.in_force("reserved_cores", "reservation", ("node_cores",))
+    return Snapshot(
+        time=int(poll.time.timestamp()),
+        interval_seconds=poll.interval_seconds,
+        source="the database",
+        cluster=cluster,
+        api_version=poll.api_version,
+        slurm_version=poll.slurm_version,
+        error=poll.error,
+        nodes=nodes,
+        samples=samples,
+        capacities={name: capacities[name] for name in nodes} if nodes.keys() <= capacities.keys() else None,
+        partitions=stored.records(Partition, "partitions", "partition"),
+        reservations=stored.records(Reservation, "reservations", "reservation", cores),
+        capacity_totals=totals,
+        queue_totals=stored.totals(QueueTotal, "queue"),
+    )
+
+
+class _Stored:
+    def __init__(self, connection: Connection, cluster: str, time: datetime) -> None:
+        self._cursor = connection.cursor(row_factory=dict_row, binary=True)
+        self._parameters = {"cluster": cluster, "time": time}
+
+    def rows(self, query: sql.SQL | sql.Composed) -> list[_Fields]:
+        return self._cursor.execute(query, self._parameters).fetchall()
+
+    def in_force(self, view: str, key: str, columns: tuple[str, ...]) -> dict[str, _Fields]:
+        return {row[key]: row for row in self._select("in_force", view, (key, *columns))}
+
+    def records(
+        self, kind: type[R], view: str, key: str, more: dict[str, _Fields] | None = None
+    ) -> dict[str, R]:
+        """`more` has the fields that the view lacks."""
+        if more == {}:
+            return {}
+        given = next(iter(more.values())) if more else ()
+        rows = self.in_force(view, key, tuple(name for name in kind.__struct_fields__ if name not in given))
+        return {name: _record(kind, row | more[name] if more else row) for name, row in rows.items()}
+
+    def totals(self, kind: type[R], subject: str) -> tuple[R, ...]:
+        fields = kind.__struct_fields__
+        whole = self._select("of_poll", f"cluster_{subject}", tuple(f for f in fields if f != "partition"))
+        parts = self._select("of_poll", f"partition_{subject}", fields)
+        return tuple(_record(kind, {"partition": None} | row) for row in whole + parts)
+
+    def _select(self, statement: str, view: str, columns: tuple[str, ...]) -> list[_Fields]:
+        return self.rows(
+            STATUS[statement].format(columns=column_list(columns), view=sql.Identifier("monster", view))
+        )
+
+
+def _record(kind: type[R], row: _Fields) -> R:
+    values = (row[name] for name in kind.__struct_fields__)
+    return msgspec.convert([int(v.timestamp()) if type(v) is datetime else v for v in values], kind)
+
+
+def _use(capacity: Capacity | None) -> NodeUse:
+    if capacity is None:
+        return NodeUse(None, None, (), None, False)
+    return NodeUse(
+        cpus=capacity.allocated_cpus,
+        memory_mib=capacity.allocated_memory_mib,
+        gpu_counts=capacity.allocated_gpus,
+        shards=capacity.allocated_shards,
+        exclusive=capacity.cause == "exclusive",
+    )
