@@ -18,7 +18,7 @@ UNKNOWN = "-"
 BOLD, RED, YELLOW = "1", "31", "33"
 # Later rows may stick out, but a list of any length is printed in bounded memory.
 _ROWS_MEASURED = 10_000
-_NARROWEST_TEXT = 14
+_NARROWEST_TEXT = 12
 _GAP = "  "
 
 
@@ -50,7 +50,7 @@ def print_title(title: str) -> None:
     print("\n" + styled(visible(title), BOLD))
 
 
-@dataclass
+@dataclass(eq=False)
 class _Laid:
     column: Column
     title: list[str]
@@ -74,7 +74,9 @@ def print_table(columns: Sequence[Column], rows: Iterable[Row]) -> list[str]:
     laid = [_Laid.of(column, head, brief=False) for column in columns]
     hidden: list[str] = []
     if width and _needed(laid) > width:
-        laid, hidden = _fit([_Laid.of(column, head, brief=True) for column in columns], width)
+        laid = [_Laid.of(column, head, brief=True) for column in columns]
+        if _needed(laid) > width:
+            laid, hidden = _fit(laid, width)
     depth = max(len(each.title) for each in laid)
     for titles in zip(*([""] * (depth - len(each.title)) + each.title for each in laid), strict=True):
         print(styled(_line(laid, titles, None, cut=False), BOLD))
@@ -107,14 +109,15 @@ def _narrowest(each: _Laid) -> int:
 
 def _fit(laid: list[_Laid], width: int) -> tuple[list[_Laid], list[str]]:
     """Leaves out what is empty, then what matters least, and cuts free text short."""
-    hidden = []
-    empty = {id(each) for each in laid if {"", UNKNOWN, "N/A"}.issuperset(each.texts)}
-    optional = [each for each in laid if each.column.rank]
-    for each in sorted(optional, key=lambda each: (id(each) in empty, each.column.rank), reverse=True):
-        if _needed(laid, squeezed=id(each) not in empty) <= width:
-            break
-        laid = [other for other in laid if other is not each]
-        hidden += [] if id(each) in empty else [each.column.title]
+    kept, hidden = [each for each in laid if not each.column.rank], []
+    for each in sorted((each for each in laid if each.column.rank), key=lambda each: each.column.rank):
+        if {"", UNKNOWN, "N/A"}.issuperset(each.texts):
+            continue
+        if _needed([*kept, each], squeezed=True) <= width:
+            kept.append(each)
+        else:
+            hidden.append(each.column.title)
+    laid = [each for each in laid if each in kept]
     while (excess := _needed(laid) - width) > 0:
         widest = max(laid, key=lambda each: each.width - _narrowest(each))
         if not (slack := widest.width - _narrowest(widest)):

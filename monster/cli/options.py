@@ -18,7 +18,7 @@ Timezone = Annotated[
 ]
 At = Annotated[
     str | None,
-    Parameter(help="A stored moment, such as '2027-01-02 03:12', yesterday, '3h ago' or last. Default: now."),
+    Parameter(help="A stored moment, such as '2027-01-02 03:12', yesterday, '3h ago' or last."),
 ]
 Since = Annotated[str | None, Parameter(name="--from", help="The start of the period.")]
 Until = Annotated[str | None, Parameter(name="--to", help="The end of the period.")]

@@ -29,7 +29,12 @@ def open_history(settings: Settings, output: Output) -> Iterator["History"]:
 
     log_to_stderr(errors_only=True)
     with open_database(settings, create=False) as database, reading(database) as connection:
-        yield History(connection, choose_cluster(connection, settings.cluster), output.show)
+        try:
+            yield History(connection, choose_cluster(connection, settings.cluster), output.show)
+        except UnicodeEncodeError as error:
+            raise SettingsError(
+                f"{error.object!a} is not valid text: check the terminal's encoding"
+            ) from None
 
 
 def is_live(settings: Settings, at: str | None) -> bool:
@@ -91,7 +96,7 @@ def read_period(
     history: "History", output: Output, at: str | None, since: str | None, until: str | None
 ) -> "Period | None":
     """An end that is not given is open."""
-    from monster.status.history import ALWAYS, Period
+    from monster.status.history import ALWAYS, INSTANT, Period
 
     def read(text: str) -> datetime:
         return (history.last_poll or history.now) if text == LAST else parse_time(text, output.zone)
@@ -114,7 +119,7 @@ def read_period(
         raise SettingsError(
             f"--from, {output.show(period.since)}, is not before --to, {output.show(period.until)}"
         )
-    return period
+    return period if period.is_moment else Period(period.since, min(period.until, history.now + INSTANT))
 
 
 def introduce_period(history: "History", output: Output, period: "Period | None") -> None:

@@ -19,7 +19,6 @@ from monster.store.statements import statements
 
 STORIES = statements("stories")
 INSTANT = timedelta(microseconds=1)
-GAP_FIELDS = ("start_time", "end_time", "seconds", "error")
 _FRAGMENTS = {"label": STORIES["job_label"], "on_nodes": STORIES["on_nodes"]}
 
 
@@ -84,7 +83,7 @@ class History:
         self.require_kept(at)
         before, after = polls_around(self.connection, self.cluster, at)
         following = after.time if after else None
-        if before is None or _gap_start(before.time, before.interval_seconds, following or at) <= at:
+        if before is None or not _stands_for(before, at, following or at):
             raise MonsterError(self._unobserved(at, before, after))
         snapshot = read_snapshot(self.connection, self.cluster, before)
         return Moment(snapshot, settings, before.saw_jobs, before.rejected)
@@ -113,15 +112,7 @@ class History:
 
     def gaps(self, period: Period) -> Rows:
         """The parts of a period in which jobs were not observed, those before and after all polls too."""
-        rows = []
-        for pause in self.rows("pauses", period):
-            resumed, start = pause["next"] or self.now, period.since
-            if pause["time"]:
-                start = max(start, _gap_start(pause["time"], pause["interval_seconds"], resumed))
-            if start < (end := min(resumed, period.until)):
-                values = (start, end, round((end - start).total_seconds()), pause["error"])
-                rows.append(dict(zip(GAP_FIELDS, values, strict=True)))
-        return Rows(GAP_FIELDS, rows)
+        return Rows(*self.fetch("gaps", period))
 
     def time_in_states(
         self, nodes: list[str] | None, period: Period
@@ -148,7 +139,9 @@ class History:
             raise SettingsError(f"there is no node {name!r}{near_matches(name, known)}")
         if any(span["node"] == name for span in spans):
             return name
-        then = {span["node"] for span in spans if period.overlaps(span["start_time"], span["end_time"])}
+        then: set[str] = {
+            span["node"] for span in spans if period.overlaps(span["start_time"], span["end_time"])
+        }
         if len(then) == 1:
             return then.pop()
         by_node: defaultdict[str, list[Row]] = defaultdict(list)
@@ -166,7 +159,8 @@ class History:
         return f"the {spans[0]['kind']} of {spans[0]['node']}{dates}"
 
 
-def _gap_start(poll: datetime, interval: int, following: datetime) -> datetime:
+def _stands_for(poll: Poll, time: datetime, following: datetime) -> bool:
     """A poll stands for the time until the next one or, before a gap, for its interval."""
-    missed = is_gap((following - poll).total_seconds(), interval)
-    return poll + timedelta(seconds=interval) if missed else ALWAYS.until
+    if is_gap((following - poll.time).total_seconds(), poll.interval_seconds):
+        return time < poll.time + timedelta(seconds=poll.interval_seconds)
+    return True

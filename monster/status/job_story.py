@@ -1,9 +1,10 @@
 """`monster job`: every run of a job, and what went on around it."""
 
+import bisect
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 from monster.errors import MonsterError, SettingsError
@@ -100,7 +101,7 @@ class _Story:
         return Rows(_PEAK_FIELDS, rows)
 
     def gaps(self) -> Rows:
-        lives = {self._span(run["submit_time"], [run]) for run in self._runs.values()}
+        lives = _merged(self._span(run["submit_time"], [run]) for run in self._runs.values())
         gaps = self._history.gaps(_hull(lives))
         return gaps._replace(rows=[gap for gap in gaps.rows if _overlaps(lives, gap)])
 
@@ -128,7 +129,7 @@ class _Story:
     def _meanwhile(self, statement: str, longer: timedelta = timedelta()) -> Rows:
         """The intervals on the job's nodes that overlap its time there."""
         spans = {
-            node: {Period(since, until + longer) for since, until in by_run.values()}
+            node: _merged(Period(since, until + longer) for since, until in by_run.values())
             for node, by_run in self._held.items()
         }
         whole = _hull([span for own in spans.values() for span in own] or [_NO_TIME])
@@ -148,12 +149,24 @@ def _key(row: Row) -> _Key:
     return row["job_id"], row["submit_time"]
 
 
-def _hull(periods: Collection[Period]) -> Period:
+def _merged(periods: Iterable[Period]) -> list[Period]:
+    """In order, and with none overlapping."""
+    merged: list[Period] = []
+    for each in sorted(periods):
+        if merged and each.since <= merged[-1].until:
+            merged[-1] = Period(merged[-1].since, max(merged[-1].until, each.until))
+        else:
+            merged.append(each)
+    return merged
+
+
+def _hull(periods: Sequence[Period]) -> Period:
     return Period(min(each.since for each in periods), max(each.until for each in periods))
 
 
-def _overlaps(periods: Collection[Period], row: Row) -> bool:
-    return any(each.overlaps(row["start_time"], row["end_time"]) for each in periods)
+def _overlaps(merged: Sequence[Period], row: Row) -> bool:
+    first = bisect.bisect_right(merged, row["start_time"], key=lambda each: each.until)
+    return first < len(merged) and merged[first].overlaps(row["start_time"], row["end_time"])
 
 
 def _is_routine(row: Row) -> bool:

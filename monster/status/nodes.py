@@ -71,7 +71,7 @@ def node_totals(nodes: Rows) -> Rows:
 
 def outage_rows(moment: Moment, members: Members) -> Rows:
     """The nodes that are out of service or about to be, the longest first."""
-    rows = []
+    rows: list[Row] = []
     for node, _ in members:
         state = node.state
         if is_outage(state):

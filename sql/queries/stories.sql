@@ -75,22 +75,9 @@ LEFT JOIN (SELECT date_bin(%(width)s::interval, time, %(since)s) AS bin,
            GROUP BY 1) peaks USING (bin)
 ORDER BY bin
 
--- name: pauses
--- Each poll that the next did not follow on time, from the one before the period to the one after it.
-WITH good AS NOT MATERIALIZED (
-    SELECT time, interval_seconds FROM monster.polls WHERE cluster = %(cluster)s AND saw_jobs),
-around AS (
-    (SELECT * FROM good WHERE time <= %(since)s ORDER BY time DESC LIMIT 1)
-    UNION ALL SELECT * FROM good WHERE time > %(since)s AND time < %(until)s
-    UNION ALL (SELECT * FROM good WHERE time >= %(until)s ORDER BY time LIMIT 1)
-    UNION ALL SELECT NULL, 0)
-SELECT time, interval_seconds, next,
-       (SELECT error FROM monster.polls p
-        WHERE p.cluster = %(cluster)s AND p.time > greatest(g.time, %(since)s - g.interval_seconds * interval '1 second')
-          AND p.time < coalesce(g.next, 'infinity') ORDER BY p.time LIMIT 1) AS error
-FROM (SELECT *, lead(time) OVER (ORDER BY time NULLS FIRST) AS next FROM around) g
-WHERE time IS NULL OR next IS NULL OR next - time > interval_seconds * interval '1 second'
-ORDER BY time NULLS FIRST
+-- name: gaps
+SELECT start_time, end_time, round(hours * 3600)::bigint AS seconds, error
+FROM monster.unobserved(%(since)s, %(until)s, %(cluster)s)
 
 -- name: time_in_states
 SELECT state, flags, reason, array_agg(DISTINCT node) AS nodes,
@@ -104,14 +91,13 @@ GROUP BY state, flags, reason
 SELECT {label} AS job, job_id, submit_time, name, user_name, account, partition, qos, state, reason,
        exit_code, exit_signal, eligible_time, start_time, end_time,
        date_part('epoch', coalesce(start_time, end_time, greatest(%(last_seen)s, submit_time)) - submit_time) AS wait_seconds,
-       CASE WHEN start_time IS NULL THEN NULL
-            WHEN end_time IS NULL THEN date_part('epoch', greatest(%(last_seen)s, start_time) - start_time)
-            ELSE elapsed_seconds END AS elapsed_seconds,
+       coalesce(r.elapsed_seconds, j.elapsed_seconds) AS elapsed_seconds,
        time_limit_minutes, node_count, node_list, cpus, memory_mib, gpus, gpu_model, restarts,
        cpu_seconds, max_rss_mib, used_memory_mib, energy_joules,
        cpu_efficiency, memory_efficiency, gpu_efficiency, time_limit_use,
        array_job_id, array_task_id, array_tasks, array_task_count, het_job_id, het_job_offset, estimated, source
 FROM ({chosen}) j
+LEFT JOIN monster.running_times r USING (cluster, job_id, submit_time)
 ORDER BY submit_time, coalesce(array_job_id, job_id), array_task_id, job_id
 
 -- name: with_id

@@ -2,10 +2,11 @@
 
 CREATE OR REPLACE VIEW monster.clusters AS
 SELECT name AS cluster, mark AS last_poll_time, pruned AS pruned_until FROM monster_data.clusters;
-COMMENT ON VIEW monster.clusters IS 'One row for each stored cluster.';
-COMMENT ON COLUMN monster.clusters.cluster IS 'The cluster''s name.';
-COMMENT ON COLUMN monster.clusters.last_poll_time IS 'The last poll that gave data. NULL if there is only accounting.';
-COMMENT ON COLUMN monster.clusters.pruned_until IS 'Retention has deleted the detail before this time.';
+CALL monster_data.describe('clusters', $$
+One row for each stored cluster.
+last_poll_time: The last poll that gave data. NULL if there is only accounting.
+pruned_until: Retention has deleted the detail before this time.
+$$);
 
 CREATE OR REPLACE VIEW monster.node_names AS
 SELECT c.name AS cluster, n.name AS node, k.kind, k.name,
@@ -24,13 +25,13 @@ FROM (SELECT node_id, 'Slurm name' AS kind, name, timestamptz '-infinity' AS aft
 JOIN monster_data.nodes n USING (node_id)
 JOIN monster_data.clusters c USING (cluster_id)
 WHERE k.name IS NOT NULL;
-COMMENT ON VIEW monster.node_names IS 'Each name that a node has gone by, and when.';
-COMMENT ON COLUMN monster.node_names.cluster IS 'The cluster''s name.';
-COMMENT ON COLUMN monster.node_names.node IS 'Slurm''s name for the node.';
-COMMENT ON COLUMN monster.node_names.kind IS 'Slurm name, hostname, BMC name, BMC address or service tag.';
-COMMENT ON COLUMN monster.node_names.name IS 'The name.';
-COMMENT ON COLUMN monster.node_names.start_time IS 'Since when. NULL for the first one known, which also names the time before.';
-COMMENT ON COLUMN monster.node_names.end_time IS 'Until when. NULL while it lasts.';
+CALL monster_data.describe('node_names', $$
+Each name that a node has gone by, and when.
+kind: Slurm name, hostname, BMC name, BMC address or service tag.
+name: The name.
+start_time: Since when. NULL for the first one known, which also names the time before.
+end_time: Until when. NULL while it lasts.
+$$);
 
 CREATE OR REPLACE VIEW monster.node_gpu_models AS
 SELECT c.name AS cluster, n.name AS node, f.start_time, f.end_time,
@@ -38,13 +39,11 @@ SELECT c.name AS cluster, n.name AS node, f.start_time, f.end_time,
 FROM monster_data.node_configs f
 JOIN monster_data.nodes n USING (node_id)
 JOIN monster_data.clusters c ON c.cluster_id = f.cluster_id;
-COMMENT ON VIEW monster.node_gpu_models IS 'Interval of a node''s configuration, with its GPUs by model.';
-COMMENT ON COLUMN monster.node_gpu_models.cluster IS 'The cluster''s name.';
-COMMENT ON COLUMN monster.node_gpu_models.node IS 'Slurm''s name for the node.';
-COMMENT ON COLUMN monster.node_gpu_models.start_time IS 'The poll that first saw this.';
-COMMENT ON COLUMN monster.node_gpu_models.end_time IS 'The poll that saw it change. NULL while it lasts.';
-COMMENT ON COLUMN monster.node_gpu_models.gpu_models IS 'The models. An untyped GPU has an empty name.';
-COMMENT ON COLUMN monster.node_gpu_models.gpu_counts IS 'GPUs of each model.';
+CALL monster_data.describe('node_gpu_models', $$
+Interval of a node's configuration, with its GPUs by model.
+gpu_models: The models. An untyped GPU has an empty name.
+gpu_counts: GPUs of each model.
+$$);
 
 CREATE OR REPLACE VIEW monster.node_capacity_by_model AS
 SELECT c.name AS cluster, n.name AS node, u.start_time, u.end_time,
@@ -54,30 +53,39 @@ SELECT c.name AS cluster, n.name AS node, u.start_time, u.end_time,
 FROM monster_data.node_capacities u
 JOIN monster_data.nodes n USING (node_id)
 JOIN monster_data.clusters c ON c.cluster_id = u.cluster_id;
-COMMENT ON VIEW monster.node_capacity_by_model IS 'As node_capacity, with the GPUs in the order of node_gpu_models.gpu_models.';
-COMMENT ON COLUMN monster.node_capacity_by_model.cluster IS 'The cluster''s name.';
-COMMENT ON COLUMN monster.node_capacity_by_model.node IS 'Slurm''s name for the node.';
-COMMENT ON COLUMN monster.node_capacity_by_model.start_time IS 'The poll that first saw this.';
-COMMENT ON COLUMN monster.node_capacity_by_model.end_time IS 'The poll that saw it change. NULL while it lasts.';
-COMMENT ON COLUMN monster.node_capacity_by_model.allocated_cpus IS 'CPUs that jobs hold.';
-COMMENT ON COLUMN monster.node_capacity_by_model.allocated_memory_mib IS 'Memory that jobs hold, in MiB.';
-COMMENT ON COLUMN monster.node_capacity_by_model.allocated_gpus IS 'GPUs that jobs hold, of each model.';
-COMMENT ON COLUMN monster.node_capacity_by_model.allocated_shards IS 'GPU shards that jobs hold.';
-COMMENT ON COLUMN monster.node_capacity_by_model.reserved_cpus IS 'Free CPUs in a reservation of only some cores.';
-COMMENT ON COLUMN monster.node_capacity_by_model.spare_cpus IS 'The other free CPUs.';
-COMMENT ON COLUMN monster.node_capacity_by_model.spare_memory_mib IS 'Memory that no job holds, in MiB.';
-COMMENT ON COLUMN monster.node_capacity_by_model.spare_gpus IS 'Free GPUs of each model.';
-COMMENT ON COLUMN monster.node_capacity_by_model.spare_class IS 'What is spare is idle, unallocatable, reserved, maintenance, powered_down or down.';
-COMMENT ON COLUMN monster.node_capacity_by_model.cause IS 'Why it is unallocatable: cpus, memory, gpus or exclusive.';
+CALL monster_data.describe('node_capacity_by_model', $$
+As node_capacity, with the GPUs in the order of node_gpu_models.gpu_models.
+allocated_cpus: CPUs that jobs hold.
+allocated_memory_mib: Memory that jobs hold, in MiB.
+allocated_gpus: GPUs that jobs hold, of each model.
+allocated_shards: GPU shards that jobs hold.
+reserved_cpus: Free CPUs in a reservation of only some cores.
+spare_cpus: The other free CPUs.
+spare_memory_mib: Memory that no job holds, in MiB.
+spare_gpus: Free GPUs of each model.
+spare_class: What is spare is idle, unallocatable, reserved, maintenance, powered_down or down.
+cause: Why it is unallocatable: cpus, memory, gpus or exclusive.
+$$);
 
 CREATE OR REPLACE VIEW monster.reserved_cores AS
 SELECT c.name AS cluster, r.name AS reservation, r.start_time, r.end_time,
        coalesce(r.node_cores, '{}') AS node_cores
 FROM monster_data.reservations r
 JOIN monster_data.clusters c USING (cluster_id);
-COMMENT ON VIEW monster.reserved_cores IS 'Interval of a reservation''s settings, with its cores on each node.';
-COMMENT ON COLUMN monster.reserved_cores.cluster IS 'The cluster''s name.';
-COMMENT ON COLUMN monster.reserved_cores.reservation IS 'The reservation''s name.';
-COMMENT ON COLUMN monster.reserved_cores.start_time IS 'The poll that first saw this.';
-COMMENT ON COLUMN monster.reserved_cores.end_time IS 'The poll that saw it change. NULL while it lasts.';
-COMMENT ON COLUMN monster.reserved_cores.node_cores IS 'Cores on each of reservations.nodes, 0 being all. Empty if it takes whole nodes.';
+CALL monster_data.describe('reserved_cores', $$
+Interval of a reservation's settings, with its cores on each node.
+reservation: The reservation's name.
+node_cores: Cores on each of reservations.nodes, 0 being all. Empty if it takes whole nodes.
+$$);
+
+CREATE OR REPLACE VIEW monster.running_times AS
+SELECT c.name AS cluster, j.job_id, j.submit_time,
+       j.seconds_before_suspend + CASE WHEN j.state = 'SUSPENDED' THEN 0
+           ELSE greatest(date_part('epoch', c.jobs_seen - greatest(j.suspend_time, j.start_time)), 0) END AS elapsed_seconds
+FROM monster_data.jobs j
+JOIN monster_data.clusters c USING (cluster_id)
+WHERE j.end_time IS NULL AND j.start_time IS NOT NULL AND c.jobs_seen IS NOT NULL;
+CALL monster_data.describe('running_times', $$
+One row for each run that has started and not ended.
+elapsed_seconds: Seconds run by the last poll, without suspensions.
+$$);
