@@ -54,6 +54,7 @@ class Cluster:
         controller = Controller(self._timeline, rates, pools, self.history)
         controller.on_start = Fates(controller).decide
         self.jobs = controller.table
+        self.ledger = controller.ledger
         outages = Outages(controller)
         self.reservations = outages.reservations
         outages.begin()

@@ -6,6 +6,7 @@ from itertools import islice
 from monster.demo.hardware import Kind
 from monster.demo.history import History
 from monster.demo.jobs import Job, JobTable
+from monster.demo.ledger import Ledger
 from monster.demo.nodes import Node, Share
 from monster.demo.pools import Pool
 from monster.demo.rates import Rates
@@ -24,8 +25,9 @@ class Controller:
         self.rates = rates
         self.pools = pools
         self.history = history
-        self.table = JobTable(rates.max_job_id)
+        self.table = JobTable(rates.max_job_id, rates.min_job_age)
         self.on_start: Callable[[Job], None] = lambda job: None
+        self.ledger = Ledger()
         self._owners: dict[Share, Job] = {}
 
     def jobs_on(self, node: Node) -> list[Job]:
@@ -53,6 +55,7 @@ class Controller:
             job = next(islice(pool.queue, passed, None))
             placements = pool.place(job.group)
             if placements and (starting := self._dequeue(job)):
+                self.history.backfills += bool(passed)
                 self._start(starting, placements)
                 continue
             if not passed:
@@ -67,7 +70,7 @@ class Controller:
             part.reason, part.wait_status = reason or part.reason, wait_status
             self._end_run(part, state)
             pool.live_jobs -= 1
-            self.timeline.at(self.timeline.later(self.rates.min_job_age), self.table.purge, part)
+            self.timeline.at(self.timeline.later(self.table.min_job_age), self.table.purge, part)
         if job.array and job.array_task_id is not None:
             job.array.active -= 1
             self._unthrottle(self.table.records[job.array.job_id])
@@ -164,6 +167,7 @@ class Controller:
     def _end_run(self, job: Job, state: str) -> None:
         self._vacate(job.shares)
         job.state, job.end_time = state, self.timeline.now
+        self.ledger.note_end(job)
         self.history.note_run(job)
 
     def _vacate(self, shares: Iterable[Share]) -> None:

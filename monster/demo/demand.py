@@ -11,8 +11,8 @@ from monster.demo.pools import Pool
 from monster.demo.rates import MINUTE, Rates
 from monster.demo.timeline import Timeline
 
-_ACCOUNTS = ("physics", "chemistry", "biology", "climate", "engineering", "economics")
-_USERS = [User(f"user{n + 1:02}", 1001 + n, _ACCOUNTS[n % len(_ACCOUNTS)]) for n in range(24)]
+ACCOUNTS = ("physics", "chemistry", "biology", "climate", "engineering", "economics")
+_USERS = [User(f"user{n + 1:02}", 1001 + n, ACCOUNTS[n % len(ACCOUNTS)]) for n in range(24)]
 # A few users submit most of the jobs.
 _ACTIVITY = list(itertools.accumulate(1 / (rank + 2) for rank in range(len(_USERS))))
 

@@ -56,7 +56,7 @@ class History:
     def __init__(self, record: bool) -> None:
         self.holdings: list[Holding] = []
         self.node_states: list[NodeState] = []
-        self.starts = 0
+        self.starts = self.backfills = 0
         self._record = record
         self._runs: dict[tuple[int, int], Run] = {}
         self._open_holdings: dict[Share, Holding] = {}

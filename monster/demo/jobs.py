@@ -104,8 +104,9 @@ class Job:
 class JobTable:
     """The records that slurmctld still shows."""
 
-    def __init__(self, max_job_id: int) -> None:
+    def __init__(self, max_job_id: int, min_job_age: int) -> None:
         self.records: dict[int, Job] = {}
+        self.min_job_age = min_job_age
         self._max_job_id = max_job_id
         self._last_id = 0
         self._second = 0

@@ -12,6 +12,7 @@ from monster.demo.rates import DAY
 NOT_RESPONDING = "Not responding"
 _FAILURE_REASONS = (NOT_RESPONDING, NOT_RESPONDING, "power supply", "kernel panic")
 _DRAIN_REASONS = ("ECC errors", "health check: /scratch not mounted", "link flapping", "Kill task failed")
+_WEAK_EVERY = 16
 
 
 class Outages:
@@ -22,6 +23,7 @@ class Outages:
         self._rates = controller.rates
         self._pools = [pool for pool in controller.pools.values() if not pool.kind.cloud]
         self._nodes = [node for pool in self._pools for node in pool.nodes]
+        self._weak_nodes = self._nodes[::-_WEAK_EVERY][1:] or self._nodes
         self._numbers = itertools.count(1)
 
     def begin(self) -> None:
@@ -51,7 +53,8 @@ class Outages:
         self._take_out(_DRAIN_REASONS, down=False)
 
     def _take_out(self, reasons: Sequence[str], *, down: bool) -> Node | None:
-        node = self._timeline.random.choice(self._nodes)
+        relapse = self._rates.relapses and self._timeline.chance(self._rates.relapses)
+        node = self._timeline.random.choice(self._weak_nodes if relapse else self._nodes)
         if node.reason:
             return None
         node.down, node.drain = down, not down

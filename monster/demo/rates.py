@@ -15,6 +15,11 @@ class Rates:
     job_seconds: float = 4500
     # The depth of the daily and weekly swing in submissions.
     rhythm: float = 0.6
+    # Scales what jobs ask for. At 1 the nodes are full, and a third of the jobs wait.
+    load: float = 1
+    # By what share of the opening's the number of live jobs rises in 30 days, on nodes without and with GPUs.
+    growth: float = 0
+    gpu_growth: float = 0
 
     # Shares of submissions.
     short: float = 0.12  # over within a minute
@@ -36,6 +41,8 @@ class Rates:
     # Per node and day.
     node_failures: float = 0.005
     drains: float = 0.015
+    # The share of failures and drains that strike the same few nodes.
+    relapses: float = 0
     # Per day, in the whole cluster.
     reservations: float = 0.3
     # The mean length of a failure, a drain or a reservation.

@@ -11,6 +11,7 @@ from monster.demo.dialects import Dialect, Record, dialect_of
 from monster.demo.job_replies import job_record, state_records
 from monster.demo.jobs import Job
 from monster.demo.node_replies import node_records, partition_records, reservation_records
+from monster.demo.scheduler_replies import fair_shares, statistics
 from monster.errors import MonsterError
 
 JSON = "application/json"
@@ -50,9 +51,9 @@ def reply(cluster: Cluster, endpoint: str, api_version: int, pretty: bool = Fals
     if endpoint == "ping":
         return body("pings", [dialect.record("ping", {})])
     if endpoint == "diag":
-        times = {"req_time": dialect.number(cluster.now), "req_time_start": dialect.number(1)}
-        statistics = {**times, "jobs_started": cluster.history.starts}
-        return msgspec.json.encode({"statistics": statistics, "meta": _meta(cluster, dialect), "errors": []})
+        return _whole({"statistics": statistics(cluster, dialect)}, cluster, dialect)
+    if endpoint == "shares" and not dialect.old:
+        return _whole({"shares": fair_shares(cluster, dialect)}, cluster, dialect)
     if endpoint in _LISTS:
         return body(endpoint, _LISTS[endpoint](cluster, dialect), "last_update")
     if endpoint == "jobs/state" and not dialect.old:
@@ -67,6 +68,10 @@ def reply(cluster: Cluster, endpoint: str, api_version: int, pretty: bool = Fals
     elif endpoint != "jobs":
         raise ErrorReply
     return body("jobs", (job_record(job, cluster, dialect) for job in jobs), *stamps)
+
+
+def _whole(content: Record, cluster: Cluster, dialect: Dialect) -> bytes:
+    return msgspec.json.encode({**content, "meta": _meta(cluster, dialect), "errors": []})
 
 
 def _find(cluster: Cluster, job_id: str, task: str | None, offset: str | None) -> list[Job]:

@@ -34,7 +34,8 @@ class Workload:
         weights = {pool: len(pool.nodes) * pool.kind.demand for pool in pools}
         self._usual_jobs = {pool: jobs * weight / sum(weights.values()) for pool, weight in weights.items()}
         nodes = sum(len(pool.nodes) for pool in pools)
-        self._demand = Demand(self._timeline, self._rates, _USUAL_JOBS_PER_NODE * nodes / max(jobs, 1))
+        size = self._rates.load * _USUAL_JOBS_PER_NODE * nodes / max(jobs, 1)
+        self._demand = Demand(self._timeline, self._rates, size)
         self._latest: Job | None = None
 
     def begin(self) -> None:
@@ -52,10 +53,15 @@ class Workload:
             timeline.repeat(partial(self._urge, pool), partial(self._consider, pool))
 
     def _fullness(self, pool: Pool) -> float:
-        return pool.live_jobs / self._usual_jobs[pool]
+        return pool.live_jobs / self._wanted_jobs(pool)
+
+    def _wanted_jobs(self, pool: Pool) -> float:
+        months = max(self._timeline.now - self._timeline.opening, 0) / (30 * DAY)
+        growth = self._rates.gpu_growth if pool.kind.gpus else self._rates.growth
+        return self._usual_jobs[pool] * (1 + growth * months)
 
     def _urge(self, pool: Pool) -> float:
-        pace = self._usual_jobs[pool] / self._rates.job_seconds
+        pace = self._wanted_jobs(pool) / self._rates.job_seconds
         return _EAGERNESS * pace * busyness(self._timeline.now, self._rates.rhythm)
 
     def _consider(self, pool: Pool) -> None:

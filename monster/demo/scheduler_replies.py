@@ -1,0 +1,67 @@
+"""slurmctld's counters and fair shares as slurmrestd describes them."""
+
+from random import Random
+
+from monster.demo.cluster import Cluster
+from monster.demo.demand import ACCOUNTS
+from monster.demo.dialects import INFINITE, Dialect, Record
+
+# Each account's raw shares.
+_SHARES = dict(zip(ACCOUNTS, (25, 25, 15, 15, 15, 5), strict=True))
+
+
+def statistics(cluster: Cluster, dialect: Dialect) -> Record:
+    """Cycles take longer with more jobs pending. Looking must not draw on the cluster's own chance."""
+    random, history = Random(cluster.now), cluster.history
+    pending = sum(job.state == "PENDING" for job in cluster.jobs.records.values())
+    cycle, backfill = 400 + 35 * pending, 3000 + 900 * pending
+    return {
+        "req_time": dialect.number(cluster.now),
+        "req_time_start": dialect.number(1),
+        "jobs_started": history.starts,
+        "jobs_pending": pending,
+        "server_thread_count": 2 + int(random.expovariate(0.7)),
+        "agent_queue_size": int(random.expovariate(2)),
+        "dbd_agent_queue_size": int(random.expovariate(1)),
+        "schedule_cycle_last": round(cycle * random.lognormvariate(0, 0.3)),
+        "schedule_cycle_mean": cycle,
+        "schedule_cycle_per_minute": random.randint(1, 4),
+        "bf_cycle_last": round(backfill * random.lognormvariate(0, 0.3)),
+        "bf_cycle_mean": backfill,
+        "bf_depth_mean": pending,
+        "bf_backfilled_jobs": history.backfills,
+        "bf_last_backfilled_jobs": history.backfills,
+        "bf_backfilled_het_jobs": 0,
+    }
+
+
+def fair_shares(cluster: Cluster, dialect: Dialect) -> Record:
+    """The accounts' lines under Fair Tree, which gives an account a level and no factor."""
+    used = cluster.ledger.cpu_seconds
+    total = sum(used.values())
+
+    def ratio(value: float | None) -> object:
+        if dialect.version < 42:
+            return value
+        return INFINITE if value is None else dialect.number(value)
+
+    def line(number: int, name: str, parent: str, shares: int, usage: float) -> Record:
+        share, effective = shares / sum(_SHARES.values()), usage / (total or 1)
+        return {
+            "id": number,
+            "cluster": cluster.name,
+            "name": name,
+            "parent": parent,
+            "partition": "",
+            "shares_normalized": dialect.number(share),
+            "shares": dialect.number(shares if parent else None),
+            "effective_usage": ratio(effective),
+            "usage_normalized": dialect.number(effective),
+            "usage": round(usage),
+            "fairshare": {"factor": ratio(0.0), "level": ratio(share / effective if effective else None)},
+            "type": ["ASSOCIATION"],
+        }
+
+    lines = [line(1, "root", "", sum(_SHARES.values()), total)]
+    lines += [line(n, name, "root", _SHARES[name], used.get(name, 0)) for n, name in enumerate(_SHARES, 2)]
+    return {"shares": lines, "total_shares": 0}

@@ -1,0 +1,62 @@
+"""What `monster demo` stores, against the simulator's own record of the same past."""
+
+import itertools
+
+import pytest
+
+from monster.cli.commands.demo import fill
+from monster.demo import past
+from monster.demo.rates import DAY, HOUR
+from monster.store.database import Database
+from tests.harness import epoch, new_database
+
+END = 1_800_000_000
+HOURS = 9 * 24
+
+
+@pytest.fixture(scope="module")
+def demo(postgresql_url, tmp_path_factory):
+    with new_database(postgresql_url) as db:
+        fill(Database(db.url), tmp_path_factory.mktemp("demo"), END, HOURS)
+        yield db
+
+
+@pytest.fixture(scope="module")
+def truth():
+    cluster = past.cluster_at(past.turns(END, HOURS)[0].time, record=True)
+    cluster.advance(END)
+    return cluster.history
+
+
+def test_each_poll_stands_for_the_time_until_the_next():
+    turns = past.turns(END, 26 * 7 * 24)
+    assert all(one.time + one.interval == later.time for one, later in itertools.pairwise(turns))
+    assert (turns[0].time, turns[-1].time, len(turns) < 1000) == (END - 182 * DAY, END, True)
+
+
+def test_every_run_is_there_however_rare_the_polls(demo, truth):
+    stored = {
+        (job.job_id, epoch(job.submit_time), job.state, epoch(job.start_time), epoch(job.end_time))
+        for job in demo.rows("SELECT * FROM jobs")
+    }
+    assert stored == {(r.job_id, r.submit_time, r.state, r.start_time, r.end_time) for r in truth.runs}
+
+
+def test_the_hours_are_those_that_jobs_held(demo, truth):
+    held = sum(each.cpus * ((each.end_time or END) - each.start_time) for each in truth.holdings) / HOUR
+    # A node that a job gave up before any poll saw it is unknown.
+    assert demo.value("SELECT sum(cpu_hours) FROM hourly_usage") == pytest.approx(held, rel=0.005)
+
+
+def test_there_is_one_gap_and_measured_usage(demo):
+    assert [(epoch(gap.end_time) - epoch(gap.start_time), gap.error) for gap in demo.rows("TABLE gaps")] == [
+        (6 * HOUR, past.GAP_ERROR)
+    ]
+    measured = "cpu_efficiency BETWEEN 0 AND 1.001 AND max_rss_mib > 0 AND energy_joules IS NOT NULL"
+    assert demo.rows(f"SELECT * FROM jobs WHERE end_time > start_time AND ({measured}) IS NOT TRUE") == []
+    assert demo.value("SELECT count(gpu_efficiency) FROM jobs") > 50
+
+
+def test_the_scheduler_has_counters_and_shares(demo):
+    assert demo.value("SELECT count(DISTINCT account) FROM monster_data.fair_shares") == 7
+    assert demo.value("SELECT min(mean_backfill_microseconds) FROM monster_data.diagnostics") > 0
