@@ -1,0 +1,112 @@
+"""`monster export`."""
+
+import contextlib
+import functools
+import importlib.util
+import itertools
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from monster.cli.options import NO_OPTIONS, Options, Switch
+from monster.errors import SettingsError
+
+if TYPE_CHECKING:
+    from monster.export.selection import Selection
+
+
+def export(
+    view: str,
+    /,
+    *,
+    since: Annotated[str | None, Parameter(name="--from", allow_leading_hyphen=True)] = None,
+    until: Annotated[str | None, Parameter(name="--to", allow_leading_hyphen=True)] = None,
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"], allow_leading_hyphen=True)] = None,
+    format: Literal["csv", "parquet"] | None = None,
+    timezone: str | None = None,
+    demo: Switch = False,
+    options: Options = NO_OPTIONS,
+) -> None:
+    """Write a view as CSV, or as Parquet in a folder for each month.
+
+    Parameters
+    ----------
+    view
+        Any view in schema monster, such as jobs or allocations.
+    since
+        Leave out what was over by this time.
+    until
+        Leave out what began at or after this time.
+    output
+        The CSV file (default: standard output), or a new folder for Parquet.
+    format
+        Default: parquet if the output ends in .parquet, else csv.
+    timezone
+        For --from, --to, the months and the times in CSV. Default: this machine's.
+    demo
+        Read the demo's database.
+    """
+    from monster.cli.destination import printing_to, replacing
+    from monster.cli.period import parse_period
+    from monster.cli.progress import progress_bar
+    from monster.cli.times import parse_zone
+    from monster.export.selection import EXPORT, Selection
+    from monster.store.database import open_database
+    from monster.store.query import choose_cluster, reading
+
+    settings, zone = options.demo_settings() if demo else options.settings(), parse_zone(timezone)
+    period = parse_period(since, until, zone)
+    is_parquet = format == "parquet" or (not format and output is not None and output.suffix == ".parquet")
+    folder = _new_folder(output) if is_parquet else None
+    with open_database(settings, create=False) as database, reading(database) as connection:
+        connection.execute(EXPORT["zone"], [str(zone)])
+        cluster = choose_cluster(connection, options.cluster or settings.cluster)
+        selection, bar = Selection(connection, view, cluster, *period), progress_bar()
+        # On the same terminal, a bar would get between the rows.
+        bar.disable |= sys.stdout.isatty() and not folder and str(output or "-") == "-"
+        # rich would send what is printed meanwhile to the bar's own stream.
+        stdout = sys.stdout
+        with bar, contextlib.redirect_stdout(stdout):
+            task = bar.add_task("Exporting", total=None)
+            if not bar.disable:
+                bar.update(task, total=selection.count())
+            advance = functools.partial(bar.advance, task)
+            if folder:
+                from monster.export.parquet import write_parquet
+
+                with replacing(folder) as draft:
+                    count = write_parquet(selection, draft, advance)
+            else:
+                with printing_to(output):
+                    count = _print_csv(selection, advance)
+    print(f"Exported {count:,} rows of {selection.view}.", file=sys.stderr)
+
+
+def _new_folder(output: Path | None) -> Path:
+    if not importlib.util.find_spec("pyarrow"):
+        raise SettingsError("Parquet needs pyarrow: install monster with its extra, monster-hpc[parquet]")
+    if output is None or str(output) == "-":
+        raise SettingsError("Parquet goes to a folder: name one with --output")
+    if output.exists() and (not output.is_dir() or any(output.glob("*"))):
+        raise SettingsError(f"{output} exists, and two exports must not mix: remove it, or name a new folder")
+    return output
+
+
+def _print_csv(selection: "Selection", advance: Callable[[int], None]) -> int:
+    from monster.cli.tables import print_rows
+
+    count = 0
+
+    def counted(rows: Iterator[tuple[Any, ...]]) -> Iterator[tuple[Any, ...]]:
+        nonlocal count
+        while batch := list(itertools.islice(rows, 1000)):
+            yield from batch
+            count += len(batch)
+            advance(len(batch))
+
+    with contextlib.closing(selection.rows()) as rows:
+        print_rows(list(selection.types), counted(rows), "csv")
+    return count

@@ -1,0 +1,45 @@
+"""Results that go to a file."""
+
+import contextlib
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from monster.errors import MonsterError
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Where to write a file or folder that takes the place of `path` once it is whole."""
+    try:
+        if path.exists() and not (path.is_file() or path.is_dir()):
+            # A pipe or a terminal.
+            yield path
+            return
+        target = path.resolve()
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".monster-") as folder:
+            yield (draft := Path(folder) / "draft")
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise MonsterError(f"cannot write {path}: {error.strerror or error}") from None
+
+
+@contextlib.contextmanager
+def printing_to(path: Path | None) -> Iterator[None]:
+    """None and - leave standard output as it is."""
+    if path is None or str(path) == "-":
+        yield
+        return
+    if path.is_dir():
+        raise MonsterError(f"cannot write {path}: it is a folder, so name a file in it")
+    with (
+        replacing(path) as draft,
+        draft.open("w", encoding="utf-8", newline="") as file,
+        contextlib.redirect_stdout(file),
+    ):
+        yield

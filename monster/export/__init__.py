@@ -1,0 +1,1 @@
+"""Streams a view's rows out of the database."""
