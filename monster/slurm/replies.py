@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
-from pydantic import AliasChoices, AliasPath, Field, ValidationError
+from pydantic import AliasChoices, AliasPath, Field, ValidationError, field_validator
 
 from monster.errors import SlurmError
 from monster.slurm.client import Response, SlurmStrained
@@ -55,6 +55,11 @@ class Envelope(Payload):
     )
     errors: list[Problem] | None = None
     warnings: list[Problem] | None = None
+
+    @field_validator("errors")
+    @classmethod
+    def _real_errors(cls, errors: list[Problem] | None) -> list[Problem]:
+        return [error for error in errors or () if error.number != _NOTHING_FOUND]
 
 
 class Splitter:
@@ -116,7 +121,7 @@ class Splitter:
             return [], 0
 
     def _judge(self, response: Response, envelope: Envelope, count: int | None) -> None:
-        errors = [error for error in envelope.errors or () if error.number != _NOTHING_FOUND]
+        errors = envelope.errors or []
         only_accounting = bool(errors) and all(error.about_accounting for error in errors)
         if count and (response.status == 200 or only_accounting):
             return

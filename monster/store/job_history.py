@@ -83,8 +83,9 @@ class JobHistory:
         return news
 
     def flush(self) -> int | None:
-        """Gives the earliest time of which the record of allocations changed."""
+        """Gives the earliest time of which the record of allocations or endings changed."""
         bulk, cluster_id = self._bulk, self._cluster_id
+        ends = [run.end_time for _, run in self._unwritten.values()]
         if self._unlisted:
             bulk.connection.execute(WRITER["unlist_runs"], [cluster_id, list(self._unlisted)])
         if self._unwritten:
@@ -105,7 +106,7 @@ class JobHistory:
         self._unwritten, self._relisted, self._unlisted = {}, set(), set()
         self._supersede_accounting()
         self._waits.flush()
-        return self._allocations.flush()
+        return min(filter(None, [self._allocations.flush(), *ends]), default=None)
 
     def _supersede_accounting(self) -> None:
         connection, cluster = self._bulk.connection, {"cluster_id": self._cluster_id}

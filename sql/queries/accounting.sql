@@ -58,7 +58,7 @@ SELECT import_id, file FROM monster_data.imports WHERE cluster_id = %s ORDER BY 
 UPDATE monster_data.clusters
 SET revision = revision + 1,
     usage_rolled = greatest(pruned, least(usage_rolled, (
-        SELECT monster_data.hour(min(start_time)) FROM monster_data.jobs
+        SELECT monster_data.hour(min(submit_time)) FROM monster_data.jobs
         WHERE cluster_id = %(cluster_id)s AND import_id = %(import_id)s)))
 WHERE cluster_id = %(cluster_id)s
 

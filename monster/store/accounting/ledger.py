@@ -105,12 +105,13 @@ class Ledger:
         reheld = [new for old, new in changes if old is None or old.run.key in moved_keys]
         self._insert([new for _, new in changes], reheld, finished)
         self.counts.update("changed" if old else "added" for old, _ in changes)
-        touched = [held for new in reheld for held in new.held] + [
-            held for old, _ in moved for held in old.held
-        ]
+        # Rollups count allocations over their time, and whole runs at their end.
+        touched = [each.start_time for new in reheld for each in new.held]
+        touched += [each.start_time for old, _ in moved for each in old.held]
+        touched += [each.run.end_time for pair in changes for each in pair if each and each.run.end_time]
         position = {
             "cluster_id": self.cluster_id,
-            "since": min((held.start_time for held in touched), default=None),
+            "since": min(touched, default=None),
             "job_ids": [
                 old.run.job_id for old, new in replaced if old.run != new.run or old.run.key in moved_keys
             ],
