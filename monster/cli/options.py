@@ -7,15 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Parameter
 
 if TYPE_CHECKING:
+    from monster.cli.output import Output
     from monster.settings import Settings
 
 Switch = Annotated[bool, Parameter(negative="", show_default=False)]
 Format = Annotated[Literal["table", "csv", "json"], Parameter(help="How to print the result.")]
-Demo = Annotated[Switch, Parameter(help="Read the demo's database.")]
-Timezone = Annotated[
-    str | None,
-    Parameter(help="The zone of the times typed and printed, such as UTC. Default: the local one."),
-]
 At = Annotated[
     str | None,
     Parameter(help="A stored moment, such as '2027-01-02 03:12', yesterday, '3h ago' or last."),
@@ -62,9 +58,6 @@ class Options:
             **more,
         )
 
-    def reader_settings(self, demo: bool) -> "Settings":
-        return self.demo_settings() if demo else self.settings()
-
     def demo_settings(self) -> "Settings":
         """Nothing but the data directory carries over, so the demo never mixes with real history."""
         from monster.errors import SettingsError
@@ -75,4 +68,22 @@ class Options:
         return Settings.model_construct(data_dir=self.settings().data_dir / "demo")
 
 
+@Parameter(name="*", group="Settings")
+@dataclass(frozen=True, kw_only=True)
+class Reading(Options):
+    """For the commands that print what they read of a cluster."""
+
+    format: Annotated[Format, Parameter(group="Parameters")] = "table"
+    timezone: Annotated[str | None, Parameter(group="Parameters")] = None
+    """The zone of the times typed and printed, such as UTC. Default: the local one."""
+    demo: Annotated[Switch, Parameter(group="Parameters")] = False
+    """Read the demo's database."""
+
+    def begin(self) -> tuple["Output", "Settings"]:
+        from monster.cli.output import Output
+
+        return Output(self.format, self.timezone), self.demo_settings() if self.demo else self.settings()
+
+
 NO_OPTIONS = Options()
+PLAIN_READING = Reading()

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from monster.cli.options import NO_OPTIONS, Demo, Format, Options, Timezone
+from monster.cli.options import PLAIN_READING, Reading
 
 Section = Literal["runs", "waits", "allocations", "steps", "neighbours", "events", "peaks", "gaps"]
 # The details of more array tasks than this are too long to read.
@@ -14,10 +14,7 @@ def job(
     /,
     *,
     section: Section | None = None,
-    format: Format = "table",
-    timezone: Timezone = None,
-    demo: Demo = False,
-    options: Options = NO_OPTIONS,
+    options: Reading = PLAIN_READING,
 ) -> None:
     """Show every run of a job: its wait, its share of each node, its neighbours, and its nodes' troubles.
 
@@ -29,18 +26,18 @@ def job(
         Only this part. Default: all of them, or for CSV the runs.
     """
     from monster.cli import sources
-    from monster.cli.output import Output, note
+    from monster.cli.output import note
     from monster.cli.story_tables import print_job
     from monster.status.job_story import SECTIONS, find_runs, job_story, parse_job_id
 
-    output = Output(format, timezone)
+    output, settings = options.begin()
     parse_job_id(id)
-    with sources.open_history(options.reader_settings(demo), output) as history:
+    with sources.open_history(settings, output) as history:
         runs = find_runs(history, id)
         sources.introduce_period(history, output, None)
         tasks = len({run["job"] for run in runs.rows})
         too_many = output.for_people and not section and tasks > _MOST_JOBS_IN_DETAIL
-        section = section or ("runs" if too_many or format == "csv" else None)
+        section = section or ("runs" if too_many or output.format == "csv" else None)
         story = job_story(history, runs, [section] if section else SECTIONS)
     if output.for_people:
         print_job(output, story, runs)

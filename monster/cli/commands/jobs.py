@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from monster.cli.options import NO_OPTIONS, At, Demo, Format, InPartition, Options, Since, Timezone, Until
+from monster.cli.options import PLAIN_READING, At, InPartition, Reading, Since, Until
 from monster.errors import SettingsError
 
 _ROWS_ON_A_TERMINAL = 100
@@ -21,10 +21,7 @@ def jobs(
     since: Since = None,
     until: Until = None,
     limit: int | None = None,
-    format: Format = "table",
-    timezone: Timezone = None,
-    demo: Demo = False,
-    options: Options = NO_OPTIONS,
+    options: Reading = PLAIN_READING,
 ) -> None:
     """List the stored runs of jobs, in the order of their submission.
 
@@ -46,16 +43,16 @@ def jobs(
 
     from monster.cli import sources
     from monster.cli.layout import terminal_width
-    from monster.cli.output import Output, note
+    from monster.cli.output import note
     from monster.cli.story_tables import job_list
     from monster.status.job_list import Filters, job_rows, unknown_names
     from monster.status.rows import Rows, split_list
 
     if limit is not None and not 0 < limit < 2**63:
         raise SettingsError("--limit is a number of runs: give 1 or more")
-    output = Output(format, timezone)
+    output, settings = options.begin()
     capped = limit is None and output.for_people and terminal_width() is not None
-    with sources.open_history(options.reader_settings(demo), output) as history:
+    with sources.open_history(settings, output) as history:
         period = sources.read_period(history, output, at, since, until)
         users, accounts, partitions, states = map(split_list, (user, account, partition, state))
         filters = Filters(

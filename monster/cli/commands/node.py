@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Literal
 
-from monster.cli.options import NO_OPTIONS, At, Demo, Format, Options, Since, Timezone, Until
+from monster.cli.options import PLAIN_READING, At, Reading, Since, Until
 
 
 def node(
@@ -14,10 +14,7 @@ def node(
     since: Since = None,
     until: Until = None,
     section: Literal["node", "jobs", "states", "boots", "samples", "gaps"] | None = None,
-    format: Format = "table",
-    timezone: Timezone = None,
-    demo: Demo = False,
-    options: Options = NO_OPTIONS,
+    options: Reading = PLAIN_READING,
 ) -> None:
     """Show who ran on a node, its states and its load: at a moment, or by default for its last day.
 
@@ -29,13 +26,12 @@ def node(
         Only this part. Default: all of them, or for CSV the jobs.
     """
     from monster.cli import sources
-    from monster.cli.output import Output
     from monster.cli.story_tables import print_node
     from monster.status.history import INSTANT, Period
     from monster.status.node_story import node_story
 
-    output = Output(format, timezone)
-    with sources.open_history(options.reader_settings(demo), output) as history:
+    output, settings = options.begin()
+    with sources.open_history(settings, output) as history:
         period = sources.read_period(history, output, at, since, until)
         if period is None:
             end = history.last_poll or history.now

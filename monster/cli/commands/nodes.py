@@ -4,18 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from monster.cli.options import (
-    NO_OPTIONS,
-    At,
-    Demo,
-    Exact,
-    Format,
-    InPartition,
-    Options,
-    Since,
-    Switch,
-    Timezone,
-)
+from monster.cli.options import PLAIN_READING, At, Exact, InPartition, Reading, Since, Switch
 
 
 def nodes(
@@ -25,10 +14,7 @@ def nodes(
     out_of_service: Annotated[Switch, Parameter(name=["--out-of-service", "-R"])] = False,
     since: Since = None,
     exact: Exact = False,
-    format: Format = "table",
-    timezone: Timezone = None,
-    demo: Demo = False,
-    options: Options = NO_OPTIONS,
+    options: Reading = PLAIN_READING,
 ) -> None:
     """Show what is allocated and available on each node.
 
@@ -40,12 +26,12 @@ def nodes(
     """
     from monster.cli import cluster_tables as tables
     from monster.cli import sources
-    from monster.cli.output import Output
     from monster.errors import SettingsError
     from monster.status import nodes as status
     from monster.status.rows import split_list
 
-    output, settings, wanted = Output(format, timezone), options.reader_settings(demo), split_list(partition)
+    output, settings = options.begin()
+    wanted = split_list(partition)
     if since is not None:
         if not out_of_service:
             raise SettingsError("--from goes with --out-of-service: for the nodes at a moment, give --at")

@@ -1,6 +1,6 @@
 """`monster partitions`."""
 
-from monster.cli.options import NO_OPTIONS, At, Demo, Format, InPartition, Options, Timezone
+from monster.cli.options import PLAIN_READING, At, InPartition, Reading
 from monster.errors import SlurmError
 
 
@@ -8,22 +8,18 @@ def partitions(
     *,
     partition: InPartition = None,
     at: At = None,
-    format: Format = "table",
-    timezone: Timezone = None,
-    demo: Demo = False,
-    options: Options = NO_OPTIONS,
+    options: Reading = PLAIN_READING,
 ) -> None:
     """Show each partition's CPUs, GPUs and pending jobs.
 
     A node or a job in several partitions counts in each, so the rows do not add up to the cluster.
     """
     from monster.cli.cluster_tables import PARTITIONS
-    from monster.cli.output import Output
     from monster.cli.sources import is_live, read_moment
     from monster.status.partitions import partition_rows
     from monster.status.rows import split_list
 
-    output, settings = Output(format, timezone), options.reader_settings(demo)
+    output, settings = options.begin()
     moment = read_moment(settings, at, output, jobs=True)
     output.rows(partition_rows(moment, split_list(partition)), PARTITIONS)
     output.finish()
