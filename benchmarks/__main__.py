@@ -9,7 +9,7 @@ from pathlib import Path
 
 import structlog
 
-from benchmarks import history, importing, live, metrics, replayed, storage
+from benchmarks import commands, history, importing, live, metrics, replayed, storage
 from monster.store.embedded import embedded_server
 from tests import labs
 
@@ -18,6 +18,7 @@ PARTS = {
     "history": history.measure,
     "storage": storage.measure,
     "import": importing.measure,
+    "commands": commands.measure,
     "metrics": metrics.measure,
     "live": live.measure,
 }

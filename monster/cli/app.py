@@ -22,6 +22,7 @@ def _version() -> str:
 app = App(
     name="monster", help="Keep a Slurm cluster's history in SQL.", version=_version, help_format="plaintext"
 )
+app.register_install_completion_command()
 for module in pkgutil.iter_modules(commands.__path__):
     # A command is the function, or the App, that is named as its module.
     found = getattr(importlib.import_module(f"{commands.__name__}.{module.name}"), module.name)

@@ -4,11 +4,12 @@ import itertools
 import time
 from collections import Counter
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 
 import structlog
 
 from monster.parse.accounting import segment
-from monster.records import Accounted
+from monster.records import Accounted, Segment
 from monster.store.accounting import imports
 from monster.store.accounting.ledger import Ledger
 from monster.store.session import Session
@@ -33,13 +34,21 @@ def load(
 
 
 def add_rows(ledger: Ledger, rows: Iterable[Accounted]) -> None:
-    now, rows = int(time.time()), iter(rows)
-    clamped: list[str] = []
-    while segments := [segment(row, now, clamped) for row in itertools.islice(rows, BATCH_RUNS)]:
+    def store(segments: list[Segment]) -> None:
         stored = ledger.stored(segments)
         if ledger.import_id is not None:
             imports.refuse_shifted_times(segments, stored)
         ledger.add(segments, stored)
-        if clamped:
-            log.warning("clamped values that do not fit INT4", count=len(clamped), first=clamped[:3])
-            clamped.clear()
+
+    now, rows = int(time.time()), iter(rows)
+    clamped: list[str] = []
+    # The next batch is read while the server stores the last.
+    with ThreadPoolExecutor(1) as meanwhile:
+        storing = meanwhile.submit(lambda: None)
+        while segments := [segment(row, now, clamped) for row in itertools.islice(rows, BATCH_RUNS)]:
+            storing.result()
+            storing = meanwhile.submit(store, segments)
+            if clamped:
+                log.warning("clamped values that do not fit INT4", count=len(clamped), first=clamped[:3])
+                clamped.clear()
+        storing.result()
