@@ -146,8 +146,11 @@ def _attempt(row: Accounted, rank: tuple[int, bool, int]) -> Attempt:
 
 
 def _continued(before: Attempt, after: Attempt) -> Attempt:
-    """Accounting splits a run at each resize."""
+    """Accounting splits a run at each resize, and may list a step with the first part only."""
     return after._replace(
+        outcome=after.outcome
+        if after.outcome.batch_state
+        else Outcome(*after.outcome[:2], *before.outcome[2:]),
         megabytes=_largest(before.megabytes, after.megabytes),
         total_megabytes=_largest(before.total_megabytes, after.total_megabytes),
         seconds=None if after.seconds is None else after.seconds + (before.seconds or 0),

@@ -11,8 +11,8 @@ from monster.slurm.gres import count_tasks, gpus_in, parse_tres
 
 T = TypeVar("T")
 
-# R's data.table saves an empty value as "".
-BLANK = frozenset({"", '""', "Unknown", "None", "N/A", "INVALID"})
+# R's data.table saves an empty value as "", and its other writers as NA.
+BLANK = frozenset({"", '""', "Unknown", "None", "N/A", "NA", "INVALID"})
 _NO_LIMIT = frozenset({"UNLIMITED", "Partition_Limit", "INFINITE"})
 # Larger values are Slurm's sentinels, or sums and means of them.
 MAX_MEASURE = 2**57
@@ -28,7 +28,7 @@ _TRES = re.compile(
 _ENERGY = re.compile(r",energy=([0-9]+)(?=,|$)")
 _TOTAL_MEMORY = re.compile(r"(?:^|,)mem=([^,]+)")
 _GPU_PERCENT = re.compile(r"gres/gpuutil=([^,]+)")
-_JOB = re.compile(r"(\d{1,10})(?:_(\d{1,10})|_\[([\d,:%.-]+)\]?|\+(\d{1,10}))?", re.ASCII)
+_JOB = re.compile(r"(\d{1,10})(?:_(\d{1,10})|_\[([\d,:%.-]+)\]|\+(\d{1,10}))?", re.ASCII)
 _STEP = re.compile(r"batch|extern|interactive|TBD|\d{1,10}(?:\+\d{1,10})?", re.ASCII)
 INTO_HOUR = {f":{second // 60:02}:{second % 60:02}": second for second in range(3600)}
 _THOUSANDTHS = {f".{each:03}": each / 1000 for each in range(1000)}
@@ -198,6 +198,20 @@ def totals(text: str) -> tuple[float | None, float | None]:
 def gres(text: str) -> Gpus | None:
     gpus = gpus_in(text.removeprefix("PER_NODE:"))
     return gpus if 0 < sum(gpus.counts) < 2**31 else None
+
+
+def node_list(text: str) -> str:
+    if "=" in text or text.endswith(",") or text.count("[") != text.count("]"):
+        raise ValueError("is not a list of nodes")
+    return text.strip()
+
+
+@remembered
+def licenses(text: str) -> str:
+    """A `|` between two of them means either."""
+    if text and "" in text.split("|"):
+        raise ValueError("is not a list of licenses")
+    return text
 
 
 def job_id(text: str) -> tuple[int, Place]:

@@ -8,7 +8,9 @@ from itertools import pairwise, product
 from monster.slurm.accounting.cells import BLANK, INTO_HOUR, remembered
 from monster.slurm.accounting.rows import LAST_TIME, JobRow, StepRow
 
-_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?: ?(?:Z|[+-]\d\d(?::?\d\d)?))?", re.ASCII)
+_ISO = re.compile(
+    r"\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?: ?(?:Z|[+-]\d\d(?::?\d\d)?))?", re.ASCII
+)
 _NO_VALUE = (2**32 - 2, 2**32 - 1)
 _HOUR = 3600
 _AT_ONCE = 5
@@ -44,7 +46,7 @@ class Clock:
         try:
             if not _ISO.fullmatch(text):
                 raise ValueError
-            written = datetime.fromisoformat(text)
+            written = datetime.fromisoformat(text.replace("/", "-"))
             local = written.replace(tzinfo=written.tzinfo or self._zone)
             first, second = int(local.timestamp()), int(local.replace(fold=1).timestamp())
         except (ValueError, OverflowError):

@@ -60,8 +60,11 @@ COLUMNS = _columns(
     ("AllocGRES%12>gres ReqGRES%12>gres_per_node", cells.gres),
     ("MaxRSS>max_rss_mib AveRSS MaxVMSize AveVMSize MaxPages%8 AvePages", cells.mebibytes),
     ("MaxDiskRead%12 MaxDiskWrite%12 AveDiskRead%14 AveDiskWrite%14", cells.mebibytes),
-    ("NodeList%15>node_list JobName>name User%9>user Account>account Partition>partition QOS>qos", str),
-    ("Cluster>cluster Reason%22>reason Reservation%20>reservation WCKey>wckey Licenses>licenses", str),
+    ("NodeList%15>node_list", cells.node_list),
+    ("Licenses>licenses", cells.licenses),
+    ("User%9>user Account>account Partition>partition QOS>qos", str.strip),
+    ("Cluster>cluster Reason%22>reason Reservation%20>reservation", str.strip),
+    ("JobName>name WCKey>wckey", str),
     ("Constraints%19>features SubmitLine%20>command WorkDir%20>directory", str),
     ("OriginalSLUID%14>sluid SLUID%14>sluid Group%9 Flags%19 Layout%9 McsLabel%12 BlockID%16 QOSREQ", str),
     ("Comment%14 AdminComment%15 SystemComment%15 Extra%14 Container%19 StdIn%20 StdOut%20 StdErr%20", str),
@@ -82,7 +85,7 @@ _FREE_TEXT = frozenset(
     {"JobName", "Constraints", "SubmitLine", "WorkDir", "WCKey", "Licenses", "Comment", "AdminComment"}
     | {"SystemComment", "Extra", "Container", "StdIn", "StdOut", "StdErr"}
 )
-_LISTS = ("TRES", "GRES", "NodeList", "Partition", "Flags")
+_LISTS = ("JobID", "TRES", "GRES", "NodeList", "Partition", "Flags")
 _NOT_IN_A_COLUMN = ("job_id", "place", "estimated")
 
 
@@ -93,6 +96,7 @@ class Columns:
         self.all = [COLUMNS.get(name.lower(), Column(name, None, str, 10)) for name in names]
         self.readers: list[Reader] = [column.read or clock.read for column in self.all]
         self.free = [column.name in _FREE_TEXT or column.name.lower() not in COLUMNS for column in self.all]
+        self.kept = [bool(column.field) or column.name.startswith("JobID") for column in self.all]
         self._clock, self._need_identity = clock, need_identity
         self.at = {column.name: index for index, column in reversed(list(enumerate(self.all)))}
         self._require(need_identity)

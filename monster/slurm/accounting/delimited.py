@@ -12,6 +12,10 @@ _MAX_JOINED_BYTES = 2**20
 _QUOTING_DELIMITERS = (",", ";", "\t")
 
 
+class Ambiguous(ValueError):
+    """The text is a row in more than one way."""
+
+
 class Delimited:
     def __init__(self, columns: Columns, delimiter: str, *, trailing: bool, quoted: bool = False) -> None:
         self.columns = columns
@@ -20,18 +24,20 @@ class Delimited:
         self._count = len(columns.all)
         self._elastic = columns.may_hold(delimiter)
 
-    def read(self, line: bytes) -> Row:
-        """Raises ValueError unless the text is one row, in one way only."""
+    def cells(self, line: bytes) -> list[str]:
         text = line.decode(errors="replace")
         if "\0" in text:
             text = storable(text)
-        if self._trailing:
-            text = text.removesuffix(self._delimiter)
         cells = text.split(self._delimiter)
         if self._quoted and '"' in text:
             cells = self._unquoted(text) or cells
-        if len(cells) != self._count or "\n" in text:
-            cells = self._aligned(cells)
+        if self._trailing and cells.pop().strip():
+            raise ValueError(f"it does not end in {self._delimiter!r}, as the file's other lines do")
+        return cells if len(cells) == self._count and "\n" not in text else self._aligned(cells)
+
+    def read(self, line: bytes) -> Row:
+        """Raises ValueError unless the text is one row, in one way only."""
+        cells = self.cells(line)
         try:
             return self.columns.read(cells)
         except ValueError as error:
@@ -62,19 +68,18 @@ class Delimited:
         extra = text.count(self._delimiter.encode()) - self._count
         return extra > MAX_EXTRA_DELIMITERS or len(text) > _MAX_JOINED_BYTES
 
-    def ends_last_cell(self, line: bytes) -> bool:
-        """Whether this is more of the previous row's last text, and not what is left of another row."""
-        if not self.columns.free[-1] or self.columns.free[0] or self._trailing:
-            return False
+    def is_scrap(self, line: bytes) -> bool:
+        """Whether this is too unlike a row to be what is left of a damaged one."""
         cells = line.decode(errors="replace").split(self._delimiter)
-        return len(cells) <= max(1, self._count // 4) and not all(map(self._fits, range(2), cells))
+        opens_row = self.columns.all[0].read is not str and cells[0].strip() and self._fits(0, cells[0])
+        return len(cells) <= max(2, self._count // 4) and not (opens_row and cells[0][0].isdigit())
 
     def _unquoted(self, text: str) -> list[str] | None:
         try:
             cells = next(csv.reader([text], delimiter=self._delimiter, strict=True))
         except csv.Error:
             return None
-        return cells if len(cells) == self._count else None
+        return cells if len(cells) == self._count + self._trailing else None
 
     def _fits(self, index: int, cell: str) -> bool:
         if "\n" in cell and not self.columns.free[index]:
@@ -93,8 +98,7 @@ class Delimited:
             raise ValueError(miscount)
         # By the extra cells used so far: up to two readings, which differ in something that is kept.
         ways: dict[int, set[tuple[str, ...]]] = {0: {()}}
-        for index, column in enumerate(self.columns.all):
-            kept = column.field or column.name.startswith("JobID")
+        for index, kept in enumerate(self.columns.kept):
             reached: dict[int, set[tuple[str, ...]]] = {}
             for used, readings in ways.items():
                 for total in range(used, (extra if self._elastic[index] else used) + 1):
@@ -111,7 +115,7 @@ class Delimited:
         if others:
             pairs = zip(self.columns.all, first, others[0], strict=True)
             unsure = [column.name for column, one, other in pairs if one != other]
-            raise ValueError(
+            raise Ambiguous(
                 f"a {self._delimiter!r} in a value leaves {' and '.join(unsure[:2])} ambiguous: "
                 "use sacct --json, or a --delimiter that no value holds"
             )

@@ -37,9 +37,8 @@ class Headers:
         between = Counter(re.findall(r"(?<=[A-Za-z])[^A-Za-z0-9]+(?=[A-Za-z])", bare))
         if not (delimiter := self.delimiter or next(iter(dict(between.most_common(1))), None)):
             return None
-        delimiter = delimiter.strip(" ") or delimiter
         trailing = bare.endswith(delimiter)
-        names = [name.strip() for name in bare.removesuffix(delimiter).split(delimiter)]
+        names = [re.sub("[ _]", "", name) for name in bare.removesuffix(delimiter).split(delimiter)]
         if not _are_names(names):
             return None
         return Delimited(self._columns(names), delimiter, trailing=trailing, quoted=bare != text)

@@ -150,6 +150,9 @@ def job_record(row: JobRow, steps: tuple[Step, ...]) -> Accounted:
         end = min((start or row.submit) + (elapsed or 0) + paused, LAST_TIME)
     elif not start and elapsed and end:
         start = max(end - elapsed - paused, 1)
+    if 0 < start < row.submit:
+        # After a resize, Slurm 22.05 counts the new row from the first row's start.
+        start, elapsed = row.submit, elapsed and max(elapsed - (row.submit - start), 0)
     if not started:
         start = 0
     elif end and end < start:
@@ -233,7 +236,7 @@ def job_record(row: JobRow, steps: tuple[Step, ...]) -> Accounted:
         exit_code=code,
         exit_signal=signal,
         derived_exit_code=row.derived_exit[0] if state in EXITED else None,
-        estimated=estimated,
+        estimated=estimated or (tasks is not None and tasks.endswith("...")),
         polled=False,
     )
     return Accounted(

@@ -29,7 +29,7 @@ class Table:
         self._row = re.compile(b" " * places[0].start + cells + b" *", re.DOTALL)
         self._job = ""
 
-    def read(self, line: bytes) -> Row:
+    def cells(self, line: bytes) -> list[str]:
         if not (match := self._row.fullmatch(line if self._padded else line.ljust(self._width))):
             raise ValueError("its values do not line up with the columns: use sacct --parsable2")
         cells = [storable(cell.strip(b" ").decode(errors="replace")) for cell in match.groups()]
@@ -37,6 +37,10 @@ class Table:
             raise ValueError("it is broken across lines")
         if b"+ " in line or line.endswith(b"+"):
             self._mend(cells, [index for index, cell in enumerate(match.groups()) if cell.endswith(b"+")])
+        return cells
+
+    def read(self, line: bytes) -> Row:
+        cells = self.cells(line)
         try:
             row = self.columns.read(cells)
         except ValueError as error:
@@ -54,10 +58,10 @@ class Table:
         return len(line) >= self._width
 
     def is_overfull(self, text: bytes) -> bool:
-        return len(text) > self._width
+        return len(text) > self._width + 1
 
-    def ends_last_cell(self, line: bytes) -> bool:
-        return False
+    def is_scrap(self, line: bytes) -> bool:
+        return not line.strip()
 
     def _mend(self, cells: list[str], cut: list[int]) -> None:
         """A cut value is completed where only one completion exists, and is otherwise unknown."""
