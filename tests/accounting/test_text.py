@@ -168,6 +168,7 @@ def test_files_as_people_save_them():
         plain.replace("a,b", '"a,b"').replace("|", ","),
         "\n".join('"' + line.replace("|", '";"') + '"' for line in plain.splitlines()),
         plain.replace("|", " | ").replace("JobID", "Job ID"),
+        plain.replace("|", " | ", 6),
         plain.replace("|", "§"),
         f"{HEAD}\nUser|JobName|{HEAD}\nann|a,b|1|FAILED|{TIMES}",
     ):

@@ -25,12 +25,12 @@ def tasks(
     *job_ids: str,
     file: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     summary: Switch = False,
+    format: Format = "table",
     plot: Path | None = None,
     user: str | None = None,
     columns: str | None = None,
     delimiter: str | None = None,
     timezone: str | None = None,
-    format: Format = "table",
     demo: Switch = False,
     options: Options = NO_OPTIONS,
 ) -> None:

@@ -17,9 +17,11 @@ class Ambiguous(ValueError):
 
 
 class Delimited:
-    def __init__(self, columns: Columns, delimiter: str, *, trailing: bool, quoted: bool = False) -> None:
+    def __init__(
+        self, columns: Columns, delimiter: str, *, trailing: bool, quoted: bool = False, spaced: bool = False
+    ) -> None:
         self.columns = columns
-        self._delimiter, self._trailing = delimiter, trailing
+        self._delimiter, self._trailing, self._spaced = delimiter, trailing, spaced
         self._quoted = len(delimiter) == 1 and (quoted or delimiter in _QUOTING_DELIMITERS)
         self._count = len(columns.all)
         self._elastic = columns.may_hold(delimiter)
@@ -31,6 +33,8 @@ class Delimited:
         cells = text.split(self._delimiter)
         if self._quoted and '"' in text:
             cells = self._unquoted(text) or cells
+        if self._spaced:
+            cells = [cell.strip(" ") for cell in cells]
         if self._trailing and cells.pop().strip():
             raise ValueError(f"it does not end in {self._delimiter!r}, as the file's other lines do")
         return cells if len(cells) == self._count and "\n" not in text else self._aligned(cells)

@@ -37,11 +37,15 @@ class Headers:
         between = Counter(re.findall(r"(?<=[A-Za-z])[^A-Za-z0-9]+(?=[A-Za-z])", bare))
         if not (delimiter := self.delimiter or next(iter(dict(between.most_common(1))), None)):
             return None
+        mark = self.delimiter or delimiter.strip(" ") or delimiter
+        spaced, delimiter = mark != delimiter, mark
         trailing = bare.endswith(delimiter)
         names = [re.sub("[ _]", "", name) for name in bare.removesuffix(delimiter).split(delimiter)]
         if not _are_names(names):
             return None
-        return Delimited(self._columns(names), delimiter, trailing=trailing, quoted=bare != text)
+        return Delimited(
+            self._columns(names), delimiter, trailing=trailing, quoted=bare != text, spaced=spaced
+        )
 
     def named(self, spellings: Sequence[str], lines: Sequence[bytes]) -> Layout:
         """For a file without a header. `spellings` are as given to sacct --format, widths and all."""
