@@ -112,9 +112,12 @@ class Splitter:
     def _whole_records(self, rest: bytearray, opening: bytes) -> tuple[list[Any], int]:
         """Cuts where the last record seems to open. The cut was right if what precedes it is valid JSON."""
         end = rest.rfind(opening)
-        comma = rest.rfind(b",", 0, max(end, 0))
-        if comma < 0 or rest[comma + 1 : end].strip():
+        # A nested object may open just as a record does, but after a colon.
+        while end > 0 and not rest[max(end - 64, 0) : end].rstrip().endswith(b","):
+            end = rest.rfind(opening, 0, end)
+        if end <= 0:
             return [], 0
+        comma = rest.rfind(b",", 0, end)
         try:
             return self._batch.decode(b"".join((b"[", memoryview(rest)[:comma], b"]"))), end
         except (msgspec.DecodeError, RecursionError, UnicodeError):

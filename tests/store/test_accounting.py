@@ -138,6 +138,11 @@ def test_a_resized_job_is_one_run_in_any_order(db, rig, load, see, events, polle
     assert dict(db.rows(seconds)) == {"n1": 2 * 100, "n2": 2 * 70, "n3": 2 * 60}
 
 
+def test_a_poorer_file_takes_nothing_away(db, load):
+    load(row(1, "FAILED", name="a-long-job-name", exit_code=143, gpus=2, more={"steps": STEPS}))
+    assert load(row(1, "FAILED", name="a-long-jo+", exit_code=15)) == {}
+
+
 def test_suspended_time_is_not_usage(db, load):
     load(row(1, more={"elapsed_seconds": 70}))
     assert held(db, "cpus") == [(2, True, -50, 20), (0, True, 20, 50)]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import msgspec
 from pydantic import ValidationError
@@ -15,15 +14,6 @@ from monster.slurm.replies import Splitter
 from monster.slurm.values import storable
 
 
-class _JobSplitter(Splitter):
-    def _whole_records(self, rest: bytearray, opening: bytes) -> tuple[list[Any], int]:
-        """In compact JSON a job's association opens just as the job does, but never after a comma."""
-        end = rest.rfind(opening)
-        while end > 0 and not rest[max(end - 64, 0) : end].rstrip().endswith(b","):
-            end = rest.rfind(opening, 0, end)
-        return super()._whole_records(rest[: max(end, 0) + len(opening)], opening)
-
-
 def read_slurmdb(response: Response) -> list[Accounted | Rejection]:
     """Raises SlurmError for an error reply, even one with status 200 or with some jobs."""
     records: list[Accounted | Rejection] = []
@@ -33,7 +23,7 @@ def read_slurmdb(response: Response) -> list[Accounted | Rejection]:
 
 def stream_slurmdb(response: Response, take: Callable[[Sequence[Accounted | Rejection]], None]) -> None:
     """If this raises, what `take` was given is not the whole reply."""
-    envelope = _JobSplitter("jobs", msgspec.Raw).split(response, lambda raws: take([*map(_record, raws)]))
+    envelope = Splitter("jobs", msgspec.Raw).split(response, lambda raws: take([*map(_record, raws)]))
     if envelope.errors:
         raise SlurmError(f"{response.path} is incomplete ({envelope.errors[0]}). Check slurmdbd's log.")
 

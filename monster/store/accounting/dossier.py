@@ -81,6 +81,11 @@ def _with_run(old: Run, new: Run) -> Run:
         )
     if not newer:
         return replace(old, resize_time=resize_time, user_name=old.user_name or new.user_name)
+    # sacct cuts a long name with a +, and takes 128 off an exit code.
+    if new.name and new.name.endswith("+") and (old.name or "").startswith(new.name[:-1]):
+        new = replace(new, name=old.name)
+    if new.exit_code is not None and old.exit_code == new.exit_code + 128:
+        new = replace(new, exit_code=old.exit_code)
     given = zip(astuple(old), astuple(new), _BLANK, strict=True)
     run = Run(*(was if value == blank else value for was, value, blank in given))
     waiting = {} if new.array_task_id is None else {"array_tasks": None, "array_task_count": None}

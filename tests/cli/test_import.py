@@ -1,0 +1,56 @@
+import gzip
+
+import pytest
+
+HEADER = "JobID|JobIDRaw|JobName|State|Submit|Start|End|NCPUS|NodeList|Cluster\n"
+
+
+def line(job_id, cluster="lab", start="2026-05-01T10:00:00"):
+    return f"{job_id}|{job_id}|run|COMPLETED|2026-05-01T09:00:00|{start}|2026-05-01T12:00:00|4|n1|{cluster}\n"
+
+
+@pytest.fixture
+def run(db, command, tmp_path):
+    def import_(content, *more):
+        (tmp_path / "jobs").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return command(
+            "import", tmp_path / "jobs", "--database-url", db.url, "--timezone", "Asia/Tokyo", *more
+        )
+
+    return import_
+
+
+def test_twice_and_undone(db, run, command):
+    content = gzip.compress((HEADER + line(1) + line(2)).encode())
+    assert run(content)[:2] == (0, "Read 2 runs of lab: 2 added, 0 changed.\n")
+    assert run(content)[:2] == (0, "Read 2 runs of lab: 0 added, 0 changed.\n")
+    assert db.column("SELECT DISTINCT start_time::text FROM jobs") == ["2026-05-01 01:00:00+00"]
+    assert db.value("SELECT sum(cpu_hours) FROM hourly_usage") == 2 * 4 * 2
+    assert command("import", "--undo", "--database-url", db.url).status == 0
+    assert db.row("SELECT (SELECT count(*) FROM jobs), (SELECT count(*) FROM hourly_usage)") == (0, 0)
+    assert "no import" in command("import", "--undo", "--database-url", db.url).err
+
+
+def test_a_bad_line_is_named_and_the_rest_is_stored(db, run):
+    done = run(HEADER + line(1) + line(2, start="soon") + line(3))
+    assert (done.status, "line 3" in done.err) == (1, True)
+    assert db.column("SELECT job_id FROM jobs ORDER BY 1") == [1, 3]
+
+
+@pytest.mark.parametrize("fault", ["cut short", "two clusters"])
+def test_a_file_that_fails_halfway_leaves_nothing(db, run, monkeypatch, fault):
+    monkeypatch.setattr("monster.collect.accounting.BATCH_RUNS", 100)
+    text = HEADER + "".join(map(line, range(1, 30_000)))
+    assert run(HEADER + line(10**6)).status == 0
+    assert (
+        run(gzip.compress(text.encode())[:-500] if fault == "cut short" else text + line(1, "other")).status
+        == 2
+    )
+    assert db.row("SELECT (SELECT count(*) FROM jobs), (SELECT count(*) FROM imports)") == (1, 1)
+
+
+def test_a_file_that_names_no_cluster(db, run):
+    text = (HEADER + line(1)).replace("|Cluster", "").replace("|lab", "")
+    assert "--cluster" in run(text).err
+    assert run(text, "--cluster", "quanah").status == run(text).status == 0
+    assert db.column("SELECT cluster FROM jobs") == ["quanah"]
