@@ -9,7 +9,7 @@ from monster.demo.rates import DAY, HOUR, MINUTE, Rates
 _RATES = Rates(
     job_seconds=7 * HOUR,
     rhythm=0.9,
-    load=0.4,
+    load=0.43,
     growth=0.1,
     gpu_growth=0.2,
     array_size=6,
