@@ -96,6 +96,26 @@ class CapacitySettings(Section):
     """Count the rest of a node as unallocatable once all of its GPUs are taken."""
 
 
+Rate = Annotated[float, Field(ge=0, le=1e12)]
+
+
+class ReportSettings(Section):
+    target_percent: float = Field(80, ge=1, le=100)
+    """The utilisation to plan for: the report says when demand will pass it, and what to buy."""
+    currency: str = ""
+    """What the rates are in, such as 'EUR'."""
+    cpu_rate: Rate | None = None
+    """The price of a CPU-hour. With any rate set, the report shows costs."""
+    memory_rate: Rate | None = None
+    """The price of a GiB-hour."""
+    gpu_rate: Rate | None = None
+    """The price of a GPU-hour."""
+    gpu_model_rates: dict[str, Rate] = {}
+    """The same for the models that have a price of their own."""
+    billing_rate: Rate | None = None
+    """The price of an hour of one of Slurm's billing units."""
+
+
 class HostRule(Section):
     """Derives BMC names from host names."""
 
@@ -150,6 +170,7 @@ class Settings(BaseSettings):
     slurm: SlurmSettings = SlurmSettings()
     database: DatabaseSettings = DatabaseSettings()
     capacity: CapacitySettings = CapacitySettings()
+    report: ReportSettings = ReportSettings()
     clusters: tuple[ClusterSettings, ...] = ()
     """Several clusters for one process. `cluster` then picks one of them."""
 

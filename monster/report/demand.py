@@ -1,0 +1,90 @@
+"""Demand against capacity, how long jobs waited, and why."""
+
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+
+from monster.report.scope import Scope
+
+_LONGEST = {"hour": timedelta(days=3), "day": timedelta(days=100)}
+
+
+class Load(Struct):
+    """Means. What is installed is known only from polls."""
+
+    running: float
+    waiting: float
+    installed: float | None
+
+
+class Piece(Struct):
+    """Its loads are None if nothing is known of it."""
+
+    start_time: datetime
+    end_time: datetime
+    cpus: Load | None
+    gpus: Load | None
+
+
+class Demand(Struct):
+    step: str
+    pieces: list[Piece]
+
+
+class Waits(Struct):
+    """Of the runs that started in the period."""
+
+    partition: str | None
+    up_to_cpus: int | None
+    runs: int
+    submit_median_seconds: float
+    submit_p95_seconds: float
+    eligible_median_seconds: float | None
+    eligible_p95_seconds: float | None
+
+
+class WaitCause(Struct):
+    kind: str
+    job_hours: float
+    job_hours_by_reason: dict[str, float]
+
+
+def read_demand(scope: Scope) -> Demand:
+    since, until = max(scope.since, scope.first), min(scope.until, scope.last)
+    step = next((name for name, longest in _LONGEST.items() if until - since <= longest), "week")
+    if since >= until:
+        return Demand(step, [])
+    cut = {"step": timedelta(hours=1), "unit": "day"}
+    if step != "hour":
+        # One step that is longer than the period, whatever its clocks did.
+        cut = {"step": until - since + timedelta(days=1), "unit": step}
+    asked = {row.start_time.timestamp(): row for row in scope.rows("demand", since=since, until=until, **cut)}
+    pieces = []
+    for row in scope.rows("installed", since=since, until=until, **cut):
+        jobs = asked.get(row.start_time.timestamp())
+        cpus, gpus = (
+            Load(
+                getattr(jobs, f"running_{name}", 0),
+                getattr(jobs, f"waiting_{name}", 0),
+                getattr(row, name) if row.share else None,
+            )
+            if jobs or row.share
+            else None
+            for name in ("cpus", "gpus")
+        )
+        pieces.append(Piece(scope.local(row.start_time), scope.local(row.end_time), cpus, gpus))
+    return Demand(step, pieces)
+
+
+def read_waits(scope: Scope, *, split: bool) -> list[Waits]:
+    """By partition and size, or all together."""
+    return [Waits(*row) for row in scope.rows("waits", split=split)]
+
+
+def read_wait_causes(scope: Scope) -> list[WaitCause]:
+    kinds: dict[str, dict[str, float]] = {}
+    for row in scope.rows("pending"):
+        reasons = kinds.setdefault(row.reason_kind, {})
+        reasons[row.reason or "None"] = reasons.get(row.reason or "None", 0) + row.job_hours
+    causes = (WaitCause(kind, sum(reasons.values()), reasons) for kind, reasons in kinds.items())
+    return sorted(causes, key=lambda cause: -cause.job_hours)

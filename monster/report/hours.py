@@ -1,0 +1,49 @@
+"""Where the hours went."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from monster.report.scope import Scope
+
+CLASSES = ("allocated", "idle", "unallocatable", "reserved", "maintenance", "powered_down", "down")
+_CAUSES = ("lacking_cpus", "lacking_memory", "lacking_gpus", "held_exclusively")
+
+
+class Split(Struct):
+    """Resource-hours, with memory in GiB. `hours` has the classes and "unobserved"."""
+
+    total_hours: float
+    observed_hours: float
+    hours: dict[str, float]
+    unallocatable_hours_by_cause: dict[str, float]
+
+    def share(self, *classes: str) -> float:
+        """Of what was observed."""
+        return sum(self.hours[name] for name in classes) / self.observed_hours
+
+
+class ResourceHours(Struct):
+    resource: str
+    gpu_model: str | None
+    period: Split
+    previous: Split | None
+
+
+def read_hours(scope: Scope) -> list[ResourceHours]:
+    before = _splits(scope.previous())
+    return [ResourceHours(*key, split, before.get(key)) for key, split in _splits(scope).items()]
+
+
+def _splits(scope: Scope) -> dict[tuple[str, str | None], Split]:
+    splits = {(row.resource, row.gpu_model): _split(row) for row in scope.rows("capacity")}
+    return {key: split for key, split in splits.items() if split.observed_hours > 0}
+
+
+def _split(row: Any) -> Split:
+    def hours(*names: str) -> dict[str, float]:
+        unit = 1024 if row.resource == "memory" else 1
+        return {name: getattr(row, f"{name}_hours") / unit for name in names}
+
+    total, observed = hours("total")["total"], sum(hours(*CLASSES).values())
+    return Split(total, observed, hours(*CLASSES, "unobserved"), hours(*_CAUSES))

@@ -1,0 +1,242 @@
+"""For each pool: what is forecast, what runs out first and when, and what to buy."""
+
+import math
+from datetime import date, timedelta
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from monster.report.curves import Floats
+from monster.report.forecast import MIN_WEEKS, Forecast, forecast
+from monster.report.pools import NodeType, Pool, Resource
+from monster.report.scope import Scope
+from monster.report.usage import grouped, total
+from monster.report.weeks import RECENT_WEEKS, Weeks
+
+# What to buy follows what jobs ask for now, even in a report on a whole year.
+_SHAPES_SPAN = timedelta(days=92)
+
+Verdict = Literal["already", "expected", "possible", "no"]
+
+
+class Crossing(Struct):
+    """The weeks in which the band's top, its middle and its bottom pass the target. None is not in time."""
+
+    verdict: Verdict
+    earliest: date | None = None
+    expected: date | None = None
+    latest: date | None = None
+
+
+class Projection(Struct):
+    """Errors are mean absolute errors of backtests, as shares of demand."""
+
+    method: str
+    shape: str
+    growth_per_week: float
+    error: float
+    fit_error: float
+    last_four_weeks_error: float
+    tested_weeks_ahead: int
+    weeks: list[date]
+    low: list[float]
+    middle: list[float]
+    high: list[float]
+
+
+class Trend(Struct):
+    """Weekly means of one resource, in CPUs, GiB or GPUs. `recent` is that of the last four weeks."""
+
+    resource: Resource
+    installed: float | None
+    history: list[float]
+    recent: float
+    forecast: Projection | None
+    crossing: Crossing | None
+
+    def pressure(self) -> float:
+        """Its share of what is installed, at the end of the forecast or else now."""
+        return (self.forecast.middle[-1] if self.forecast else self.recent) / (self.installed or math.inf)
+
+    def urgency(self) -> tuple[date, float]:
+        """Least for what passes the target first: date.min is already, and date.max is not expected."""
+        crossing = self.crossing or Crossing("no")
+        return date.min if crossing.verdict == "already" else crossing.expected or date.max, -self.pressure()
+
+
+class Purchase(Struct):
+    """Nodes to add, for the forecast's middle and for the top of its band."""
+
+    node_type: str
+    nodes: int
+    nodes_for_high: int
+
+
+class Shape(Struct):
+    gib_per_cpu: float | None
+    cpus_per_gpu: float | None
+
+
+class Outlook(Struct):
+    """`trends` begin with the resource that binds first, where it is known what is installed."""
+
+    kind: str
+    partition: str | None
+    gpu_model: str | None
+    nodes: int
+    shares_nodes_with: list[str]
+    bound_weeks: int
+    capacity_bound: bool
+    trends: list[Trend]
+    # The share of each resource that is allocated, most urgent first: as forecast, or else in the period.
+    pressures: dict[str, float]
+    asked: Shape
+    installed: Shape
+    purchase: Purchase | None
+
+
+class Plan(Struct):
+    as_of: date
+    target: float
+    source: Literal["polls", "accounting"]
+    weeks: list[date]
+    outlooks: list[Outlook]
+
+
+def read_plan(scope: Scope, target: float) -> Plan:
+    inventory = [NodeType(*row) for row in scope.rows("inventory", until=scope.as_of)]
+    recently = max(scope.since, min(scope.until, scope.last) - _SHAPES_SPAN)
+    weeks, shapes = Weeks(scope, inventory), scope.rows("shapes", since=recently)
+    pools = _pools(scope, inventory, weeks)
+    outlooks = [_outlook(pool, inventory, weeks, shapes, target) for pool in pools]
+    if len(weeks.mondays) < MIN_WEEKS:
+        rows = scope.rows("shares")
+        for pool, outlook in zip(pools, outlooks, strict=True):
+            outlook.pressures = _period_shares(pool, rows)
+    source: Literal["polls", "accounting"] = "polls" if weeks.from_polls else "accounting"
+    return Plan(scope.local(scope.as_of).date(), target, source, weeks.mondays, outlooks)
+
+
+def _pools(scope: Scope, inventory: list[NodeType], weeks: Weeks) -> list[Pool]:
+    whole = Pool("partition", scope.partition) if scope.partition else Pool("cluster")
+    names = {name for each in inventory for name in each.partitions} if inventory else weeks.partitions()
+    models = {model for each in whole.members(inventory) for model in each.gpu_models}
+    models = models if inventory else weeks.gpu_models(scope.partition)
+    partitions = [] if scope.partition else [Pool("partition", name) for name in sorted(names)]
+    return [
+        whole,
+        *partitions,
+        *(Pool("gpu_model", scope.partition, each) for each in sorted(models, key=str)),
+    ]
+
+
+def _outlook(
+    pool: Pool, inventory: list[NodeType], weeks: Weeks, shapes: list[Any], target: float
+) -> Outlook:
+    members, trends = pool.members(inventory), []
+    for resource in pool.resources:
+        held, installed = weeks.held(pool, resource), pool.installed(members, resource)
+        if len(held) and (installed if members else held.any()):
+            made = forecast(weeks.numbers, held)
+            trends.append(_trend(resource, installed or None, held, made, weeks.mondays[-1], target))
+    trends.sort(key=Trend.urgency)
+    others = {name for each in members for name in each.partitions} - {pool.partition}
+    bound = weeks.bound_weeks(pool)
+    asked = (
+        [] if pool.kind == "gpu_model" else [row for row in shapes if pool.partition in (None, row.partition)]
+    )
+    with_gpus = [each for each in members if each.gpu_models]
+    return Outlook(
+        *pool,
+        nodes=sum(each.nodes for each in members),
+        shares_nodes_with=sorted(others) if pool.kind == "partition" else [],
+        bound_weeks=bound,
+        capacity_bound=2 * bound > min(len(weeks.mondays), RECENT_WEEKS),
+        trends=trends,
+        pressures={trend.resource: trend.pressure() for trend in trends if trend.installed},
+        asked=Shape(
+            _ratio(total(asked, "memory_mib_hours") / 1024, total(asked, "cpu_hours")),
+            _ratio(total(asked, "gpu_job_cpu_hours"), total(asked, "gpu_hours")),
+        ),
+        installed=Shape(
+            _ratio(pool.installed(members, "memory"), pool.installed(members, "cpu")),
+            _ratio(pool.installed(with_gpus, "cpu"), Pool("cluster").installed(with_gpus, "gpu")),
+        ),
+        purchase=_purchase(pool, members, trends, target),
+    )
+
+
+def _period_shares(pool: Pool, rows: list[Any]) -> dict[str, float]:
+    own = [row for row in rows if row.partition == pool.partition and row.resource in pool.resources]
+    shares = {
+        resource: total(parts, "allocated_hours") / total(parts, "observed_hours")
+        for resource, parts in grouped((row for row in own if pool.counts(row.gpu_model)), "resource").items()
+    }
+    return dict(sorted(shares.items(), key=lambda item: -item[1]))
+
+
+def _trend(
+    resource: Resource,
+    installed: float | None,
+    held: Floats,
+    made: Forecast | None,
+    last: date,
+    target: float,
+) -> Trend:
+    trend = Trend(resource, installed, held.tolist(), float(held[-4:].mean()), None, None)
+    if made is None:
+        return trend
+    mondays = [last + timedelta(weeks=ahead + 1) for ahead in range(len(made.middle))]
+    errors = made.fit_error, made.last_four_weeks_error
+    trend.forecast = Projection(
+        made.method,
+        made.curve.shape,
+        made.curve.slope,
+        min(errors),
+        *errors,
+        made.tested_weeks_ahead,
+        mondays,
+        made.low.tolist(),
+        made.middle.tolist(),
+        made.high.tolist(),
+    )
+    if installed:
+        limit = target * installed
+        top, middle, bottom = (
+            next((monday for monday, value in zip(mondays, line, strict=True) if value > limit), None)
+            for line in (made.high, made.middle, made.low)
+        )
+        verdict: Verdict = "expected" if middle else "possible" if top else "no"
+        trend.crossing = (
+            Crossing("already") if trend.recent > limit else Crossing(verdict, top, middle, bottom)
+        )
+    return trend
+
+
+def _purchase(pool: Pool, members: list[NodeType], trends: list[Trend], target: float) -> Purchase | None:
+    """Of the type that supplies most of what binds first, among those that have all that runs short."""
+    ahead = [
+        (each.resource, each.installed, each.forecast) for each in trends if each.installed and each.forecast
+    ]
+    if not ahead:
+        return None
+    middle = {resource: max(made.middle) / target - installed for resource, installed, made in ahead}
+    high = {resource: max(made.high) / target - installed for resource, installed, made in ahead}
+    short = [resource for resource, missing in middle.items() if missing > 0]
+    suitable = [each for each in members if all(pool.per_node(each, resource) for resource in short)]
+    if not suitable:
+        return None
+    node = max(
+        suitable,
+        key=lambda node: pool.installed((each for each in members if each.label == node.label), ahead[0][0]),
+    )
+    sizes = {resource: size for resource in high if (size := pool.per_node(node, resource))}
+    nodes, for_high = (
+        max([0, *(math.ceil(missing[resource] / size) for resource, size in sizes.items())])
+        for missing in (middle, high)
+    )
+    return Purchase(node.label, nodes, for_high)
+
+
+def _ratio(amount: float, per: float) -> float | None:
+    return amount / per if amount and per else None

@@ -1,0 +1,144 @@
+-- The report reads only schema monster, so the read-only role can make it.
+
+-- name: bounds
+-- Before the first poll or the first end of a run, only the jobs that lasted long enough are known.
+SELECT first_time, last_time, first_poll, jobs_seen,
+       least(first_poll, (SELECT end_time FROM monster.jobs WHERE cluster = %(cluster)s AND end_time IS NOT NULL
+                          ORDER BY end_time LIMIT 1)) AS whole_from
+FROM monster.history_bounds WHERE cluster = %(cluster)s
+
+-- name: has_partition
+SELECT EXISTS (SELECT FROM monster.partitions WHERE cluster = %(cluster)s AND partition = %(partition)s)
+    OR EXISTS (SELECT FROM monster.hourly_usage WHERE cluster = %(cluster)s AND partition = %(partition)s) AS found
+
+-- name: partitions
+SELECT partition FROM monster.partitions WHERE cluster = %(cluster)s
+UNION SELECT partition FROM monster.hourly_usage WHERE cluster = %(cluster)s AND partition IS NOT NULL
+ORDER BY 1
+
+-- name: coverage
+SELECT coalesce(max(observed_share), 0) AS share FROM monster.coverage(%(since)s, %(until)s, %(cluster)s)
+
+-- name: capacity
+SELECT * FROM monster.capacity_hours(%(since)s, %(until)s, %(cluster)s, %(partition)s::text IS NOT NULL)
+WHERE partition IS NOT DISTINCT FROM %(partition)s AND resource <> 'node' AND total_hours > 0
+ORDER BY array_position('{cpu,memory,gpu}', resource), total_hours DESC
+
+-- name: demand
+-- Hours are finer than monster.demand cuts, so each is asked for alone.
+WITH parts AS (
+    SELECT d.* FROM generate_series(%(since)s::timestamptz, %(until)s::timestamptz - interval '1 microsecond', %(step)s) start,
+         monster.demand(start, least(start + %(step)s, %(until)s), %(cluster)s, %(unit)s, %(zone)s) d)
+SELECT start_time, end_time, sum(running_cpus) AS running_cpus, sum(waiting_cpus) AS waiting_cpus,
+       sum(running_gpus) AS running_gpus, sum(waiting_gpus) AS waiting_gpus
+FROM parts WHERE %(partition)s::text IS NULL OR partition = %(partition)s
+GROUP BY 1, 2
+
+-- name: installed
+SELECT start_time, end_time,
+       (SELECT coalesce(max(observed_share), 0) FROM monster.coverage(start_time, end_time, %(cluster)s)) AS share,
+       c.cpu_hours / h.hours AS cpus, c.gpu_hours / h.hours AS gpus
+FROM generate_series(%(since)s::timestamptz, %(until)s::timestamptz - interval '1 microsecond', %(step)s) start,
+     monster.periods(start, least(start + %(step)s, %(until)s), %(unit)s, %(zone)s),
+     LATERAL (SELECT date_part('epoch', end_time - start_time) / 3600 AS hours) h,
+     LATERAL (SELECT sum(total_hours) FILTER (WHERE resource = 'cpu') AS cpu_hours,
+                     sum(total_hours) FILTER (WHERE resource = 'gpu') AS gpu_hours
+              FROM monster.capacity_hours(start_time, end_time, %(cluster)s, %(partition)s::text IS NOT NULL)
+              WHERE partition IS NOT DISTINCT FROM %(partition)s) c
+ORDER BY 1
+
+-- name: waits
+SELECT partition, up_to_cpus, runs::bigint, submit_median_seconds, submit_p95_seconds, eligible_median_seconds,
+       eligible_p95_seconds
+FROM monster.wait_percentiles(
+    %(since)s, %(until)s, %(cluster)s, by_partition => %(split)s, by_size => %(split)s,
+    in_partitions => CASE WHEN %(partition)s::text IS NOT NULL THEN ARRAY[%(partition)s] END)
+
+-- name: pending
+SELECT reason_kind, reason, job_hours
+FROM monster.pending_hours(%(since)s, %(until)s, %(cluster)s, %(partition)s::text IS NOT NULL)
+WHERE partition IS NOT DISTINCT FROM %(partition)s AND job_hours > 0
+ORDER BY job_hours DESC
+
+-- name: usage
+SELECT account, user_name, gpu_model, sum(cpu_hours) AS cpu_hours, sum(memory_mib_hours) / 1024 AS memory_gib_hours,
+       sum(gpu_hours) AS gpu_hours, sum(billing_hours) AS billing_hours
+FROM monster.usage_hours(%(since)s, %(until)s, %(cluster)s)
+WHERE %(partition)s::text IS NULL OR partition = %(partition)s
+GROUP BY 1, 2, 3
+
+-- name: outcomes
+SELECT user_name, state, sum(runs)::bigint AS runs, sum(cpu_hours) AS cpu_hours,
+       sum(measured_cpu_hours) AS measured_cpu_hours, sum(unused_cpu_hours) AS unused_cpu_hours,
+       sum(measured_memory_mib_hours) / 1024 AS measured_memory_hours,
+       sum(unused_memory_mib_hours) / 1024 AS unused_memory_hours,
+       sum(measured_gpu_hours) AS measured_gpu_hours, sum(unused_gpu_hours) AS unused_gpu_hours
+FROM monster.outcomes(%(since)s, %(until)s, %(cluster)s)
+WHERE %(partition)s::text IS NULL OR %(partition)s = split_part(partition, ',', 1)
+GROUP BY 1, 2
+
+-- name: availability
+SELECT sum(up_hours) / nullif(sum(up_hours + outage_hours), 0) AS availability, sum(outage_hours) AS outage_node_hours,
+       sum(up_hours) / nullif(sum(outages)::float8, 0) AS mtbf_hours,
+       sum(repair_hours) / nullif(sum(repairs)::float8, 0) AS mttr_hours
+FROM monster.availability(%(since)s, %(until)s, %(cluster)s)
+WHERE %(partition)s::text IS NULL OR %(partition)s = ANY(partitions)
+
+-- name: outages
+SELECT node, bmc, service_tag, reason, hours, cpu_hours, gpu_hours, job_ids
+FROM monster.outages(%(since)s, %(until)s, %(cluster)s)
+WHERE %(partition)s::text IS NULL OR %(partition)s = ANY(partitions)
+ORDER BY start_time
+
+-- name: inventory
+SELECT node_type, partitions, nodes, cpus, memory_mib, gpu_models, gpu_counts
+FROM monster.inventory(%(until)s, %(cluster)s)
+
+-- name: weeks
+-- Where retention has deleted the jobs of a week without polls, its rollup shows that accounting knew them.
+SELECT w.start_time, w.end_time, c.share, c.jobs_share,
+       w.end_time = (date_trunc('week', w.start_time AT TIME ZONE %(zone)s) + interval '7 days') AT TIME ZONE %(zone)s
+           AND w.start_time = date_trunc('week', w.start_time, %(zone)s) AS whole,
+       c.jobs_share < 1 AND (
+           EXISTS (SELECT FROM monster.jobs j WHERE j.cluster = %(cluster)s AND j.source <> 'polls'
+                   AND j.end_time >= w.start_time AND j.end_time < w.end_time)
+           OR c.share = 0 AND EXISTS (SELECT FROM monster.outcomes(w.start_time, w.end_time, %(cluster)s))) AS accounted
+FROM monster.periods(%(since)s, %(until)s, 'week', %(zone)s) w,
+     LATERAL (SELECT coalesce(max(observed_share), 0) AS share, coalesce(max(jobs_observed_hours / hours), 0) AS jobs_share
+              FROM monster.coverage(w.start_time, w.end_time, %(cluster)s)) c
+ORDER BY 1
+
+-- name: polled_weeks
+-- Means over the observed hours. A row with no partition is the cluster's.
+SELECT w.start_time, h.partition, h.resource, h.gpu_model, h.allocated_hours / c.observed_hours AS held,
+       h.unallocatable_hours / c.observed_hours AS unallocatable
+FROM unnest(%(starts)s::timestamptz[], %(ends)s::timestamptz[]) w (start_time, end_time),
+     monster.coverage(w.start_time, w.end_time, %(cluster)s) c,
+     (VALUES (false), (true)) b (by_partition),
+     monster.capacity_hours(w.start_time, w.end_time, %(cluster)s, b.by_partition) h
+WHERE h.resource <> 'node'
+
+-- name: used_weeks
+SELECT w.start_time, u.partition, u.gpu_model, sum(cpu_hours) / h.hours AS cpus,
+       sum(memory_mib_hours) / h.hours AS memory_mib, sum(gpu_hours) / h.hours AS gpus
+FROM unnest(%(starts)s::timestamptz[], %(ends)s::timestamptz[]) w (start_time, end_time),
+     LATERAL (SELECT date_part('epoch', w.end_time - w.start_time) / 3600 AS hours) h,
+     monster.usage_hours(w.start_time, w.end_time, %(cluster)s) u
+GROUP BY 1, 2, 3, h.hours
+
+-- name: backlog
+SELECT start_time, partition, gpu_model, running_cpus, waiting_cpus, running_gpus, waiting_gpus
+FROM monster.demand(%(since)s, %(until)s, %(cluster)s, 'week', %(zone)s)
+
+-- name: shares
+SELECT partition, resource, gpu_model, allocated_hours, total_hours - unobserved_hours AS observed_hours
+FROM (VALUES (false), (true)) b (by_partition), monster.capacity_hours(%(since)s, %(until)s, %(cluster)s, b.by_partition)
+WHERE total_hours - unobserved_hours > 0.001
+
+-- name: shapes
+-- Ratios of sums, so each job counts by its size and hours.
+SELECT partition, sum(memory_mib * hours) FILTER (WHERE cpus > 0) AS memory_mib_hours,
+       sum(cpu_hours) FILTER (WHERE memory_mib IS NOT NULL) AS cpu_hours,
+       sum(cpu_hours) FILTER (WHERE gpus > 0) AS gpu_job_cpu_hours, sum(gpu_hours) FILTER (WHERE cpus > 0) AS gpu_hours
+FROM monster.request_shapes(%(since)s, %(until)s, %(cluster)s)
+GROUP BY 1
