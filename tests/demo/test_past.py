@@ -1,6 +1,7 @@
 """What `monster demo` stores, against the simulator's own record of the same past."""
 
 import itertools
+from collections import Counter
 
 import pytest
 
@@ -35,11 +36,14 @@ def test_each_poll_stands_for_the_time_until_the_next():
 
 
 def test_every_run_is_there_however_rare_the_polls(demo, truth):
-    stored = {
-        (job.job_id, epoch(job.submit_time), job.state, epoch(job.start_time), epoch(job.end_time))
+    # Ids are left out, since how long finished jobs stay listed decides which ones are free.
+    stored = Counter(
+        (job.user_name, epoch(job.submit_time), job.state, epoch(job.start_time), epoch(job.end_time))
         for job in demo.rows("SELECT * FROM jobs")
-    }
-    assert stored == {(r.job_id, r.submit_time, r.state, r.start_time, r.end_time) for r in truth.runs}
+    )
+    assert stored == Counter(
+        (r.user_name, r.submit_time, r.state, r.start_time, r.end_time) for r in truth.runs
+    )
 
 
 def test_the_hours_are_those_that_jobs_held(demo, truth):
