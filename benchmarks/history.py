@@ -1,17 +1,25 @@
 """Whether a poll slows as the history grows."""
 
+import contextlib
+import math
 import statistics
 import time
 from pathlib import Path
 
 from benchmarks.figures import Figure
 from benchmarks.replayed import POLLS, START, Shape, served
+from monster.store.database import Database
+from monster.store.rollups import tidy
+from monster.store.session import Session
 from tests.harness import Rig, new_database
 
 
-def add_past(db):
-    """Thirty days and a million jobs, made from what the first poll stored."""
-    db.rows((Path(__file__).parent / "past.sql").read_text())
+def add_past(db, days=30):
+    """Made from what the first poll stored, with a million jobs in thirty days."""
+    db.rows(f"SET past.days = {days};" + (Path(__file__).parent / "past.sql").read_text())
+    db.rows("ANALYZE")
+    with contextlib.closing(Session(Database(db.url))) as session:
+        tidy(session, db.value("SELECT cluster FROM clusters"), math.inf)
     db.rows("VACUUM ANALYZE")
     db.rows("CHECKPOINT")
 

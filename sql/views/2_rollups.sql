@@ -15,13 +15,24 @@ BEGIN
 END
 $$;
 
--- The seconds that a period has in each hour.
+-- Steps of a week begin on Monday.
+CREATE OR REPLACE FUNCTION monster_data.step_of(moment timestamptz, step interval) RETURNS timestamptz
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN date_bin(step, moment, timestamptz '2000-01-03 00:00Z');
+
+-- The seconds that a period has in each step.
+CREATE OR REPLACE FUNCTION monster_data.by_step(since timestamptz, until timestamptz, step interval)
+RETURNS TABLE (start_time timestamptz, seconds double precision)
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT start_time, date_part('epoch', least(until, start_time + step) - greatest(since, start_time))
+    FROM generate_series(monster_data.step_of(since, step), until - interval '1 microsecond', step) start_time
+    WHERE until > since
+$$;
+
 CREATE OR REPLACE FUNCTION monster_data.by_hour(since timestamptz, until timestamptz)
 RETURNS TABLE (hour timestamptz, seconds double precision)
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT hour, date_part('epoch', least(until, hour + interval '1 hour') - greatest(since, hour))
-    FROM generate_series(monster_data.hour(since), until - interval '1 microsecond', interval '1 hour') hour
-    WHERE until > since
+    SELECT * FROM monster_data.by_step(since, until, interval '1 hour')
 $$;
 
 -- A poll that comes later than this has a gap before it. records.is_gap says the same in Python.

@@ -22,11 +22,12 @@ first_poll: The first poll that saw nodes. NULL if there is only accounting.
 jobs_seen: When jobs were last seen. What still runs is counted up to then.
 $$);
 
+-- With an outer join, a search for the polls of no cluster would read them all.
 CREATE OR REPLACE VIEW monster.polls AS
-SELECT c.name AS cluster, p.time, p.error IS NULL AS ok, p.error, p.api_version, p.duration_seconds,
-       p.rejected, p.clamped, p.saw_nodes, p.saw_jobs, p.interval_seconds, p.slurm_version
-FROM monster_data.polls p
-LEFT JOIN monster_data.clusters c USING (cluster_id);
+SELECT cluster, time, error IS NULL AS ok, error, api_version, duration_seconds,
+       rejected, clamped, saw_nodes, saw_jobs, interval_seconds, slurm_version
+FROM (SELECT c.name AS cluster, p.* FROM monster_data.polls p JOIN monster_data.clusters c USING (cluster_id)
+      UNION ALL SELECT NULL, * FROM monster_data.polls WHERE cluster_id IS NULL) p;
 
 CALL monster_data.describe('polls', $$
 One row per poll, good or failed.

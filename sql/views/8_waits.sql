@@ -76,7 +76,7 @@ RETURNS TABLE (
     eligible_p95_seconds float8)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off SET work_mem = '64MB' AS $$
     SELECT name, time, partition, up_to_cpus, runs, submitted[1], submitted[2], eligible[1], eligible[2]
-    FROM (SELECT cluster_id, date_bin(whole_hours(step), hour, timestamptz '2000-01-03 00:00Z') AS time,
+    FROM (SELECT cluster_id, step_of(hour, whole_hours(step)) AS time,
                  CASE WHEN by_partition THEN partition END AS partition,
                  CASE WHEN by_size THEN up_to_cpus END AS up_to_cpus,
                  sum(cardinality(submit_waits)) AS runs, array_agg(h) AS hours

@@ -1,0 +1,54 @@
+-- name: accounts
+WITH used AS (
+    SELECT $__timeGroupAlias(hour, $__interval), coalesce(account, '(none)') AS account, sum(cpu_hours) AS hours
+    FROM monster.hourly_usage
+    WHERE cluster = :cluster AND hour > :since - interval '1 hour' AND hour < :until AND :job_chosen AND :user_chosen
+    GROUP BY 1, 2
+), largest AS (
+    SELECT account FROM used GROUP BY 1 ORDER BY sum(hours) DESC, 1 LIMIT 10
+)
+SELECT time, CASE WHEN account IN (SELECT account FROM largest) THEN account ELSE '(others)' END AS metric,
+       sum(hours) AS value
+FROM used GROUP BY 1, 2 ORDER BY 1, 2
+
+-- name: ended
+SELECT $__timeGroupAlias(hour, $__interval), state AS metric, sum(runs) AS value
+FROM monster.hourly_outcomes
+WHERE cluster = :cluster AND hour > :since - interval '1 hour' AND hour < :until AND :job_chosen AND :user_chosen
+GROUP BY 1, 2 ORDER BY 1, 2
+
+-- name: users
+SELECT user_name AS "User", account AS "Account", round(sum(cpu_hours)::numeric, 1) AS "CPU-hours",
+       round(sum(gpu_hours)::numeric, 1) AS "GPU-hours", round(sum(memory_mib_hours) / 1024) AS "GiB-hours",
+       round(sum(billing_hours)::numeric, 1) AS "Billing-hours"
+FROM monster.usage_hours(:period) WHERE :job_chosen AND :user_chosen
+GROUP BY 1, 2 ORDER BY 3 DESC, 1 LIMIT 100
+
+-- name: waste
+SELECT user_name AS "User", sum(runs) AS "Runs", round(sum(unused_cpu_hours)) AS "Unused CPU-hours",
+       1 - sum(unused_cpu_hours) / nullif(sum(measured_cpu_hours), 0) AS "CPU efficiency",
+       round(sum(unused_memory_mib_hours) / 1024) AS "Unused GiB-hours",
+       round(coalesce(sum(cpu_hours) FILTER (WHERE state NOT IN ('COMPLETED', 'CANCELLED')), 0)) AS "CPU-hours that failed"
+FROM monster.outcomes(:period) WHERE :job_chosen AND :user_chosen
+GROUP BY 1 ORDER BY 3 DESC NULLS LAST, 6 DESC, 1 LIMIT 100
+
+-- name: latest
+SELECT job_id::text AS "Job", user_name AS "User", :run
+FROM monster.jobs
+WHERE cluster = :cluster AND $__timeFilter(end_time) AND :job_chosen AND :user_chosen
+ORDER BY end_time DESC LIMIT 200
+
+-- name: runs
+SELECT submit_time AS "Submitted", user_name AS "User", :run
+FROM monster.jobs WHERE cluster = :cluster AND job_id = :job ORDER BY submit_time
+
+-- name: shares
+SELECT node AS "Node", bmc AS "BMC", start_time AS "From", end_time AS "Until", cpus AS "CPUs", cpu_ids AS "CPU ids",
+       memory_mib AS "Memory", gpus AS "GPUs", array_to_string(gpu_indexes, ',') AS "GPU indexes"
+FROM monster.allocations WHERE cluster = :cluster AND job_id = :job ORDER BY start_time, node
+
+-- name: load
+SELECT time, node AS metric, cpu_load AS value FROM :job_series ORDER BY 1, 2
+
+-- name: memory
+SELECT time, node AS metric, memory_used_mib AS value FROM :job_series ORDER BY 1, 2

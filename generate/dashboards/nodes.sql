@@ -1,0 +1,41 @@
+-- name: reliability
+SELECT sum(up_hours) / nullif(sum(up_hours + outage_hours), 0) AS "Availability", sum(outages) AS "Outages",
+       sum(up_hours) / nullif(sum(outages), 0) AS "MTBF", sum(repair_hours) / nullif(sum(repairs), 0) AS "MTTR"
+FROM monster.availability(:period) WHERE :node_chosen
+
+-- name: timeline
+SELECT time, node, condition FROM monster.node_timeline(:period, :partitions) ORDER BY 1, 2
+
+-- name: out
+SELECT node AS "Node", n.bmc AS "BMC", n.service_tag AS "Service tag",
+       array_to_string(s.state || s.flags, '+') AS "State", s.reason AS "Reason", s.reason_user AS "Set by",
+       coalesce(s.reason_time, s.start_time) AS "Since"
+FROM monster.node_capacity c
+JOIN monster.node_states s USING (cluster, node)
+JOIN monster.nodes n USING (cluster, node)
+WHERE cluster = :cluster AND c.end_time IS NULL AND s.end_time IS NULL
+  AND c.spare_class IN ('down', 'maintenance') AND :node_chosen
+ORDER BY "Since", 1
+
+-- name: outages
+SELECT node AS "Node", bmc AS "BMC", service_tag AS "Service tag", start_time AS "From", end_time AS "Until",
+       round(hours::numeric, 1) AS "Hours in range", reason AS "Reason", reason_user AS "Set by",
+       array_to_string(job_ids, ' ') AS "Jobs hit", round(lost_cpu_hours) AS "CPU-hours lost"
+FROM monster.outages(:period) WHERE :node_chosen
+ORDER BY start_time DESC, 1 LIMIT 500
+
+-- name: load
+SELECT time, cpu_load AS "load", allocated_cpus AS allocated
+FROM monster.node_series(:period, :step, ARRAY[:node]) ORDER BY 1
+
+-- name: memory
+SELECT time, memory_used_mib AS "used", allocated_memory_mib AS allocated
+FROM monster.node_series(:period, :step, ARRAY[:node]) ORDER BY 1
+
+-- name: jobs
+SELECT job_id::text AS "Job", name AS "Name", user_name AS "User", state AS "State", start_time AS "From",
+       end_time AS "Until", cpus AS "CPUs", memory_mib AS "Memory", gpus AS "GPUs",
+       array_to_string(gpu_indexes, ',') AS "GPU indexes"
+FROM monster.allocations_during(:since, :until)
+WHERE cluster = :cluster AND node = :node
+ORDER BY start_time DESC, job_id LIMIT 500

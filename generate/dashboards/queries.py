@@ -1,0 +1,37 @@
+"""The panels' SQL, with its shorthand written out as Grafana's macros and variables."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from grafana_foundation_sdk.cog.variants import Dataquery
+from grafana_foundation_sdk.models.common import DataSourceRef
+
+POSTGRESQL = "grafana-postgresql-datasource"
+DATASOURCE = DataSourceRef(type_val=POSTGRESQL, uid="${datasource}")
+
+
+def panel_sql(file: str, name: str) -> str:
+    text = (Path(__file__).parent / f"{file}.sql").read_text(encoding="utf-8")
+    (block,) = re.findall(rf"^-- name: {name}\n(.*?)(?=^-- name: |\Z)", text, re.MULTILINE | re.DOTALL)
+    return re.sub(r"(?<![:\w]):([a-z_]+)", lambda found: panel_sql("shorthand", found[1]), block.strip())
+
+
+class Query(Dataquery):
+    """The SDK has no query for PostgreSQL. This is its own builder."""
+
+    def __init__(self, sql: str, form: str = "table") -> None:
+        self._sql, self._form = sql, form
+
+    def build(self) -> "Query":
+        return self
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "refId": "A",
+            "datasource": DATASOURCE,
+            "editorMode": "code",
+            "rawQuery": True,
+            "format": self._form,
+            "rawSql": self._sql,
+        }
