@@ -9,8 +9,9 @@ from monster.store.database import Connection
 _HEAD = """\
 # Schema reference
 
-Everything in schema `monster`. psql shows the same with `\\d+ VIEW` and `\\df+ FUNCTION`. [data.md](data.md) explains
-the terms, and [queries.md](queries.md) has examples. `python -m generate` makes this page from `sql/views/`.
+Everything in schema `monster`. psql shows the same with `\\d+ VIEW` and `\\df+ FUNCTION`.
+[data.md](data.md) explains the terms, and [queries.md](queries.md) has examples.
+`python -m generate` makes this page from `sql/views/`.
 """
 
 

@@ -60,7 +60,8 @@ def _variables(sql, values):
     def sqlstring(found):
         value = values[found[1]]
         escaped = (
-            each.replace("'", "''").replace('"', '\\"') for each in ([value] if isinstance(value, str) else value)
+            each.replace("'", "''").replace('"', '\\"')
+            for each in ([value] if isinstance(value, str) else value)
         )
         return ",".join(f"'{each}'" for each in escaped)
 
@@ -71,7 +72,9 @@ def _variables(sql, values):
 
 def _macros(sql, since, until, step, timescale_switch):
     unit = next(unit for unit, seconds in UNITS.items() if step >= seconds)
-    sql = sql.replace("$__interval_ms", f"{1000 * step}").replace("$__interval", f"{step // UNITS[unit]}{unit}")
+    sql = sql.replace("$__interval_ms", f"{1000 * step}").replace(
+        "$__interval", f"{step // UNITS[unit]}{unit}"
+    )
     start, end = (f"'{moment(time):%Y-%m-%dT%H:%M:%SZ}'" for time in (since, until))
 
     def expand(found):

@@ -43,6 +43,8 @@ class Board:
             .annotation(gaps.enable(True).target(Query(panel_sql("shared", "gaps"))))
             .with_variable(source.current(model.VariableOption(text="monster", value="monster")))
         )
+        # The SDK would tuck the links away in a menu.
+        others.build().placement = None
         self.choice("cluster", "Cluster")
         self.choice("partition", "Partition", multi=True)
 

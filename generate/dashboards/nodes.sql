@@ -36,6 +36,6 @@ FROM monster.node_series(:period, :step, ARRAY[:node]) ORDER BY 1
 SELECT job_id::text AS "Job", name AS "Name", user_name AS "User", state AS "State", start_time AS "From",
        end_time AS "Until", cpus AS "CPUs", memory_mib AS "Memory", gpus AS "GPUs",
        array_to_string(gpu_indexes, ',') AS "GPU indexes"
-FROM monster.allocations_during(:since, :until)
-WHERE cluster = :cluster AND node = :node
+FROM monster.who_was_on(:node, :since, :until)
+WHERE cluster = :cluster
 ORDER BY start_time DESC, job_id LIMIT 500

@@ -67,6 +67,8 @@ reserved_hours: Resource-hours free within a reservation.
 maintenance_hours: Resource-hours free within a maintenance reservation.
 powered_down_hours: Resource-hours switched off to save power.
 down_hours: Resource-hours not allocated, on nodes that were down, drained or draining.
+reason: Slurm's reason.
+jobs: Number of jobs, with arrays expanded.
 reason_kind: What the reason comes to: see the function reason_kind.
 runs: Number of runs.
 measured_cpu_hours: CPU-hours held by the runs whose CPU time accounting measured.

@@ -51,6 +51,15 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT * FROM monster_data.allocations_open WHERE cluster_id = cluster AND start_time < until
 $$;
 
+-- Also what ends just as the period begins. An OR would keep compressed batches from being skipped.
+CREATE OR REPLACE FUNCTION monster_data.capacities_during(cluster integer, since timestamptz, until timestamptz)
+RETURNS SETOF monster_data.node_capacities_open
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT * FROM monster_data.node_capacities_closed WHERE cluster_id = cluster AND start_time < until AND end_time >= since
+    UNION ALL
+    SELECT * FROM monster_data.node_capacities_open WHERE cluster_id = cluster AND start_time < until
+$$;
+
 -- The runs that waited or ran in a period.
 CREATE OR REPLACE FUNCTION monster_data.runs_during(cluster integer, since timestamptz, until timestamptz)
 RETURNS SETOF monster_data.jobs

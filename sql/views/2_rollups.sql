@@ -63,45 +63,45 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WHERE next IS NOT NULL
 $$;
 
-CREATE OR REPLACE FUNCTION monster_data.poll_spans(cluster integer, since timestamptz, until timestamptz)
-RETURNS TABLE ("time" timestamptz, hour timestamptz, seconds double precision, saw_jobs boolean)
+CREATE OR REPLACE FUNCTION monster_data.poll_steps(cluster integer, since timestamptz, until timestamptz, step interval)
+RETURNS TABLE ("time" timestamptz, start_time timestamptz, seconds double precision, saw_jobs boolean)
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT p.time, h.hour, h.seconds, p.saw_jobs
-    FROM monster_data.poll_periods(cluster, since, until) p, monster_data.by_hour(p.start_time, p.end_time) h
+    SELECT p.time, s.start_time, s.seconds, p.saw_jobs
+    FROM monster_data.poll_periods(cluster, since, until) p, monster_data.by_step(p.start_time, p.end_time, step) s
 $$;
 
 CREATE OR REPLACE FUNCTION monster_data.coverage_by_hour(cluster integer, since timestamptz, until timestamptz)
 RETURNS SETOF monster_data.hourly_coverage
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT cluster, hour, sum(seconds), coalesce(sum(seconds) FILTER (WHERE saw_jobs), 0)
-    FROM monster_data.poll_spans(cluster, since, until)
-    GROUP BY hour
+    SELECT cluster, start_time, sum(seconds), coalesce(sum(seconds) FILTER (WHERE saw_jobs), 0)
+    FROM monster_data.poll_steps(cluster, since, until, '1 hour')
+    GROUP BY start_time
 $$;
 
 -- The conditions on t.time let the server skip chunks.
 CREATE OR REPLACE FUNCTION monster_data.capacity_by_hour(cluster integer, since timestamptz, until timestamptz)
 RETURNS SETOF monster_data.hourly_capacity
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    WITH spans AS MATERIALIZED (SELECT * FROM monster_data.poll_spans(cluster, since, until))
-    SELECT cluster, s.hour, t.partition, t.resource, t.gpu_model,
+    WITH spans AS MATERIALIZED (SELECT * FROM monster_data.poll_steps(cluster, since, until, '1 hour'))
+    SELECT cluster, s.start_time, t.partition, t.resource, t.gpu_model,
            sum(s.seconds * t.allocated), sum(s.seconds * t.idle), sum(s.seconds * t.unallocatable),
            sum(s.seconds * t.reserved), sum(s.seconds * t.maintenance), sum(s.seconds * t.powered_down),
            sum(s.seconds * t.down), sum(s.seconds * t.lacking_cpus), sum(s.seconds * t.lacking_memory),
            sum(s.seconds * t.lacking_gpus), sum(s.seconds * t.held_exclusively)
     FROM spans s JOIN monster_data.capacity_totals t USING (time)
     WHERE t.cluster_id = cluster AND t.time >= (SELECT min(time) FROM spans) AND t.time < until
-    GROUP BY s.hour, t.partition, t.resource, t.gpu_model
+    GROUP BY s.start_time, t.partition, t.resource, t.gpu_model
 $$;
 
 CREATE OR REPLACE FUNCTION monster_data.queue_by_hour(cluster integer, since timestamptz, until timestamptz)
 RETURNS SETOF monster_data.hourly_queue
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    WITH spans AS MATERIALIZED (SELECT * FROM monster_data.poll_spans(cluster, since, until))
-    SELECT cluster, s.hour, t.partition, t.state, t.reason,
+    WITH spans AS MATERIALIZED (SELECT * FROM monster_data.poll_steps(cluster, since, until, '1 hour'))
+    SELECT cluster, s.start_time, t.partition, t.state, t.reason,
            sum(s.seconds * t.jobs), sum(s.seconds * t.cpus), sum(s.seconds * t.memory_mib), sum(s.seconds * t.gpus)
     FROM spans s JOIN monster_data.queue_totals t USING (time)
     WHERE t.cluster_id = cluster AND t.time >= (SELECT min(time) FROM spans) AND t.time < until
-    GROUP BY s.hour, t.partition, t.state, t.reason
+    GROUP BY s.start_time, t.partition, t.state, t.reason
 $$;
 
 -- An allocation that still lasts counts up to its last sighting. One with two GPU models has a row for each,

@@ -56,12 +56,15 @@ RETURN CASE WHEN until <= since THEN 0
             ELSE monster_data.hours_in(observed * multirange(tstzrange(since, until))) END;
 
 -- A node that is out of service but still runs jobs is only draining.
-CREATE OR REPLACE VIEW monster_data.downtime AS
-SELECT cluster_id, node_id, start_time, end_time, end_estimated,
-       CASE WHEN spare_class = 'down' AND (allocated_cpus > 0 OR allocated_memory_mib > 0) THEN 'draining'
-            ELSE spare_class END AS condition
-FROM monster_data.node_capacities
-WHERE spare_class IN ('down', 'maintenance', 'powered_down');
+CREATE OR REPLACE FUNCTION monster_data.downtime_during(cluster integer, since timestamptz, until timestamptz)
+RETURNS TABLE (node_id integer, start_time timestamptz, end_time timestamptz, end_estimated boolean, condition text)
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT node_id, start_time, end_time, end_estimated,
+           CASE WHEN spare_class = 'down' AND (allocated_cpus > 0 OR allocated_memory_mib > 0) THEN 'draining'
+                ELSE spare_class END
+    FROM monster_data.capacities_during(cluster, since, until)
+    WHERE spare_class IN ('down', 'maintenance', 'powered_down')
+$$;
 
 CREATE OR REPLACE FUNCTION monster_data.whole_hours(step interval) RETURNS interval
 LANGUAGE sql IMMUTABLE PARALLEL SAFE

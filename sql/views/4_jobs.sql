@@ -146,5 +146,4 @@ JOIN monster_data.clusters c USING (cluster_id);
 
 CALL monster_data.describe('pending_reasons', $$
 The intervals in which a run waited for one reason.
-reason: Slurm's reason.
 $$);

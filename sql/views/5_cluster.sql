@@ -136,8 +136,6 @@ WHERE t.partition IS NULL;
 CALL monster_data.describe('cluster_queue', $$
 The unfinished jobs at each poll, by state and reason.
 state: The jobs' state.
-reason: Slurm's reason for it.
-jobs: Number of jobs, with arrays expanded.
 cpus: Number of CPUs held or asked for.
 memory_mib: Memory held or asked for, in MiB.
 gpus: Number of GPUs held or asked for.
@@ -153,8 +151,6 @@ CALL monster_data.describe('partition_queue', $$
 The same by partition. A job that waits in several counts in each.
 partition: The partition that the jobs are in.
 state: The jobs' state.
-reason: Slurm's reason for it.
-jobs: Number of jobs, with arrays expanded.
 cpus: Number of CPUs held or asked for.
 memory_mib: Memory held or asked for, in MiB.
 gpus: Number of GPUs held or asked for.

@@ -37,7 +37,6 @@ WHERE r.partition IS NULL;
 CALL monster_data.describe('hourly_queue', $$
 The unfinished jobs, over the observed part of each hour.
 state: The jobs' state.
-reason: Slurm's reason for it.
 $$);
 
 CREATE OR REPLACE VIEW monster.hourly_usage AS

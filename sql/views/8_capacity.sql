@@ -59,27 +59,33 @@ RETURNS TABLE (
     cluster text, node text, node_type text, partitions text[], observed_hours float8, cpu_hours float8,
     allocated_cpu_hours float8, idle_cpu_hours float8, memory_mib_hours float8, allocated_memory_mib_hours float8,
     gpu_hours float8, allocated_gpu_hours float8, shard_hours float8, allocated_shard_hours float8)
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off SET work_mem = '64MB' AS $$
-    SELECT w.cluster, n.name, node_type(cpus, memory_mib, gpu_models, gpu_counts), coalesce(partitions, '{}'),
-           sum(hours), sum(hours * cpus), sum(hours * least(allocated_cpus, cpus)), sum(hours * idle_cpus),
-           sum(hours * memory_mib), sum(hours * int4smaller(allocated_memory_mib, memory_mib)), sum(hours * gpus),
-           sum(hours * (SELECT coalesce(sum(count), 0) FROM unnest(allocated_gpus) count)),
-           sum(hours * shards), sum(hours * allocated_shards)
-    FROM watched(since, until, in_cluster) w
-    CROSS JOIN LATERAL (
-        SELECT node_id, f.cpus, f.memory_mib, f.gpus, f.shards, f.gpu_models, f.gpu_counts, f.partitions,
-               u.allocated_cpus, u.allocated_memory_mib, u.allocated_gpus, u.allocated_shards,
-               CASE u.spare_class WHEN 'idle' THEN u.spare_cpus ELSE 0 END AS idle_cpus,
-               hours_seen(w.observed, greatest(u.start_time, f.start_time), least(u.end_time, f.end_time, w.until))
-                   AS hours
-        FROM node_capacities u JOIN node_configs f USING (node_id)
-        WHERE u.cluster_id = w.cluster_id AND u.start_time < w.until AND (u.end_time > w.since OR u.end_time IS NULL)
-          AND f.start_time < least(u.end_time, w.until) AND coalesce(f.end_time, 'infinity') > u.start_time
-        OFFSET 0) u
-    JOIN nodes n USING (node_id)
-    WHERE hours > 0
-    GROUP BY w.cluster, n.name, cpus, memory_mib, gpu_models, gpu_counts, partitions
-    ORDER BY 1, 2
+LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off SET work_mem = '64MB'
+SET plan_cache_mode = force_custom_plan SET enable_nestloop = off AS $$
+#variable_conflict use_column
+DECLARE
+    w record;
+BEGIN
+    FOR w IN SELECT * FROM watched(since, until, in_cluster) ORDER BY 2 LOOP
+        RETURN QUERY
+        SELECT w.cluster, name, node_type(cpus, memory_mib, gpu_models, gpu_counts), coalesce(partitions, '{}'),
+               sum(hours), sum(hours * cpus), sum(hours * least(allocated_cpus, cpus)), sum(hours * idle_cpus),
+               sum(hours * memory_mib), sum(hours * int4smaller(allocated_memory_mib, memory_mib)), sum(hours * gpus),
+               coalesce(sum(hours * (SELECT sum(count) FROM unnest(allocated_gpus) count)) FILTER (WHERE gpus > 0), 0),
+               sum(hours * shards), sum(hours * allocated_shards)
+        FROM (SELECT n.name, f.cpus, f.memory_mib, f.gpus, f.shards, f.gpu_models, f.gpu_counts, f.partitions,
+                     u.allocated_cpus, u.allocated_memory_mib, u.allocated_gpus, u.allocated_shards,
+                     CASE u.spare_class WHEN 'idle' THEN u.spare_cpus ELSE 0 END AS idle_cpus,
+                     hours_seen(w.observed, greatest(u.start_time, f.start_time), least(u.end_time, f.end_time, w.until))
+                         AS hours
+              FROM capacities_during(w.cluster_id, w.since, w.until) u
+              JOIN node_configs f USING (node_id) JOIN nodes n USING (node_id)
+              WHERE f.start_time < least(u.end_time, w.until) AND coalesce(f.end_time, 'infinity') > u.start_time
+              OFFSET 0) u
+        WHERE hours > 0
+        GROUP BY name, cpus, memory_mib, gpu_models, gpu_counts, partitions
+        ORDER BY name;
+    END LOOP;
+END
 $$;
 
 CALL monster_data.describe('node_hours', $$
@@ -102,38 +108,43 @@ CREATE OR REPLACE FUNCTION monster.stranded_gpus(
 RETURNS TABLE (
     cluster text, node text, job_id bigint, submit_time timestamptz, user_name text, account text, cause text,
     gpu_hours float8)
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off SET work_mem = '64MB'
-SET enable_mergejoin = off AS $$
-    WITH scope AS MATERIALIZED (
-        SELECT * FROM watched(since, until, in_cluster)
-    ), stranded AS (
-        SELECT node_id, h.hour, lower(span) AS start_time, upper(span) AS end_time, cause,
-               (SELECT sum(count) FROM unnest(spare_gpus) count)::float8
-                   / nullif(CASE cause WHEN 'memory' THEN allocated_memory_mib ELSE allocated_cpus END, 0) AS rate
-        FROM scope w JOIN node_capacities u USING (cluster_id),
-             unnest(w.observed * multirange(tstzrange(u.start_time, u.end_time))) span,
-             by_hour(lower(span), upper(span)) h
-        WHERE cause IS NOT NULL AND 0 < ANY(spare_gpus)
-          AND u.start_time < stranded_gpus.until AND (u.end_time > stranded_gpus.since OR u.end_time IS NULL)
-    ), held AS (
-        SELECT w.cluster_id, w.cluster, node_id, h.hour, job_id, submit_time, start_time, end_time, cpus, memory_mib
-        FROM scope w, allocations_during(w.cluster_id, w.since, w.until) a,
-             by_hour(greatest(a.start_time, w.since), least(a.end_time, upper(w.observed))) h
-        WHERE node_id IN (SELECT node_id FROM node_configs WHERE gpus > 0) AND NOT isempty(w.observed)
-    ), blamed AS (
-        -- The CTEs have no statistics, and FULL JOIN rules out a nested loop.
-        SELECT cluster_id, cluster, node_id, job_id, submit_time, cause,
-               sum(rate * CASE cause WHEN 'memory' THEN memory_mib ELSE cpus END * seconds(
-                   greatest(s.start_time, a.start_time, hour),
-                   least(s.end_time, a.end_time, hour + interval '1 hour'))) / 3600 AS gpu_hours
-        FROM stranded s FULL JOIN held a USING (node_id, hour)
-        GROUP BY 1, 2, 3, 4, 5, 6
-    )
-    SELECT cluster, n.name, job_id, submit_time, j.user_name, j.account, cause, gpu_hours
-    FROM blamed b JOIN nodes n USING (node_id), LATERAL (
-        SELECT user_name, account FROM jobs
-        WHERE (job_id, cluster_id, submit_time) = (b.job_id, b.cluster_id, b.submit_time) LIMIT 1) j
-    WHERE gpu_hours > 0
+LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off SET work_mem = '64MB'
+SET plan_cache_mode = force_custom_plan SET enable_mergejoin = off AS $$
+#variable_conflict use_column
+DECLARE
+    w record;
+    gpu_nodes integer[] := ARRAY(SELECT DISTINCT node_id FROM node_configs WHERE gpus > 0);
+BEGIN
+    FOR w IN SELECT * FROM watched(since, until, in_cluster) WHERE NOT isempty(observed) LOOP
+        RETURN QUERY
+        WITH stranded AS MATERIALIZED (
+            SELECT node_id, h.hour, lower(span) AS start_time, upper(span) AS end_time, cause,
+                   (SELECT sum(count) FROM unnest(spare_gpus) count)::float8
+                       / nullif(CASE cause WHEN 'memory' THEN allocated_memory_mib ELSE allocated_cpus END, 0) AS rate
+            FROM capacities_during(w.cluster_id, w.since, w.until) u,
+                 unnest(w.observed * multirange(tstzrange(u.start_time, u.end_time))) span,
+                 by_hour(lower(span), upper(span)) h
+            WHERE cause IS NOT NULL AND 0 < ANY(spare_gpus)
+        ), held AS MATERIALIZED (
+            SELECT node_id, h.hour, job_id, submit_time, start_time, end_time, cpus, memory_mib
+            FROM allocations_during(w.cluster_id, w.since, w.until) a,
+                 by_hour(greatest(a.start_time, w.since), least(a.end_time, upper(w.observed))) h
+            WHERE node_id = ANY(gpu_nodes)
+        ), blamed AS (
+            SELECT node_id, job_id, submit_time, cause,
+                   sum(rate * CASE cause WHEN 'memory' THEN memory_mib ELSE cpus END * seconds(
+                       greatest(s.start_time, a.start_time, hour),
+                       least(s.end_time, a.end_time, hour + interval '1 hour'))) / 3600 AS gpu_hours
+            FROM stranded s JOIN held a USING (node_id, hour)
+            GROUP BY 1, 2, 3, 4
+        )
+        SELECT w.cluster, n.name, job_id, submit_time, j.user_name, j.account, cause, gpu_hours
+        FROM blamed b JOIN nodes n USING (node_id), LATERAL (
+            SELECT user_name, account FROM jobs
+            WHERE (job_id, cluster_id, submit_time) = (b.job_id, w.cluster_id, b.submit_time) LIMIT 1) j
+        WHERE gpu_hours > 0;
+    END LOOP;
+END
 $$;
 
 CALL monster_data.describe('stranded_gpus', $$

@@ -75,7 +75,7 @@ cpus_per_gpu: CPUs per GPU. NULL without GPUs.
 hours: Hours from start to end within the period, summed over the runs.
 $$);
 
--- This uses only the views and is inlined, so a condition on the node or the job finds its index.
+-- This uses only the views and is inlined, so that a query's own conditions narrow what it reads.
 CREATE OR REPLACE FUNCTION monster.allocations_during(since timestamptz, until timestamptz DEFAULT now())
 RETURNS TABLE (
     cluster text, node text, job_id bigint, submit_time timestamptz, name text, user_name text, account text,
@@ -85,16 +85,17 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT cluster, a.node, job_id, submit_time, j.name, j.user_name, j.account, j.partition, j.state,
            a.cpus, a.cpu_ids, a.memory_mib, a.gpus, a.gpu_model, a.gpu_indexes, a.start_time, a.end_time,
            h.hours, h.hours * a.cpus * j.billing / nullif(j.cpus, 0)
-    FROM monster.allocations a
+    FROM (SELECT * FROM monster.allocations WHERE end_time > since
+          UNION ALL SELECT * FROM monster.allocations WHERE end_time IS NULL) a
     JOIN monster.jobs j USING (cluster, job_id, submit_time)
     JOIN monster.history_bounds c USING (cluster),
     LATERAL (SELECT greatest(date_part('epoch', least(coalesce(a.end_time, c.jobs_seen, a.start_time), until)
                                                 - greatest(a.start_time, since)), 0) / 3600 AS hours) h
-    WHERE a.start_time < until AND (a.end_time > since OR a.end_time IS NULL)
+    WHERE a.start_time < until
 $$;
 
 CALL monster_data.describe('allocations_during', $$
-The allocations that overlap a period, with their jobs. For sums by account or user, usage_hours is far faster.
+The allocations that overlap a period, with their jobs. usage_hours is far faster for sums, and who_was_on for one node.
 name: The job's name.
 state: The run's last state.
 cpus: Number of CPUs held on this node.

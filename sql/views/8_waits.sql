@@ -15,7 +15,6 @@ CALL monster_data.describe('reason_kind', $$
 What a pending reason comes to: hardware (busy, down or reserved), priority (other jobs are first), limits (of an
 account, QOS or partition), own (the user's hold, dependency, begin time or array throttle), held (by an
 administrator or by Slurm) or other.
-reason: Slurm's reason.
 $$);
 
 CREATE OR REPLACE FUNCTION monster.pending_hours(
@@ -36,7 +35,6 @@ $$;
 CALL monster_data.describe('pending_hours', $$
 The observed time that jobs spent pending, by reason, and what they asked for meanwhile. It needs polls.
 partition: The partition that the jobs waited in. NULL for the cluster.
-reason: Slurm's reason.
 $$);
 
 CREATE OR REPLACE FUNCTION monster.waits(
@@ -52,7 +50,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
            CASE WHEN start_time < until THEN 'started' WHEN end_time < until THEN 'cancelled' ELSE 'waiting' END,
            start_time, seconds(submit_time, waited_until), seconds(eligible_time, waited_until)
     FROM clusters c, runs_during(c.cluster_id, since, until),
-         LATERAL (SELECT least(coalesce(start_time, end_time, c.jobs_seen, submit_time), until) AS waited_until) w
+         LATERAL (SELECT timestamptz_smaller(coalesce(start_time, end_time, c.jobs_seen), until) AS waited_until) w
     WHERE c.name = coalesce(in_cluster, c.name) AND coalesce(start_time, end_time, 'infinity') >= since
 $$;
 

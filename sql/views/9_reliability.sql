@@ -20,24 +20,30 @@ name: Slurm's name, or in any case of letters a hostname, BMC name, BMC address 
 moment: When it had that name.
 $$);
 
-CREATE OR REPLACE FUNCTION monster.who_was_on(node_name text, moment timestamptz DEFAULT now())
+CREATE OR REPLACE FUNCTION monster.who_was_on(
+    node_name text, moment timestamptz DEFAULT now(), until timestamptz DEFAULT NULL)
 RETURNS TABLE (
     cluster text, node text, job_id bigint, submit_time timestamptz, name text, user_name text, account text,
     state text, cpus integer, cpu_ids text, memory_mib integer, gpus integer, gpu_model text, gpu_indexes integer[],
     start_time timestamptz, end_time timestamptz)
-LANGUAGE sql STABLE AS $$
-    SELECT a.* FROM monster.node_named(node_name, moment) n, LATERAL (
-        SELECT cluster, node, job_id, submit_time, name, user_name, account, state, cpus, cpu_ids, memory_mib, gpus,
-               gpu_model, gpu_indexes, start_time, end_time
-        FROM monster.allocations_during(moment, moment + interval '1 microsecond')
-        WHERE (cluster, node) = (n.cluster, n.node) OFFSET 0) a
-    ORDER BY a.cluster, a.job_id
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off AS $$
+    SELECT n.cluster, n.node, a.job_id, a.submit_time, j.name, j.user_name, j.account, j.state, a.cpus, a.cpu_ids,
+           a.memory_mib, a.gpus, nullif(array_to_string(a.gpu_models, ','), ''), coalesce(a.gpu_indexes, '{}'),
+           a.start_time, a.end_time
+    FROM (SELECT cluster, node, c.cluster_id, node_id, coalesce(until, moment + interval '1 microsecond') AS last
+          FROM monster.node_named(node_name, moment) JOIN clusters c ON c.name = cluster
+          JOIN nodes n ON (n.name, n.cluster_id) = (node, c.cluster_id) OFFSET 0) n,
+    LATERAL (SELECT * FROM allocations_during(n.cluster_id, moment, n.last) WHERE node_id = n.node_id OFFSET 0) a,
+    LATERAL (SELECT name, user_name, account, state FROM jobs
+             WHERE (job_id, cluster_id, submit_time) = (a.job_id, a.cluster_id, a.submit_time) LIMIT 1) j
+    ORDER BY 1, 3, 15
 $$;
 
 CALL monster_data.describe('who_was_on', $$
 The runs that held part of a node at some time.
 node_name: Any name that node_named knows.
 moment: The time.
+until: With this, all that held part of it at any time from moment until then.
 name: The job's name.
 state: The run's last state.
 cpus: Number of CPUs held on this node.
@@ -47,18 +53,41 @@ gpus: Number of GPUs held on this node.
 gpu_indexes: The indexes of the cards, where a poll saw them.
 $$);
 
+CREATE OR REPLACE FUNCTION monster.neighbours(of_job bigint, in_cluster text DEFAULT NULL)
+RETURNS TABLE (
+    cluster text, node text, job_id bigint, submit_time timestamptz, user_name text, state text, cpus integer,
+    memory_mib integer, gpus integer, start_time timestamptz, end_time timestamptz)
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off AS $$
+    SELECT DISTINCT c.name, n.name, o.job_id, o.submit_time, j.user_name, j.state, o.cpus, o.memory_mib, o.gpus,
+           o.start_time, o.end_time
+    FROM allocations a JOIN clusters c USING (cluster_id) JOIN nodes n USING (node_id),
+    LATERAL (SELECT * FROM allocations_during(a.cluster_id, a.start_time, coalesce(a.end_time, c.jobs_seen + '1 second'))
+             WHERE node_id = a.node_id AND job_id <> a.job_id OFFSET 0) o,
+    LATERAL (SELECT user_name, state FROM jobs
+             WHERE (job_id, cluster_id, submit_time) = (o.job_id, o.cluster_id, o.submit_time) LIMIT 1) j
+    WHERE a.job_id = of_job AND c.name = coalesce(in_cluster, c.name)
+    ORDER BY 1, 2, 10, 3
+$$;
+
+CALL monster_data.describe('neighbours', $$
+The allocations of other jobs that shared a node with any run of a job.
+of_job: That job's raw id.
+state: The other run's last state.
+cpus: Number of CPUs that it held on this node.
+memory_mib: Memory that it held on this node, in MiB.
+gpus: Number of GPUs that it held on this node.
+$$);
+
 -- Maintenance hides that a node is down. If it is down on both sides of that, it failed once.
 CREATE OR REPLACE FUNCTION monster_data.outages(cluster integer, since timestamptz, until timestamptz)
 RETURNS TABLE (node_id integer, spans tstzmultirange, start_seen boolean, end_estimated boolean)
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH parts AS (
         SELECT *, start_time IS DISTINCT FROM lag(end_time) OVER (PARTITION BY node_id ORDER BY start_time) AS begins
-        FROM monster_data.downtime
-        WHERE cluster_id = cluster AND condition IN ('down', 'maintenance') AND start_time < until
-          AND (end_time IS NULL OR end_time >= (
-              SELECT least(min(start_time), since) FROM monster_data.downtime
-              WHERE cluster_id = cluster AND condition = 'maintenance' AND start_time < since
-                AND (end_time IS NULL OR end_time >= since)))
+        FROM (SELECT least(min(start_time), since) AS earliest FROM monster_data.downtime_during(cluster, since, since)
+              WHERE condition = 'maintenance') e,
+             LATERAL (SELECT * FROM monster_data.downtime_during(cluster, earliest, until)
+                      WHERE condition IN ('down', 'maintenance') OFFSET 0) d
     ), merged AS (
         SELECT node_id, range_agg(tstzrange(start_time, end_time)) AS spans,
                (array_agg(end_estimated ORDER BY start_time DESC))[1] AS end_estimated
@@ -109,7 +138,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
         SELECT array_agg(job_id ORDER BY job_id) AS job_ids, sum(j.elapsed_seconds * j.cpus) / 3600 AS cpu_hours
         FROM (SELECT DISTINCT job_id, submit_time FROM allocations_closed
               WHERE cluster_id = w.cluster_id AND node_id = o.node_id AND start_time <= t.began
-                AND end_time >= coalesce(before.time, t.began) AND end_time <= t.began + interval '1 hour') a,
+                AND end_time >= before.time AND end_time <= t.began + interval '1 hour') a,
         LATERAL (SELECT state, elapsed_seconds, cpus FROM runs
                  WHERE (job_id, cluster_id, submit_time) = (a.job_id, w.cluster_id, a.submit_time) LIMIT 1) j
         WHERE j.state IN ('NODE_FAIL', 'REQUEUED')) hit ON true
@@ -154,10 +183,9 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
             WHERE cluster_id = w.cluster_id AND start_time < w.until AND (end_time > w.since OR end_time IS NULL)
             UNION ALL
             SELECT node_id, NULL, 0, hours * (condition = 'down')::integer, hours * (condition <> 'down')::integer, 0, 0, 0
-            FROM downtime, LATERAL (
+            FROM downtime_during(w.cluster_id, w.since, w.until), LATERAL (
                 SELECT hours_seen(w.observed, greatest(start_time, w.since), least(end_time, w.until)) AS hours) h
-            WHERE cluster_id = w.cluster_id AND condition <> 'draining' AND start_time < w.until
-              AND (end_time > w.since OR end_time IS NULL)
+            WHERE condition <> 'draining'
             UNION ALL
             SELECT node_id, NULL, 0, 0, 0, (lower(spans) >= lower(w.observed))::integer, repaired::integer,
                    CASE WHEN repaired THEN hours_in(spans) ELSE 0 END

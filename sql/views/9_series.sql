@@ -30,14 +30,12 @@ RETURNS TABLE (
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off
 SET plan_cache_mode = force_custom_plan AS $$
 #variable_conflict use_column
-DECLARE
-    c record := charted(since, until, in_cluster, step);
+DECLARE c record;
 BEGIN
+    SELECT * INTO c FROM charted(since, until, in_cluster, step);
     RETURN QUERY
     WITH spans AS MATERIALIZED (
-        SELECT p.time, s.start_time, s.seconds
-        FROM poll_periods(c.cluster_id, c.since, c.until) p, by_step(p.start_time, p.end_time, c.step) s
-        WHERE NOT c.hourly
+        SELECT * FROM poll_steps(c.cluster_id, c.since, c.until, c.step) WHERE NOT c.hourly
     ), parts AS (
         SELECT start_time, seconds AS weight, gpu_model, allocated, idle, unallocatable, reserved, maintenance,
                powered_down, down
@@ -85,14 +83,12 @@ RETURNS TABLE ("time" timestamptz, state text, reason_kind text, jobs float8, cp
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off
 SET plan_cache_mode = force_custom_plan AS $$
 #variable_conflict use_column
-DECLARE
-    c record := charted(since, until, in_cluster, step);
+DECLARE c record;
 BEGIN
+    SELECT * INTO c FROM charted(since, until, in_cluster, step);
     RETURN QUERY
     WITH spans AS MATERIALIZED (
-        SELECT p.time, s.start_time, s.seconds
-        FROM poll_periods(c.cluster_id, c.since, c.until) p, by_step(p.start_time, p.end_time, c.step) s
-        WHERE NOT c.hourly AND saw_jobs
+        SELECT * FROM poll_steps(c.cluster_id, c.since, c.until, c.step) WHERE NOT c.hourly AND saw_jobs
     ), parts AS (
         SELECT start_time, seconds AS weight, state, coalesce(reason, 'None') AS reason, jobs, cpus, memory_mib, gpus
         FROM spans JOIN queue_totals t USING (time)
@@ -164,10 +160,10 @@ BEGIN
               WHERE cluster_id = w.cluster_id AND sample_block = n.sample_block AND s.time >= w.since AND s.time < w.until
               UNION ALL
               SELECT s.start_time, NULL, NULL, NULL, NULL, s.seconds, u.allocated_cpus, u.allocated_memory_mib
-              FROM node_capacities u, unnest(w.observed * multirange(tstzrange(u.start_time, u.end_time))) span,
+              FROM capacities_during(w.cluster_id, w.since, w.until) u,
+                   unnest(w.observed * multirange(tstzrange(u.start_time, u.end_time))) span,
                    by_step(lower(span), upper(span), length) s
-              WHERE cluster_id = w.cluster_id AND node_id = n.node_id AND u.start_time < w.until
-                AND (u.end_time > w.since OR u.end_time IS NULL)
+              WHERE node_id = n.node_id
         ) parts (start_time, sampled, load, memory, power, seconds, cpus, mib)
         GROUP BY start_time
         HAVING count(sampled) > 0
@@ -203,11 +199,10 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
     CROSS JOIN LATERAL (
         SELECT node_id, array_agg(condition) AS conditions, array_agg(spans) AS spans, range_agg(spans) AS any_of
         FROM (SELECT node_id, condition, range_agg(tstzrange(start_time, end_time)) * w.observed AS spans
-              FROM downtime
-              WHERE cluster_id = w.cluster_id AND start_time < w.until AND (end_time > w.since OR end_time IS NULL)
-                AND (in_partitions IS NULL OR node_id IN (
-                    SELECT node_id FROM node_configs
-                    WHERE partitions && in_partitions AND tstzrange(start_time, end_time) && tstzrange(since, until)))
+              FROM downtime_during(w.cluster_id, w.since, w.until)
+              WHERE in_partitions IS NULL OR node_id IN (
+                  SELECT node_id FROM node_configs
+                  WHERE partitions && in_partitions AND tstzrange(start_time, end_time) && tstzrange(since, until))
               GROUP BY 1, 2) d
         WHERE NOT isempty(spans)
         GROUP BY node_id
