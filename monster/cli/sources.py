@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from monster.cli.logs import log_to_stderr
 from monster.cli.output import Output, note
 from monster.cli.times import parse_time, show_duration
-from monster.errors import SettingsError
+from monster.errors import DatabaseError, SettingsError
 from monster.records import is_gap
 from monster.settings import Settings
 from monster.slurm.hostlists import fold
@@ -46,8 +46,11 @@ def is_live(settings: Settings, at: str | None) -> bool:
 def read_moment(settings: Settings, at: str | None, output: Output, *, jobs: bool) -> Moment:
     """Live if a Slurm URL is set and no time is given, and else from the database."""
     if not is_live(settings, at):
-        with open_history(settings, output) as history:
-            return stored_moment(history, settings, at, output)
+        try:
+            with open_history(settings, output) as history:
+                return stored_moment(history, settings, at, output)
+        except DatabaseError as error:
+            raise DatabaseError(f"{error}{'' if at else ' To ask Slurm itself, give --slurm-url.'}") from None
     from monster.status.live import live_moment
 
     first, *others = clusters = settings.each_cluster()

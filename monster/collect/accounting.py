@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import structlog
 
+from monster.errors import SettingsError
 from monster.parse.accounting import segment
 from monster.records import Accounted, Segment
 from monster.store.accounting import imports
@@ -36,8 +37,17 @@ def load(
 def add_rows(ledger: Ledger, rows: Iterable[Accounted]) -> None:
     def store(segments: list[Segment]) -> None:
         stored = ledger.stored(segments)
-        if ledger.import_id is not None:
-            imports.refuse_shifted_times(segments, stored)
+        offset = imports.zone_offset(segments, stored)
+        if offset and ledger.import_id is not None:
+            raise SettingsError(
+                f"the file's times are {offset} from those stored for its jobs, so nothing was imported. "
+                "Give the zone in which sacct ran with --timezone, or undo the import that had it wrong."
+            )
+        if offset:
+            log.error(
+                f"slurmdbd's times are {offset} from those of an import, whose jobs now count twice. "
+                "Run 'monster import --undo', and import the file again with the right --timezone."
+            )
         ledger.add(segments, stored)
 
     now, rows = int(time.time()), iter(rows)

@@ -12,6 +12,7 @@ from monster.slurm import hostlists
 
 # OverTimeLimit and suspensions let a job outlast its limit, but not by this much.
 _RUNAWAY_SECONDS = 86_400
+_STALE_PENDING_SECONDS = 30 * 86_400
 # What Slurm itself makes of UNLIMITED.
 _UNLIMITED_MINUTES = 525_600
 
@@ -20,12 +21,15 @@ def segment(row: Accounted, now: int, clamped: list[str]) -> Segment:
     run = clamp(row.run, clamped)
     steps = tuple([clamp(step, clamped) for step in row.steps])
     if (start := run.start_time) is None:
+        if run.end_time is None and now > run.submit_time + _STALE_PENDING_SECONDS:
+            # Should it still wait, a poll will say so.
+            run = replace(run, state=VANISHED, end_time=run.submit_time, estimated=True)
         return Segment(replace(row, run=run, steps=steps), {}, 0, 0, 0)
     # Slurm 22.05 may give the row after a resize the job's first start.
     start, suspended = max(start, run.submit_time), row.suspended_seconds
     if run.end_time is None:
         limit = 60 * (run.time_limit_minutes or _UNLIMITED_MINUTES)
-        until = start + min(max(row.elapsed_seconds or 0, 0), limit)
+        until = start + min(max(row.elapsed_seconds or 0, 0), limit) + max(suspended or 0, 0)
         if now > start + limit + _RUNAWAY_SECONDS:
             run = replace(run, state=VANISHED, end_time=until, estimated=True)
     else:

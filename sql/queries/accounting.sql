@@ -21,6 +21,13 @@ WHERE cluster_id = %(cluster_id)s AND job_id = ANY(%(job_ids)s::bigint[])
       SELECT id, to_timestamp(time) FROM unnest(%(job_ids)s::bigint[], %(submit_times)s::bigint[]) AS given (id, time)
   )) IS TRUE
 
+-- name: confirm_runs
+UPDATE {table} SET import_id = NULL
+WHERE cluster_id = %(cluster_id)s AND job_id = ANY(%(job_ids)s::bigint[]) AND import_id IS NOT NULL
+  AND ((job_id, submit_time) IN (
+      SELECT id, to_timestamp(time) FROM unnest(%(job_ids)s::bigint[], %(submit_times)s::bigint[]) AS given (id, time)
+  )) IS TRUE
+
 -- name: end_waits
 WITH ended AS (
     DELETE FROM monster_data.waits_open WHERE cluster_id = %(cluster_id)s AND job_id = ANY(%(job_ids)s::bigint[])

@@ -109,17 +109,21 @@ WHERE cluster = %(cluster)s
            ELSE job_id = %(id)s OR array_job_id = %(id)s OR het_job_id = %(id)s END
 
 -- name: matching
--- As for sacct, RUNNING and PENDING with a period mean at some time in it.
+-- As for sacct, RUNNING, PENDING and SUSPENDED with a period mean at some time in it.
 SELECT * FROM monster.jobs
 WHERE cluster = %(cluster)s AND submit_time < %(until)s AND (end_time IS NULL OR end_time >= %(since)s)
   AND (%(users)s::text[] IS NULL OR user_name = ANY(%(users)s))
   AND (%(accounts)s::text[] IS NULL OR account = ANY(%(accounts)s))
   AND (%(partitions)s::text[] IS NULL OR string_to_array(partition, ',') && %(partitions)s::text[])
   AND (%(states)s::text[] IS NULL
-       OR (state = ANY(%(states)s) AND NOT (%(dated)s AND state IN ('RUNNING', 'PENDING')))
+       OR (state = ANY(%(states)s) AND NOT (%(dated)s AND state IN ('RUNNING', 'PENDING', 'SUSPENDED')))
        OR (flags && %(states)s::text[])
        OR (%(dated)s AND 'RUNNING' = ANY(%(states)s) AND start_time < %(until)s
            AND (end_time IS NULL OR end_time > %(since)s OR end_time = start_time))
+       OR (%(dated)s AND 'SUSPENDED' = ANY(%(states)s) AND (job_id, submit_time) IN (
+           SELECT job_id, submit_time FROM monster.allocations
+           WHERE cluster = %(cluster)s AND suspended AND start_time < %(until)s
+             AND (end_time IS NULL OR end_time > %(since)s)))
        OR (%(dated)s AND 'PENDING' = ANY(%(states)s)
            AND coalesce(start_time, end_time, 'infinity') > greatest(submit_time, %(since)s)))
   {node_filter}

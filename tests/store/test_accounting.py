@@ -143,6 +143,37 @@ def test_a_poorer_file_takes_nothing_away(db, load):
     assert load(row(1, "FAILED", name="a-long-jo+", exit_code=15)) == {}
 
 
+def test_a_richer_file_fills_in_the_shares(db, load):
+    thin = Accounted(
+        Run(1, T0 - 100, "COMPLETED", start_time=T0 - 50, end_time=T0 + 50, cpus=2, polled=False)
+    )
+    for each in (thin, row(1, gpus=4, gpu_models=("a100",), gpu_counts=(4,)), thin):
+        load(each)
+    assert held(db, "node, memory_mib, gpus") == [("n1", 1000, 4, False, -50, 50)]
+
+
+@pytest.mark.parametrize("paused_then", [0, 30])
+def test_a_job_imported_unfinished_gets_its_suspension_later(db, load, paused_then):
+    unfinished = row(1, "RUNNING", end=None, more={"elapsed_seconds": 10, "suspended_seconds": paused_then})
+    load(unfinished)
+    assert db.value("SELECT sum(cpu_hours) * 3600 FROM hourly_usage") == pytest.approx(2 * 10)
+    load(row(1, more={"elapsed_seconds": 20}))
+    assert load(unfinished) == {}
+    assert held(db, "cpus") == [(2, True, -50, -30), (0, True, -30, 50)]
+
+
+@pytest.mark.parametrize("whole_first", [True, False])
+def test_times_cut_to_a_window_shorten_nothing(db, load, whole_first):
+    for each in [row(1), row(1, start=0, end=20)][:: 1 if whole_first else -1]:
+        load(each)
+    assert (runs(db), held(db)) == ([("COMPLETED", -50, 50, False)], [("n1", 2, False, -50, 50)])
+
+
+def test_a_job_that_was_pending_long_ago_does_not_wait_for_ever(db, load):
+    load(row(1, "PENDING", -(10**8), None, None), row(2, "PENDING", start=None, end=None))
+    assert db.column("SELECT state FROM jobs ORDER BY job_id") == ["UNKNOWN", "PENDING"]
+
+
 def test_suspended_time_is_not_usage(db, load):
     load(row(1, more={"elapsed_seconds": 70}))
     assert held(db, "cpus") == [(2, True, -50, 20), (0, True, 20, 50)]
@@ -182,9 +213,10 @@ def test_imports_are_undone_one_by_one(db, rig, load, see, monkeypatch):
         assert everything(db) == state
 
 
-def test_undoing_keeps_what_a_poll_has_seen_since(db, rig, load, see):
+@pytest.mark.parametrize("by", ["poll", "slurmdbd"])
+def test_undoing_keeps_what_has_been_confirmed_since(db, rig, load, see, by):
     load(row(1), row(2), file="file")
-    see(60, done(1, 50))
+    see(60, done(1, 50)) if by == "poll" else load(row(1))
     with rig.writer.session.transaction() as bulk:
         assert undo(bulk, "lab") == ("file", 1)
     assert db.column("SELECT job_id FROM jobs") == db.column("SELECT job_id FROM allocations") == [1]

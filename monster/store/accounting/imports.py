@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from monster.errors import MonsterError, SettingsError
+from monster.errors import MonsterError
 from monster.records import Segment
 from monster.store import timescale
 from monster.store.accounting.ledger import ACCOUNTING, RUN_TABLES, Ledger, Runs
@@ -51,8 +51,8 @@ def undo(bulk: Bulk, cluster: str) -> tuple[str, int]:
     return file, runs
 
 
-def refuse_shifted_times(segments: Sequence[Segment], stored: Runs) -> None:
-    """Times read in the wrong zone would store every known job a second time."""
+def zone_offset(segments: Sequence[Segment], stored: Runs) -> str | None:
+    """By how much these rows are off the stored jobs. Times read in a wrong zone store each job twice."""
     offsets: dict[int, int] = {}
     exact = set()
     for segment in segments:
@@ -61,7 +61,7 @@ def refuse_shifted_times(segments: Sequence[Segment], stored: Runs) -> None:
             offset = run.submit_time - other.submit_time
             if not offset:
                 exact.add(run.job_id)
-            elif not offset % _ZONE_STEP and abs(offset) <= _WIDEST_ZONES:
+            elif not run.restarts and not offset % _ZONE_STEP and abs(offset) <= _WIDEST_ZONES:
                 offsets[run.job_id] = offset
     shifted = Counter(offset for job_id, offset in offsets.items() if job_id not in exact)
     # One job alone may be scrontab's, which is submitted anew on the hour.
@@ -69,8 +69,5 @@ def refuse_shifted_times(segments: Sequence[Segment], stored: Runs) -> None:
     for offset, count in shifted.most_common(1):
         if count >= enough and shifted.total() > len(exact):
             hours, minutes = divmod(abs(offset) // 60, 60)
-            raise SettingsError(
-                f"{count} jobs of this file are stored, but its times are {'+' if offset > 0 else '-'}"
-                f"{hours:02}:{minutes:02} from theirs, so nothing was imported. "
-                "Give the zone in which sacct ran with --timezone."
-            )
+            return f"{'+' if offset > 0 else '-'}{hours:02}:{minutes:02}"
+    return None

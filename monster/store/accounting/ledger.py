@@ -7,7 +7,8 @@ from typing import Any
 from msgspec.structs import astuple
 
 from monster.records import NO_NODE, Allocation, Run, Segment, Step, Usage
-from monster.store.accounting.dossier import Dossier, Held, merge
+from monster.store.accounting.dossier import Dossier, merge
+from monster.store.accounting.holdings import Held
 from monster.store.bulk import Bulk, table_name
 from monster.store.node_history import NodeIds
 from monster.store.statements import column_list, statements
@@ -73,6 +74,12 @@ class Ledger:
             ]
             for key in before.keys() - runs.keys():
                 absorbed.append((before[key], runs[max(earlier for earlier in runs if earlier < key)]))
+        if self.import_id is None:
+            # What slurmdbd confirms is no longer an import's to take back.
+            confirmed = (
+                stored.get(each.row.run.job_id, {}).get(each.row.run.submit_time) for each in segments
+            )
+            self._on_runs("confirm_runs", "jobs", [(each, each) for each in confirmed if each])
         if changes or absorbed:
             self._write(changes, absorbed)
 
