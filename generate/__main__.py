@@ -3,6 +3,7 @@ import tempfile
 from pathlib import Path
 
 from generate.dashboards import dashboard_files
+from generate.reference import reference_page
 from generate.schema import schema_page
 from monster.store.database import Database
 from monster.store.embedded import embedded_server
@@ -12,6 +13,8 @@ ROOT = Path(__file__).parent.parent
 
 for name, text in dashboard_files().items():
     (ROOT / "config" / "grafana" / "dashboards" / "monster" / name).write_text(text, encoding="utf-8")
+
+(ROOT / "docs" / "reference.md").write_text(reference_page(), encoding="utf-8")
 
 with (
     tempfile.TemporaryDirectory() as folder,

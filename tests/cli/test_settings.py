@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from generate.reference import reference_page
 from monster.settings import load_settings, setting_names
 
 EXAMPLE = Path(__file__).parents[2] / "config" / "monster.example.toml"
@@ -84,3 +85,9 @@ def test_wrong_usage_exits_with_2(command, arguments, complaint):
 def test_a_misspelt_variable_is_not_ignored(command, monkeypatch):
     monkeypatch.setenv("MONSTER_DATABASE_URL", "postgresql://127.0.0.1:1/db")
     assert "did you mean MONSTER_DATABASE__URL?" in command("sql", "SELECT 1").err
+
+
+def test_the_reference_page_is_current():
+    assert (EXAMPLE.parents[1] / "docs" / "reference.md").read_text() == reference_page(), (
+        "run: python -m generate"
+    )

@@ -45,12 +45,12 @@ def migrate(*, options: Options = NO_OPTIONS) -> None:
 
 
 @db.command
-def copy(to: str | None = None, *, options: Options = NO_OPTIONS) -> None:
+def copy(url: str | None = None, /, *, options: Options = NO_OPTIONS) -> None:
     """Copy the embedded history, whole, to a server. The embedded database stays as it is.
 
     Parameters
     ----------
-    to
+    url
         The server's URL. Default: the database URL of the settings.
     """
     import structlog
@@ -62,7 +62,7 @@ def copy(to: str | None = None, *, options: Options = NO_OPTIONS) -> None:
     from monster.store.upkeep import copy_clusters
 
     settings = options.settings()
-    if not (url := to or (settings.database.url and settings.database.url.get_secret_value())):
+    if not (url := url or (settings.database.url and settings.database.url.get_secret_value())):
         raise SettingsError("name the server to copy to: monster db copy postgresql://USER@HOST/DATABASE")
     embedded = settings.model_copy(update={"database": DatabaseSettings()})
     with contextlib.closing(Session(Database(url))) as target:
@@ -78,7 +78,9 @@ def copy(to: str | None = None, *, options: Options = NO_OPTIONS) -> None:
 
 
 @db.command
-def reader(name: str = "monster_reader", *, commands: Switch = False, options: Options = NO_OPTIONS) -> None:
+def reader(
+    name: str = "monster_reader", /, *, commands: Switch = False, options: Options = NO_OPTIONS
+) -> None:
     """Make a role that can read the views and nothing else.
 
     A new role gets the password in MONSTER_READER_PASSWORD, or else a random one, which is printed.
@@ -103,7 +105,7 @@ def reader(name: str = "monster_reader", *, commands: Switch = False, options: O
 
 
 @db.command
-def drop_cluster(name: str, *, yes: Switch = False, options: Options = NO_OPTIONS) -> None:
+def drop_cluster(name: str, /, *, yes: Switch = False, options: Options = NO_OPTIONS) -> None:
     """Delete one cluster's whole history.
 
     Parameters
