@@ -62,7 +62,8 @@ def copy(url: str | None = None, /, *, options: Options = NO_OPTIONS) -> None:
     from monster.store.upkeep import copy_clusters
 
     settings = options.settings()
-    if not (url := url or (settings.database.url and settings.database.url.get_secret_value())):
+    configured = settings.database.url.get_secret_value() if settings.database.url else None
+    if not (url := url or configured):
         raise SettingsError("name the server to copy to: monster db copy postgresql://USER@HOST/DATABASE")
     embedded = settings.model_copy(update={"database": DatabaseSettings()})
     with contextlib.closing(Session(Database(url))) as target:
