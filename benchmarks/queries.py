@@ -49,11 +49,11 @@ def timed(connection, query, parameters=None, repeats=3):
     return min(seconds), rows
 
 
-def opening(database, since, until, repeats=3):
+def opening(database, since, until):
     """The seconds of each query of each dashboard."""
     connection, variables = database
     return {
-        (name, request.title): timed(connection, request.sql, repeats=repeats)[0]
+        (name, request.title): timed(connection, request.sql)[0]
         for name, dashboard in DASHBOARDS.items()
         for request in requests(dashboard, since, until, variables)
     }
@@ -88,7 +88,12 @@ def growth(short, long):
         "the last 2 days": lambda days: (NOW - 2 * DAY, NOW),
         "the oldest 6 hours": lambda days: (NOW - days * DAY + 600, NOW - days * DAY + 600 + 6 * HOUR),
     }.items():
-        before, after = opening(short, *ranges(3), repeats=7), opening(long, *ranges(30), repeats=7)
+        # In turn, so that the machine's moods hit both alike.
+        rounds = [(opening(short, *ranges(3)), opening(long, *ranges(30))) for _ in range(5)]
+        before, after = (
+            {query: min(each[query] for each in side) for query in side[0]}
+            for side in zip(*rounds, strict=True)
+        )
         worst = max(after, key=lambda query: after[query] / before[query])
         yield Figure(
             f"30 days : 3, {work}, worst ({worst[1][:20]})", after[worst], before[worst], "s", 2, 1.5

@@ -38,6 +38,8 @@ end_time: When it ended. NULL while it lasts.
 estimated: Whether it ended unobserved, so perhaps before end_time.
 resource: node, cpu, memory (in MiB) or gpu.
 gpu_model: The GPU's type in Slurm. NULL if it has none, or without GPUs.
+cpu_ids: scontrol's CPU_IDs.
+gpu_indexes: The indexes of the cards, where a poll saw them.
 up_to_cpus: The job's size class: its CPUs, rounded up to 1, 4, 16, 64 and so on.
 cpu_hours: CPUs times hours.
 memory_mib_hours: MiB times hours.

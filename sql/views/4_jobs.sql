@@ -111,9 +111,7 @@ memory_mib: Memory held on this node, in MiB.
 gpus: Number of GPUs and MIG slices held on this node.
 estimated: Whether the split over nodes or the end is inferred.
 suspended: Whether the job was suspended, and so held no CPUs.
-cpu_ids: scontrol's CPU_IDs.
 gpu_model: The types of those GPUs, with commas.
-gpu_indexes: The indexes of the cards, where a poll saw them.
 shards: Number of GPU shards held.
 source: Where the row comes from: polls or accounting.
 $$);

@@ -99,9 +99,7 @@ The allocations that overlap a period, with their jobs. usage_hours is far faste
 name: The job's name.
 state: The run's last state.
 cpus: Number of CPUs held on this node.
-cpu_ids: scontrol's CPU_IDs.
 memory_mib: Memory held on this node, in MiB.
 gpus: Number of GPUs held on this node.
-gpu_indexes: The indexes of the cards, where a poll saw them.
 hours: Hours of the allocation within the period.
 $$);

@@ -47,10 +47,8 @@ until: With this, all that held part of it at any time from moment until then.
 name: The job's name.
 state: The run's last state.
 cpus: Number of CPUs held on this node.
-cpu_ids: scontrol's CPU_IDs.
 memory_mib: Memory held on this node, in MiB.
 gpus: Number of GPUs held on this node.
-gpu_indexes: The indexes of the cards, where a poll saw them.
 $$);
 
 CREATE OR REPLACE FUNCTION monster.neighbours(of_job bigint, in_cluster text DEFAULT NULL)
