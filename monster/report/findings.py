@@ -54,16 +54,27 @@ def _allocated(splits: list[Split]) -> str:
     return percent(_hours(splits, "allocated") / sum(each.observed_hours for each in splits))
 
 
+def _sharing(report: Report) -> list[str]:
+    """The other partitions whose jobs run on the nodes of the one reported on."""
+    outlooks = (
+        each for each in report.plan.outlooks if report.partition and each.partition == report.partition
+    )
+    return next((each.shares_nodes_with for each in outlooks), [])
+
+
 def _use(report: Report) -> Iterator[str]:
     if present := [name for name in words.RESOURCES if _splits(report, name)]:
         shares = [f"{_allocated(_splits(report, name))} of the {words.RESOURCES[name]}" for name in present]
         before = [_splits(report, name, "previous") for name in present]
         against = f", against {listed([*map(_allocated, before)])} the period before" if all(before) else ""
-        yield f"Jobs held {listed(shares)}{against}."
+        if sharing := _sharing(report):
+            yield f"On its nodes, which it shares with {_few(sharing)}, all jobs held {listed(shares)}{against}."
+        else:
+            yield f"Jobs held {listed(shares)}{against}."
     total = report.usage.total
     gpus = f" and {number(total.gpu_hours)} GPU-hours" if total.gpu_hours else ""
     cost = "" if total.cost is None else f", costing {words.money(total.cost, report.usage.currency)}"
-    started = counted(report.runs_started, "job")
+    started = counted(report.runs_started, "job") + (" of its own" if _sharing(report) else "")
     yield f"{started} started, and use came to {number(total.cpu_hours)} CPU-hours{gpus}{cost}."
 
 
@@ -116,14 +127,25 @@ def _outlook(plan: Plan) -> Iterator[str]:
             held = f"{number(trend.recent)} {words.UNITS[trend.resource]}"
             yield f"Jobs held {held} on average in the last four weeks: {words.direction(trend)}."
     if bound := [words.pool(each) for each in plan.outlooks if each.capacity_bound]:
-        yield f"Recent weeks were capacity-bound for {_few(bound)}, so true demand is probably higher."
+        yield (
+            f"Recent weeks were capacity-bound for {_few(bound)} (nearly full, or busy with a long queue), "
+            "so true demand is probably higher."
+        )
 
 
 def _purchase(plan: Plan) -> Iterator[str]:
-    for first in _pressed(plan)[:1]:
-        if first.purchase and first.purchase.nodes:
-            nodes = f"{counted(first.purchase.nodes, 'more node')} ({first.purchase.node_type})"
-            yield f"With {nodes}, {words.pool(first)} would stay under the target for six months."
+    first = next((each for each in _pressed(plan) if each.purchase and each.purchase.nodes), None)
+    largest = max(
+        (each for each in _pressed(plan) if each.kind == "partition"),
+        key=lambda each: each.purchase.nodes if each.purchase else 0,
+        default=None,
+    )
+    types = set()
+    for each in filter(None, (first, largest)):
+        if each.purchase and each.purchase.nodes and each.purchase.node_type not in types:
+            types.add(each.purchase.node_type)
+            nodes = f"{counted(each.purchase.nodes, 'more node')} ({each.purchase.node_type})"
+            yield f"With {nodes}, {words.pool(each)} would stay under the target for six months."
 
 
 def _waits(report: Report) -> Iterator[str]:

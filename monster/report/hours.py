@@ -31,7 +31,9 @@ class ResourceHours(Struct):
 
 
 def read_hours(scope: Scope) -> list[ResourceHours]:
-    before = _splits(scope.previous())
+    # A period that was hardly observed is nothing to compare with.
+    earlier = _splits(scope.previous()).items()
+    before = {key: split for key, split in earlier if split.observed_hours >= split.total_hours / 2}
     return [ResourceHours(*key, split, before.get(key)) for key, split in _splits(scope).items()]
 
 

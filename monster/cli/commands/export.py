@@ -59,6 +59,8 @@ def export(
 
     settings, zone = options.demo_settings() if demo else options.settings(), parse_zone(timezone)
     period = parse_period(since, until, zone)
+    if not format and output and output.suffix in (".json", ".xlsx", ".gz"):
+        raise SettingsError("an export is CSV or Parquet: name a .csv file or a .parquet folder")
     is_parquet = format == "parquet" or (not format and output is not None and output.suffix == ".parquet")
     folder = _new_folder(output) if is_parquet else None
     with open_database(settings, create=False) as database, reading(database) as connection:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 from monster.cli.options import NO_OPTIONS, Options, Switch
+from monster.errors import SettingsError
 
 if TYPE_CHECKING:
     from monster.report.figures import Report
@@ -69,6 +70,8 @@ def report(
         report__target_percent=target, report__cpu_rate=cpu_rate, report__gpu_rate=gpu_rate
     )
     settings, zone = options.demo_settings() if demo else own, parse_zone(timezone)
+    if not format and output and output.suffix in (".pdf", ".csv", ".png", ".docx", ".xlsx"):
+        raise SettingsError("a report is HTML or JSON: name a .html file, and print that from a browser")
     period = parse_period(since, until, zone)
     with open_database(settings, create=False) as database, reading(database) as connection:
         cluster = choose_cluster(connection, options.cluster or settings.cluster)
