@@ -9,7 +9,7 @@ from pathlib import Path
 
 import structlog
 
-from benchmarks import commands, history, importing, live, metrics, replayed, report, storage
+from benchmarks import commands, history, importing, live, metrics, queries, replayed, report, storage
 from monster.store.embedded import embedded_server
 from tests import labs
 
@@ -19,6 +19,7 @@ PARTS = {
     "storage": storage.measure,
     "import": importing.measure,
     "commands": commands.measure,
+    "queries": queries.measure,
     "report": report.measure,
     "metrics": metrics.measure,
     "live": live.measure,

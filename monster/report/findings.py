@@ -68,7 +68,7 @@ def _use(report: Report) -> Iterator[str]:
         before = [_splits(report, name, "previous") for name in present]
         against = f", against {listed([*map(_allocated, before)])} the period before" if all(before) else ""
         if sharing := _sharing(report):
-            yield f"On its nodes, which it shares with {_few(sharing)}, all jobs held {listed(shares)}{against}."
+            yield f"On its nodes, shared with {_few(sharing)}, all jobs held {listed(shares)}{against}."
         else:
             yield f"Jobs held {listed(shares)}{against}."
     total = report.usage.total

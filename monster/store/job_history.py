@@ -105,6 +105,9 @@ class JobHistory:
             bulk.connection.execute(WRITER["list_runs"].format(stage=stage))
         self._unwritten, self._relisted, self._unlisted = {}, set(), set()
         self._supersede_accounting()
+        if self._first_look:
+            ends += [end for (end,) in bulk.rows(WRITER["end_unlisted"], cluster_id, self._first_look)]
+            self._first_look = None
         self._waits.flush()
         return min(filter(None, [self._allocations.flush(), *ends]), default=None)
 
@@ -127,9 +130,7 @@ class JobHistory:
                 connection.execute(
                     statements("accounting")["delete_runs"].format(table=table_name(table)), runs | cluster
                 )
-        if self._first_look:
-            connection.execute(WRITER["end_unlisted"], [self._cluster_id, self._first_look])
-        self._first_polled, self._fragments, self._first_look = [], [], None
+        self._first_polled, self._fragments = [], []
 
     def _stored(self, job_ids: Sequence[int]) -> dict[tuple[int, int], Run]:
         """Runs can come back: Slurm hid them for a while, or its controller restored an older state."""

@@ -101,3 +101,4 @@ SET state = 'UNKNOWN', estimated = true, end_time = coalesce((
     SELECT max(end_time) FROM monster_data.allocations_closed a
     WHERE (a.job_id, a.cluster_id, a.submit_time) = (j.job_id, j.cluster_id, j.submit_time)), submit_time)
 WHERE cluster_id = %s AND end_time IS NULL AND NOT polled AND submit_time < to_timestamp(%s)
+RETURNING end_time

@@ -11,9 +11,9 @@ SELECT c.name AS cluster, j.job_id, j.submit_time, j.array_job_id, j.array_task_
        j.time_limit_minutes, j.eligible_time, j.resize_time, j.preempt_time, j.restarts,
        CASE WHEN j.polled AND j.accounted THEN 'both' WHEN j.polled THEN 'polls' ELSE 'accounting' END AS source,
        j.cancelled_by, j.elapsed_seconds, j.cpu_seconds, j.used_memory_mib, j.energy_joules,
-       j.cpu_seconds / nullif(j.elapsed_seconds * j.cpus, 0) AS cpu_efficiency,
-       j.used_memory_mib / nullif(j.memory_mib, 0) AS memory_efficiency,
-       j.gpu_percent / nullif(100.0::float8 * j.gpus, 0) AS gpu_efficiency,
+       CASE WHEN j.resize_time IS NULL THEN j.cpu_seconds / nullif(j.elapsed_seconds * j.cpus, 0) END AS cpu_efficiency,
+       CASE WHEN j.resize_time IS NULL THEN j.used_memory_mib / nullif(j.memory_mib, 0) END AS memory_efficiency,
+       CASE WHEN j.resize_time IS NULL THEN j.gpu_percent / nullif(100.0::float8 * j.gpus, 0) END AS gpu_efficiency,
        j.elapsed_seconds / nullif(60.0::float8 * j.time_limit_minutes, 0) AS time_limit_use
 FROM monster_data.runs j
 JOIN monster_data.clusters c USING (cluster_id);

@@ -119,8 +119,7 @@ BEGIN
         RETURN QUERY
         WITH stranded AS MATERIALIZED (
             SELECT node_id, h.hour, lower(span) AS start_time, upper(span) AS end_time, cause,
-                   (SELECT sum(count) FROM unnest(spare_gpus) count)::float8
-                       / nullif(CASE cause WHEN 'memory' THEN allocated_memory_mib ELSE allocated_cpus END, 0) AS rate
+                   (SELECT sum(count) FROM unnest(spare_gpus) count) * h.seconds / 3600 AS gpu_hours
             FROM capacities_during(w.cluster_id, w.since, w.until) u,
                  unnest(w.observed * multirange(tstzrange(u.start_time, u.end_time))) span,
                  by_hour(lower(span), upper(span)) h
@@ -130,12 +129,17 @@ BEGIN
             FROM allocations_during(w.cluster_id, w.since, w.until) a,
                  by_hour(greatest(a.start_time, w.since), least(a.end_time, upper(w.observed))) h
             WHERE node_id = ANY(gpu_nodes)
-        ), blamed AS (
-            SELECT node_id, job_id, submit_time, cause,
-                   sum(rate * CASE cause WHEN 'memory' THEN memory_mib ELSE cpus END * seconds(
+        ), weighed AS (
+            SELECT node_id, hour, s.start_time, job_id, submit_time, cause, gpu_hours,
+                   CASE cause WHEN 'memory' THEN memory_mib ELSE cpus END * seconds(
                        greatest(s.start_time, a.start_time, hour),
-                       least(s.end_time, a.end_time, hour + interval '1 hour'))) / 3600 AS gpu_hours
+                       least(s.end_time, a.end_time, hour + interval '1 hour')) AS weight
             FROM stranded s JOIN held a USING (node_id, hour)
+        ), blamed AS (
+            -- Shares of each stretch, since polls date the stretch and Slurm dates the jobs.
+            SELECT node_id, job_id, submit_time, cause, sum(share) AS gpu_hours
+            FROM (SELECT *, gpu_hours * weight / sum(weight) OVER (PARTITION BY node_id, hour, start_time) AS share
+                  FROM weighed WHERE weight > 0) shares
             GROUP BY 1, 2, 3, 4
         )
         SELECT w.cluster, n.name, job_id, submit_time, j.user_name, j.account, cause, gpu_hours

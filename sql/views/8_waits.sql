@@ -116,6 +116,11 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
     WITH pieces AS MATERIALIZED (
         SELECT start_time, end_time, number::integer, seconds(since, start_time) AS opens, seconds(since, end_time) AS closes
         FROM monster.periods(since, until, unit, time_zone) WITH ORDINALITY p (start_time, end_time, number)
+    ), known AS MATERIALIZED (
+        -- What lies after the history's end is not known to be zero.
+        SELECT name, seconds(since, greatest(
+            jobs_seen, (SELECT max(end_time) FROM allocations_closed a WHERE a.cluster_id = c.cluster_id))) AS known_until
+        FROM clusters c
     ), waited AS (
         SELECT c.name, w.* FROM clusters c, LATERAL (
             SELECT split_part(partition, ',', 1) AS partition, nullif(gpu_models[1], '') AS gpu_model,
@@ -151,7 +156,9 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
            coalesce(sum(mean) FILTER (WHERE resource = 2 AND NOT running), 0),
            coalesce(sum(mean) FILTER (WHERE resource = 3 AND running), 0),
            coalesce(sum(mean) FILTER (WHERE resource = 3 AND NOT running), 0)
-    FROM parts JOIN pieces USING (number), LATERAL (SELECT seconds / (closes - opens) AS mean) m
+    FROM parts JOIN pieces USING (number) JOIN known USING (name),
+         LATERAL (SELECT seconds / nullif(least(closes, known_until) - opens, 0) AS mean) m
+    WHERE known_until > opens
     GROUP BY 1, 2, 3, 4, 5
     ORDER BY 1, 2, 4, 5
 $$;
@@ -159,7 +166,7 @@ $$;
 CALL monster_data.describe('demand', $$
 What ran, and what was eligible and waited, as means over each day, week or month. It comes from the jobs' own
 times, so it works from accounting alone. The rows of one piece add up in any way. Jobs that came and went while
-nothing was observed are missing: see coverage.
+nothing was observed are missing: see coverage. The last piece is a mean up to the end of the history.
 unit: day, week (from Monday), month or year.
 time_zone: Whose calendar. The default is the session's.
 start_time: The start of the piece.

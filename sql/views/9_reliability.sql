@@ -30,12 +30,14 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
     SELECT n.cluster, n.node, a.job_id, a.submit_time, j.name, j.user_name, j.account, j.state, a.cpus, a.cpu_ids,
            a.memory_mib, a.gpus, nullif(array_to_string(a.gpu_models, ','), ''), coalesce(a.gpu_indexes, '{}'),
            a.start_time, a.end_time
-    FROM (SELECT cluster, node, c.cluster_id, node_id, coalesce(until, moment + interval '1 microsecond') AS last
+    FROM (SELECT cluster, node, c.cluster_id, node_id, jobs_seen, coalesce(until, moment + interval '1 microsecond') AS last
           FROM monster.node_named(node_name, moment) JOIN clusters c ON c.name = cluster
           JOIN nodes n ON (n.name, n.cluster_id) = (node, c.cluster_id) OFFSET 0) n,
     LATERAL (SELECT * FROM allocations_during(n.cluster_id, moment, n.last) WHERE node_id = n.node_id OFFSET 0) a,
     LATERAL (SELECT name, user_name, account, state FROM jobs
              WHERE (job_id, cluster_id, submit_time) = (a.job_id, a.cluster_id, a.submit_time) LIMIT 1) j
+    -- What was last seen running says little about a time long after.
+    WHERE a.end_time IS NOT NULL OR moment < n.jobs_seen + interval '1 hour'
     ORDER BY 1, 3, 15
 $$;
 

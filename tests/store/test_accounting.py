@@ -131,7 +131,7 @@ def test_a_resized_job_is_one_run_in_any_order(db, rig, load, see, events, polle
         elif polled:
             see(60, done(1, 50, resize_time=T0 + 20))
     assert runs(db) == [("COMPLETED", -50, 50, False)]
-    assert db.row("SELECT cpus, cpu_seconds FROM jobs") == (2, 300)
+    assert db.row("SELECT cpus, cpu_seconds, cpu_efficiency FROM jobs") == (2, 300, None)
     seconds = (
         "SELECT node, extract(epoch FROM sum(cpus * (end_time - start_time))) FROM allocations GROUP BY 1"
     )
