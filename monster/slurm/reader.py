@@ -1,7 +1,11 @@
 """Validates an endpoint's records one by one, and only those that differ from the last reply."""
 
 import functools
+import itertools
+import operator
+import re
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Generic
 
 import msgspec
@@ -35,22 +39,18 @@ class Reader(Generic[R, V]):
         self._kind, self._identity = kind, identity
         self._model, self._to_record = model, to_record
         self._volatile_model, self._to_values = volatile_model, to_values
-        stable, self._volatile = _reply_keys(model), _reply_keys(volatile_model)
-        self._stable_count = len(stable)
-        self._picked = msgspec.defstruct(
-            "Picked",
-            [(key, msgspec.Raw, _ABSENT) for key in stable + self._volatile],
-            omit_defaults=True,
-            gc=False,
-        )
-        # Anything but an object is one bad record, not a bad reply.
-        element = self._picked | list[msgspec.Raw] | str | float | bool | None
-        self._splitter = Splitter(f"{kind}s", element, accounting_errors_hide_data=kind != "reservation")
+        self._stable, self._volatile = _reply_keys(model), _reply_keys(volatile_model)
+        self._expect([])
         # Many jobs share a priority.
         self._validate_volatile = functools.lru_cache(1024)(self._volatile_payload)
         self._known: dict[int, Entry[R, V]] = {}
 
     def read(self, response: Response) -> Reply[R, V]:
+        if not self._layout:
+            first = next(response.chunks, b"")
+            if layout := self._splitter.first_keys(first):
+                self._expect(layout)
+            response = replace(response, chunks=itertools.chain([first], response.chunks))
         reply: Reply[R, V] = Reply()
         envelope = self._splitter.split(response, lambda batch: self._take(batch, reply))
         reply.cluster, reply.release = envelope.cluster, envelope.release
@@ -61,18 +61,44 @@ class Reader(Generic[R, V]):
     def remember(self, entries: Iterable[Entry[R, V]]) -> None:
         self._known = {entry.digest: entry for entry in entries}
 
+    def _expect(self, layout: list[str]) -> None:
+        """msgspec is a quarter quicker when it finds every key of a record, each after the last."""
+        self._layout = layout
+        keys = list(
+            dict.fromkeys(
+                [
+                    *(key for key in layout[:500] if re.fullmatch("[a-z][a-z_]*", key)),
+                    *self._stable,
+                    *self._volatile,
+                ]
+            )
+        )
+        self._picked = msgspec.defstruct("Picked", [(key, msgspec.Raw, _ABSENT) for key in keys], gc=False)
+        self._parts = operator.itemgetter(*map(keys.index, self._stable + self._volatile))
+        # Anything but an object is one bad record, not a bad reply.
+        element = self._picked | list[msgspec.Raw] | str | float | bool | None
+        strict = self._kind != "reservation"
+        self._splitter = Splitter(f"{self._kind}s", element, accounting_errors_hide_data=strict)
+
+    def _named_text(self, picked: Any) -> str:
+        """Only what the models name, so that an excerpt holds nothing more of a job."""
+        if type(picked) is not self._picked:
+            return _text(picked)
+        parts = zip(self._stable + self._volatile, self._parts(astuple(picked)), strict=True)
+        return _text({key: part for key, part in parts if part})
+
     def _take(self, batch: Sequence[Any], reply: Reply[R, V]) -> None:
-        known, entries, split, join = self._known, reply.entries, self._stable_count, b"\0".join
-        kind = self._picked
+        known, entries, split, join = self._known, reply.entries, len(self._stable), b"\0".join
+        kind, named = self._picked, self._parts
         for picked in batch:
             try:
                 if type(picked) is not kind:
                     raise ValueError("it is not a JSON object")
-                parts = astuple(picked)
+                parts = named(astuple(picked))
                 digest, spelt = hash(join(parts[:split])), join(parts[split:])
                 entry = known.get(digest)
                 if entry is None:
-                    payload = self._model.model_validate_json(_text(picked))
+                    payload = self._model.model_validate_json(self._named_text(picked))
                     key, record = getattr(payload, self._identity), self._to_record(payload)
                     entry = Entry(key, record, self._values(spelt, record), digest, hash(spelt))
                 elif entry.values_digest != hash(spelt):
@@ -111,7 +137,7 @@ class Reader(Generic[R, V]):
             self._kind,
             identity and identity[:255],
             storable(reason)[:500],
-            _text(picked)[:EXCERPT_CHARACTERS],
+            self._named_text(picked)[:EXCERPT_CHARACTERS],
         )
 
 

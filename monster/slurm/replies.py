@@ -1,5 +1,7 @@
 """Splits a reply into its records as it arrives, and tells an error from an empty cluster."""
 
+import contextlib
+import json
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -76,6 +78,15 @@ class Splitter:
                 "Whole", [("records", list[element] | None, None), *fields], rename={"records": key}
             )
         )
+
+    def first_keys(self, start: bytes) -> list[str]:
+        """Of the first record, if the start of a reply holds all of it."""
+        with contextlib.suppress(ValueError, RecursionError):
+            if found := self._opening.search(start):
+                return list(
+                    json.JSONDecoder().raw_decode(start[found.start(1) :].decode(errors="replace"))[0]
+                )
+        return []
 
     def split(self, response: Response, take: Callable[[Sequence[Any]], None]) -> Envelope:
         """Calls `take` with each batch. If this then raises, the batches were not the whole truth."""

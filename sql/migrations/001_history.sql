@@ -1,5 +1,5 @@
 -- Tables only: sql/views/ is applied after the migrations, and store/timescale.py makes the hypertables.
--- Columns are named as the fields of monster/records.py. An empty list is stored as NULL.
+-- Columns are named as the fields of monster/records/. An empty list is stored as NULL.
 -- There are no foreign keys: one writer fills these tables, and each check would cost it a look-up a row.
 
 SET LOCAL search_path = monster_data;

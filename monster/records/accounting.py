@@ -1,0 +1,66 @@
+"""What slurmdbd and sacct say of a run."""
+
+from collections.abc import Mapping
+
+from monster.records.base import Int4, Record
+from monster.records.jobs import Allocation, Run
+
+
+class Step(Record, frozen=True):
+    """One step of a run, as accounting measured it. `step` is `batch`, `extern`, `0`, `0+1`..."""
+
+    step: str
+    name: str | None = None
+    state: str | None = None
+    start_time: int | None = None
+    end_time: int | None = None
+    exit_code: Int4 | None = None
+    exit_signal: Int4 | None = None
+    tasks: Int4 | None = None
+    cpu_seconds: float | None = None
+    # The largest task's peak, and the tasks' peaks added up.
+    max_rss_mib: float | None = None
+    total_rss_mib: float | None = None
+    energy_joules: int | None = None
+    # Summed over its GPUs, so 400 is four busy ones.
+    gpu_percent: float | None = None
+
+
+class Accounted(Record, frozen=True):
+    """One row of accounting. A resize makes several of one run, all but the last in state RESIZING."""
+
+    run: Run
+    steps: tuple[Step, ...] = ()
+    cluster: str | None = None
+    priority: int | None = None
+    elapsed_seconds: int | None = None
+    suspended_seconds: int | None = None
+    cancelled_by: int | None = None
+    # The row's own totals, which count where there are no steps to add up.
+    cpu_seconds: float | None = None
+    max_rss_mib: float | None = None
+    energy_joules: int | None = None
+
+
+class Segment(Record, frozen=True):
+    """An accounting row, with what it held by node from `since` to `until`."""
+
+    row: Accounted
+    shares: Mapping[str, Allocation]
+    since: int
+    until: int
+    suspended_seconds: int
+
+
+class Usage(Record, frozen=True):
+    """What accounting adds to a run's row."""
+
+    accounted: bool = False
+    priority: int | None = None
+    suspended_seconds: int | None = None
+    cancelled_by: int | None = None
+    cpu_seconds: float | None = None
+    max_rss_mib: float | None = None
+    used_memory_mib: float | None = None
+    energy_joules: int | None = None
+    gpu_percent: float | None = None

@@ -1,0 +1,136 @@
+"""Runs of jobs, and what they hold."""
+
+from collections.abc import Mapping
+
+from monster.records.base import Int4, Record
+
+
+class Run(Record, frozen=True):
+    """One run of a job. Resources are those allocated or, until it starts, those asked for."""
+
+    job_id: int
+    submit_time: int
+    state: str
+    flags: tuple[str, ...] = ()
+    reason: str | None = None
+    array_job_id: int | None = None
+    array_task_id: int | None = None
+    array_tasks: str | None = None
+    array_task_count: Int4 | None = None
+    array_max_running: Int4 | None = None
+    het_job_id: int | None = None
+    het_job_offset: Int4 | None = None
+    sluid: str | None = None
+    name: str | None = None
+    user_id: int | None = None
+    user_name: str | None = None
+    group_id: int | None = None
+    account: str | None = None
+    partition: str | None = None
+    qos: str | None = None
+    reservation: str | None = None
+    wckey: str | None = None
+    features: str | None = None
+    licenses: str | None = None
+    command: str | None = None
+    working_directory: str | None = None
+    batch: bool | None = None
+    batch_host: str | None = None
+    exclusive: bool = False
+    node_list: str | None = None
+    node_count: Int4 | None = None
+    cpus: Int4 | None = None
+    memory_mib: int | None = None
+    gpus: Int4 = 0
+    gpu_models: tuple[str, ...] = ()
+    gpu_counts: tuple[Int4, ...] = ()
+    shards: Int4 = 0
+    billing: float | None = None
+    requested_cpus: Int4 | None = None
+    requested_memory_mib: int | None = None
+    requested_gpus: Int4 = 0
+    requested_tres: str | None = None
+    allocated_tres: str | None = None
+    tasks: Int4 | None = None
+    tasks_per_node: Int4 | None = None
+    cpus_per_task: Int4 | None = None
+    memory_per_node_mib: Int4 | None = None
+    memory_per_cpu_mib: Int4 | None = None
+    time_limit_minutes: Int4 | None = None
+    deadline: int | None = None
+    eligible_time: int | None = None
+    start_time: int | None = None
+    end_time: int | None = None
+    preempt_time: int | None = None
+    resize_time: int | None = None
+    # The last suspension or resumption, and how long the job had run by the last suspension.
+    suspend_time: int | None = None
+    seconds_before_suspend: int = 0
+    restarts: Int4 = 0
+    exit_code: Int4 | None = None
+    exit_signal: Int4 | None = None
+    derived_exit_code: Int4 | None = None
+    estimated: bool = False
+    # False for a run that only accounting knows.
+    polled: bool = True
+
+    @property
+    def key(self) -> tuple[int, int]:
+        return self.job_id, self.submit_time
+
+
+class Wait(Record, frozen=True):
+    reason: str | None
+
+
+class Gpus(Record, frozen=True):
+    """Whole GPUs by model, and the shards and indexes of the cards involved."""
+
+    models: tuple[str, ...] = ()
+    counts: tuple[Int4, ...] = ()
+    indexes: tuple[Int4, ...] = ()
+    shards: Int4 = 0
+
+
+class Grant(Record, frozen=True):
+    """What a reply says of a job on one node, which depends on the API version."""
+
+    node: str
+    cpus: Int4 | None = None
+    # The cores held on each socket.
+    cores: Mapping[int, tuple[int, ...]] | None = None
+    memory_mib: Int4 | None = None
+    gpus: Gpus | None = None
+
+    @property
+    def core_count(self) -> int:
+        return sum(map(len, (self.cores or {}).values()))
+
+
+class ReportedJob(Record, frozen=True):
+    run: Run
+    grants: tuple[Grant, ...]
+    gpus_per_node: Int4 | None
+
+
+class Allocation(Record, frozen=True):
+    """What one run holds on one node."""
+
+    cpus: Int4 | None
+    cpu_ids: str | None
+    memory_mib: Int4 | None
+    gpus: Int4
+    gpu_models: tuple[str, ...]
+    gpu_counts: tuple[Int4, ...]
+    gpu_indexes: tuple[Int4, ...]
+    shards: Int4
+    suspended: bool
+    estimated: bool
+    # Worked out from accounting's totals, and not seen by a poll.
+    accounted: bool = False
+
+
+class Job(Record, frozen=True):
+    run: Run
+    # By node, as while running: a suspended or finished job keeps them.
+    allocations: Mapping[str, Allocation]

@@ -1,0 +1,115 @@
+"""Nodes, partitions and reservations."""
+
+from monster.records.base import CapacityClass, Cause, Int4, Record
+
+
+class Alias(Record, frozen=True):
+    """The names of a node's management controller."""
+
+    bmc: str | None = None
+    bmc_address: str | None = None
+    service_tag: str | None = None
+
+
+class NodeConfig(Record, frozen=True):
+    hostname: str | None
+    address: str | None
+    cpus: Int4
+    system_cpus: Int4
+    sockets: Int4 | None
+    cores: Int4 | None
+    threads: Int4 | None
+    memory_mib: Int4 | None
+    system_memory_mib: Int4
+    gpus: Int4
+    gpu_models: tuple[str, ...]
+    gpu_counts: tuple[Int4, ...]
+    shards: Int4
+    gres: str | None
+    features: tuple[str, ...]
+    partitions: tuple[str, ...]
+    architecture: str | None
+    operating_system: str | None
+    slurm_version: str | None
+    boot_time: int | None
+
+    @property
+    def cpus_per_core(self) -> int:
+        """A node may be configured with as many CPUs as it has cores, whatever its threads."""
+        return self.threads if self.threads and self.cpus > (self.sockets or 1) * (self.cores or 1) else 1
+
+
+class NodeState(Record, frozen=True):
+    state: str
+    flags: tuple[str, ...]
+    reason: str | None
+    reason_time: int | None
+    reason_user: str | None
+    reservation: str | None
+
+
+class NodeUse(Record, frozen=True):
+    """What jobs hold of a node, by Slurm's count. `gpu_counts` follows the config's `gpu_models`."""
+
+    cpus: Int4 | None
+    memory_mib: Int4 | None
+    gpu_counts: tuple[Int4, ...]
+    shards: Int4 | None
+    exclusive: bool
+    # Reserved and not used by the reservation's jobs, if reservations cover only part of the node.
+    reserved_cpus: int | None = None
+
+
+class Node(Record, frozen=True):
+    name: str
+    config: NodeConfig
+    state: NodeState
+    use: NodeUse
+
+
+class Sample(Record, frozen=True):
+    cpu_load_x100: Int4 | None
+    memory_used_mib: Int4 | None
+    power_watts: Int4 | None
+
+
+class Capacity(Record, frozen=True):
+    """A node split three ways: allocated, kept for the system, and spare, which is all of one class."""
+
+    allocated_cpus: int
+    allocated_memory_mib: int
+    allocated_gpus: tuple[int, ...]
+    allocated_shards: int
+    # The free part of a reservation of only some cores. It is not part of the spare CPUs.
+    reserved_cpus: int
+    spare_cpus: int
+    spare_memory_mib: int
+    spare_gpus: tuple[int, ...]
+    spare_class: CapacityClass
+    cause: Cause | None
+
+
+class Partition(Record, frozen=True):
+    state: str | None
+    nodes: tuple[str, ...]
+    default_memory_per_cpu_mib: Int4 | None
+    default_memory_per_node_mib: Int4 | None
+    default_time_minutes: Int4 | None
+    max_time_minutes: Int4 | None
+    exclusive: bool | None
+    priority_tier: Int4 | None
+    qos: str | None
+    billing_weights: str | None
+
+
+class Reservation(Record, frozen=True):
+    nodes: tuple[str, ...]
+    # Where only some cores are reserved: how many on each node, or 0 for all of it.
+    node_cores: tuple[Int4, ...]
+    flags: tuple[str, ...]
+    reserved_from: int | None
+    reserved_until: int | None
+    partition: str | None
+    users: str | None
+    accounts: str | None
+    tres: str | None

@@ -1,0 +1,135 @@
+"""One poll as a whole."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from monster.records.base import Record, Resource
+from monster.records.jobs import Job
+from monster.records.nodes import (
+    Alias,
+    Capacity,
+    Node,
+    Partition,
+    Reservation,
+    Sample,
+)
+
+
+class FairShare(Record, frozen=True):
+    """An account's line of sshare."""
+
+    account: str
+    parent: str | None
+    normalized_shares: float | None
+    effective_usage: float | None
+    factor: float | None
+
+
+class CapacityTotal(Record, frozen=True):
+    """One resource of the cluster (no partition) or of a partition's member nodes."""
+
+    partition: str | None
+    resource: Resource
+    gpu_model: str | None
+    allocated: int
+    idle: int
+    unallocatable: int
+    reserved: int
+    maintenance: int
+    powered_down: int
+    down: int
+    # Parts of `unallocatable`, by cause. The rest of it is kept for the system.
+    lacking_cpus: int
+    lacking_memory: int
+    lacking_gpus: int
+    held_exclusively: int
+    # Outside the sum: allocation beyond what is configured, and what sinfo calls "other".
+    overallocated: int
+    sinfo_other: int
+
+
+class QueueTotal(Record, frozen=True):
+    """Unfinished jobs, arrays expanded, in the cluster (no partition) or in one partition."""
+
+    partition: str | None
+    state: str
+    reason: str | None
+    jobs: int
+    cpus: int
+    memory_mib: int
+    gpus: int
+
+
+class Diagnostics(Record, frozen=True):
+    """slurmctld's counters. Most start again from 0 at `counting_since`: midnight, or a restart."""
+
+    slurm_time: int
+    counting_since: int
+    jobs_started: int
+    threads: int | None
+    agent_queue: int | None
+    dbd_queue: int | None
+    last_cycle_microseconds: int | None
+    mean_cycle_microseconds: int | None
+    cycles_per_minute: int | None
+    last_backfill_microseconds: int | None
+    mean_backfill_microseconds: int | None
+    mean_backfill_depth: int | None
+    backfilled_since_start: int | None
+    backfilled_since_reset: int | None
+    backfilled_components: int | None
+
+
+class Rejection(Record, frozen=True):
+    """A record that could not be read. `identity` is its job id or name, if that much is legible."""
+
+    kind: str
+    identity: str | None
+    reason: str
+    excerpt: str
+
+
+class Snapshot(Struct, kw_only=True):
+    """One poll. A part is None when Slurm did not give it, and empty only when Slurm has none."""
+
+    time: int
+    interval_seconds: int
+    source: str
+    cluster: str | None = None
+    api_version: str | None = None
+    slurm_version: str | None = None
+    duration_seconds: float = 0.0
+    error: str | None = None
+    clamped: int = 0
+    rejections: tuple[Rejection, ...] = ()
+    nodes: Mapping[str, Node] | None = None
+    samples: Mapping[str, Sample] | None = None
+    aliases: Mapping[str, Alias] | None = None
+    capacities: Mapping[str, Capacity] | None = None
+    partitions: Mapping[str, Partition] | None = None
+    reservations: Mapping[str, Reservation] | None = None
+    jobs: Mapping[int, Job] | None = None
+    priorities: Mapping[int, int | None] | None = None
+    capacity_totals: tuple[CapacityTotal, ...] = ()
+    queue_totals: tuple[QueueTotal, ...] = ()
+    diagnostics: Diagnostics | None = None
+    fair_shares: tuple[FairShare, ...] | None = None
+
+    def failed(self, error: str) -> "Snapshot":
+        """Only the fact of this poll."""
+        kept = ("time", "interval_seconds", "source", "cluster", "api_version", "duration_seconds")
+        return Snapshot(error=error, **{name: getattr(self, name) for name in kept})
+
+    def unmapped(self) -> list[str]:
+        aliases = self.aliases or {}
+        return [name for name in self.nodes or () if not aliases.get(name, Alias()).bmc]
+
+    def unreadable(self, kind: str) -> set[str]:
+        """The ids or names that Slurm still lists, but of which this poll knows nothing."""
+        return {each.identity for each in self.rejections if each.kind == kind and each.identity}
+
+
+def is_gap(seconds: float, interval: int) -> bool:
+    """Whether this long after a poll, the next one is missing and not just slow."""
+    return seconds > 1.5 * interval + 1
