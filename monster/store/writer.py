@@ -50,7 +50,7 @@ class History:
 
     def apply(self, snapshot: Snapshot) -> Outcome:
         connection, (cluster_id, mark, jobs_seen, _, clock_lead) = self.bulk.connection, self.position
-        clock_lead = _undo_clock_jump(snapshot, clock_lead)
+        clock_lead = _undo_clock_jump(snapshot, mark, clock_lead)
         late = mark is not None and snapshot.time <= mark
         if late and self._jobs.finish_late(snapshot):
             self.position = self.position._replace(revision=self.position.revision + 1)
@@ -141,15 +141,19 @@ def lock_cluster(bulk: Bulk, name: str) -> Position:
     return Position(*rows[0])
 
 
-def _undo_clock_jump(snapshot: Snapshot, usual_lead: int | None) -> int | None:
+def _undo_clock_jump(snapshot: Snapshot, mark: int | None, usual_lead: int | None) -> int | None:
     """One poll dated in the future would make every later one late. Gives the lead to remember."""
     if snapshot.diagnostics is None:
         return usual_lead
     lead = snapshot.time - snapshot.diagnostics.slurm_time
     if usual_lead is None or lead <= max(usual_lead, 0) + CLOCK_JUMP_SECONDS:
         return lead
+    corrected = snapshot.diagnostics.slurm_time + max(usual_lead, 0)
+    if mark is None or corrected <= mark:
+        # It is Slurm's clock that has stopped or stepped back.
+        return lead
     log.error("this machine's clock has jumped ahead of Slurm's: using Slurm's", seconds=lead - usual_lead)
-    snapshot.time -= lead - max(usual_lead, 0)
+    snapshot.time = corrected
     return usual_lead
 
 
