@@ -78,7 +78,7 @@ class Rig:
         snapshot = self.poller.poll()
         self.writer.write(snapshot)
         if snapshot.cluster:
-            tidy(self.writer.session, snapshot.cluster, 60, self.settings.database.retention_days)
+            tidy(self.writer.session, snapshot.cluster, 2, self.settings.database.retention_days)
         self.poller.refresh()
         return snapshot
 

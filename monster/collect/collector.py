@@ -21,6 +21,8 @@ from monster.store.spool import Spool, SpoolError
 from monster.store.turns import Turns
 from monster.store.writer import UNNAMED, Writer
 
+_TIDYING_SECONDS = 2
+
 log = structlog.get_logger()
 
 
@@ -174,7 +176,9 @@ class Collector:
         )
         if snapshot.cluster and outcome == "stored" and not self._stopping:
             retention = self.settings.database.retention_days
-            rollups.tidy(self._session, snapshot.cluster, self.settings.interval / 4, retention)
+            rollups.tidy(
+                self._session, snapshot.cluster, min(self.settings.interval / 4, _TIDYING_SECONDS), retention
+            )
 
     def _watch_visibility(self, snapshot: Snapshot) -> None:
         unexplained = held_by_nobody(snapshot)
