@@ -147,18 +147,18 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
     GROUP BY 2, 3, 4
 $$;
 
--- Using more than was held makes up for no other run's waste.
+-- Using more than was held makes up for no other run's waste. A resized run had no one size to measure against.
 CREATE OR REPLACE FUNCTION monster_data.ends_by_hour(cluster integer, since timestamptz, until timestamptz)
 RETURNS SETOF monster_data.hourly_ends
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT cluster, monster_data.hour(end_time), partition, account, user_name, state,
            sum(coalesce(array_task_count, 1)), sum(ran * cpus), sum(ran * gpus),
-           sum(ran * cpus) FILTER (WHERE cpu_seconds IS NOT NULL),
-           sum(float8larger(ran * cpus - cpu_seconds, 0)),
-           sum(ran * memory_mib) FILTER (WHERE used_memory_mib IS NOT NULL),
-           sum(ran * float8larger(memory_mib - used_memory_mib, 0)),
-           sum(ran * gpus) FILTER (WHERE gpu_percent IS NOT NULL),
-           sum(ran * float8larger(gpus - gpu_percent / 100, 0)),
+           sum(ran * cpus) FILTER (WHERE cpu_seconds IS NOT NULL AND resize_time IS NULL),
+           sum(float8larger(ran * cpus - cpu_seconds, 0)) FILTER (WHERE resize_time IS NULL),
+           sum(ran * memory_mib) FILTER (WHERE used_memory_mib IS NOT NULL AND resize_time IS NULL),
+           sum(ran * float8larger(memory_mib - used_memory_mib, 0)) FILTER (WHERE resize_time IS NULL),
+           sum(ran * gpus) FILTER (WHERE gpu_percent IS NOT NULL AND resize_time IS NULL),
+           sum(ran * float8larger(gpus - gpu_percent / 100, 0)) FILTER (WHERE resize_time IS NULL),
            sum(cpus * float8larger(60.0::float8 * time_limit_minutes - elapsed_seconds, 0)),
            sum(energy_joules::float8)
     FROM monster_data.runs, LATERAL (SELECT coalesce(elapsed_seconds, 0) AS ran) e

@@ -27,6 +27,9 @@ ORDINARY_USER = 1  # daemon: PostgreSQL wants a user with a name.
 # Prints the server's start time, and uses the server until stdin closes. It changes user only after
 # importing, since another user may be unable to read this Python.
 COMMAND = """
+import signal
+# A test run that is itself in the background would pass on an ignored SIGINT.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 import os, pathlib, sys, encodings.ascii, psycopg, structlog
 from monster.store.embedded import embedded_server
 structlog.configure(logger_factory=structlog.PrintLoggerFactory(sys.stderr))
