@@ -56,7 +56,9 @@ def test_there_is_one_gap_and_measured_usage(demo):
     assert [(epoch(gap.end_time) - epoch(gap.start_time), gap.error) for gap in demo.rows("TABLE gaps")] == [
         (6 * HOUR, past.GAP_ERROR)
     ]
-    measured = "cpu_efficiency BETWEEN 0 AND 1.001 AND max_rss_mib > 0 AND energy_joules IS NOT NULL"
+    efficiency = """CASE WHEN resize_time IS NULL THEN cpu_efficiency BETWEEN 0 AND 1.001
+                         ELSE cpu_efficiency IS NULL END"""
+    measured = f"{efficiency} AND max_rss_mib > 0 AND energy_joules IS NOT NULL"
     assert demo.rows(f"SELECT * FROM jobs WHERE end_time > start_time AND ({measured}) IS NOT TRUE") == []
     assert demo.value("SELECT count(gpu_efficiency) FROM jobs") > 50
 
