@@ -9,7 +9,7 @@ import sys
 from cyclopts import App, CycloptsError
 
 from monster.cli import commands
-from monster.cli.text import visible
+from monster.cli.text import complain
 from monster.errors import MonsterError, SettingsError
 
 
@@ -52,5 +52,5 @@ def run(arguments: list[str]) -> int:
 
 
 def _fail(message: str, status: int) -> int:
-    print(f"monster: {visible(message)}", file=sys.stderr)
+    complain(message)
     return status

@@ -67,6 +67,9 @@ class Options:
             raise SettingsError("the demo keeps to its own embedded database: leave out --database-url")
         return Settings.model_construct(data_dir=self.settings().data_dir / "demo")
 
+    def settings_to_read(self, *, demo: bool) -> "Settings":
+        return self.demo_settings() if demo else self.settings()
+
 
 @Parameter(name="*", group="Settings")
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +85,7 @@ class Reading(Options):
     def begin(self) -> tuple["Output", "Settings"]:
         from monster.cli.output import Output
 
-        return Output(self.format, self.timezone), self.demo_settings() if self.demo else self.settings()
+        return Output(self.format, self.timezone), self.settings_to_read(demo=self.demo)
 
 
 NO_OPTIONS = Options()

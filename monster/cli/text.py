@@ -1,6 +1,7 @@
 """Keeps what users typed (job names, reasons) as text, wherever it is shown."""
 
 import re
+import sys
 
 # Control characters, and those that reorder or break a line.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -9,6 +10,10 @@ _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 def visible(text: str) -> str:
     """For a terminal."""
     return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def complain(message: str) -> None:
+    print(f"monster: {visible(message)}", file=sys.stderr)
 
 
 def inert(text: str) -> str:

@@ -26,7 +26,7 @@ def status(*, format: Format = "table", demo: Switch = False, options: Options =
     from monster.store.query import describe_server, reading
     from monster.store.upkeep import UPKEEP
 
-    settings = options.demo_settings() if demo else options.settings()
+    settings = options.settings_to_read(demo=demo)
     with open_database(settings, create=False) as database, reading(database) as connection:
         if format == "table":
             print(describe_server(connection), end="\n\n")

@@ -57,7 +57,7 @@ def export(
     from monster.store.database import open_database
     from monster.store.query import choose_cluster, reading
 
-    settings, zone = options.demo_settings() if demo else options.settings(), parse_zone(timezone)
+    settings, zone = options.settings_to_read(demo=demo), parse_zone(timezone)
     period = parse_period(since, until, zone)
     if not format and output and output.suffix in (".json", ".xlsx", ".gz"):
         raise SettingsError("an export is CSV or Parquet: name a .csv file or a .parquet folder")

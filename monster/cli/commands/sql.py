@@ -40,7 +40,7 @@ def sql(
 
     if query and query.startswith("-") and "\n" not in query:
         raise SettingsError(f"unknown option {query.split()[0]}: see 'monster sql --help'")
-    settings = options.demo_settings() if demo else options.settings()
+    settings = options.settings_to_read(demo=demo)
     if options.cluster:
         structlog.get_logger().warning("--cluster does not narrow a query: use WHERE cluster = '...'")
     with open_database(settings, create=False) as database, reading(database) as connection:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from monster.cli.options import NO_OPTIONS, Format, Options, Switch
-from monster.cli.text import visible
+from monster.cli.text import complain
 from monster.errors import MonsterError, SettingsError
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ def tasks(
     else:
         print_rows(listing.COLUMNS, map(listing.task_row, found), format)
     for job in sorted(found.incomplete):
-        _tell(f"job {job} has more tasks: Slurm cut their list short. SLURM_BITSTR_LEN=0 prevents that.")
+        complain(f"job {job} has more tasks: Slurm cut their list short. SLURM_BITSTR_LEN=0 prevents that.")
     if plot:
         save_plot(found, plot)
     if faults.count:
@@ -98,12 +98,12 @@ def _from_database(wanted: "Wanted", user: str | None, options: Options, *, demo
     from monster.tasks.listing import Listing
     from monster.tasks.stored import stored_runs, unfinished_jobs
 
-    settings = options.demo_settings() if demo else options.settings()
+    settings = options.settings_to_read(demo=demo)
     with open_database(settings, create=False) as database, reading(database) as connection:
         cluster = choose_cluster(connection, options.cluster or settings.cluster)
         jobs = list(wanted.places)
         if not jobs and not (jobs := unfinished_jobs(connection, cluster, user := user or getpass.getuser())):
-            _tell(f"{user} has no queued or running job: give job ids, or --user")
+            complain(f"{user} has no queued or running job: give job ids, or --user")
         with contextlib.closing(stored_runs(connection, cluster, jobs)) as runs:
             return Listing(runs, wanted)
 
@@ -151,8 +151,4 @@ class _Faults:
                 continue
             self.count += 1
             if self.count <= _BAD_LINES_SHOWN:
-                _tell(f"line {row.line}: {row.reason}")
-
-
-def _tell(message: str) -> None:
-    print(f"monster: {visible(message)}", file=sys.stderr)
+                complain(f"line {row.line}: {row.reason}")
