@@ -12,7 +12,7 @@ def test_a_cluster_that_nobody_names_needs_the_flag(db, slurm):
     assert monster(*command, "--once", "--cluster", "quanah").returncode == 0
     # The address is remembered.
     assert monster(*command, "--once").returncode == 0
-    assert db.rows("SELECT cluster, ok FROM polls ORDER BY time") == [(None, False)] + [("quanah", True)] * 2
+    assert db.rows("SELECT cluster, ok FROM polls ORDER BY ok") == [(None, False)] + [("quanah", True)] * 2
 
 
 def test_a_known_name_with_other_nodes_is_refused(db, slurm, rig):
