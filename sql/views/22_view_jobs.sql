@@ -1,3 +1,5 @@
+-- Runs, and what they held and waited for.
+
 CREATE OR REPLACE VIEW monster.jobs AS
 SELECT c.name AS cluster, j.job_id, j.submit_time, j.array_job_id, j.array_task_id, j.name, j.state,
        j.user_name, j.account, j.partition, j.cpus, j.gpus, j.last_priority AS priority,
@@ -87,6 +89,19 @@ CALL monster_data.describe('job_commands', $$
 What each run ran. A reader sees this only if made with --commands.
 command: The script or command line.
 working_directory: The directory that it ran in.
+$$);
+
+CREATE OR REPLACE VIEW monster.running_times AS
+SELECT c.name AS cluster, j.job_id, j.submit_time,
+       j.seconds_before_suspend + CASE WHEN j.state = 'SUSPENDED' THEN 0
+           ELSE greatest(date_part('epoch', c.jobs_seen - greatest(j.suspend_time, j.start_time)), 0) END AS elapsed_seconds
+FROM monster_data.jobs j
+JOIN monster_data.clusters c USING (cluster_id)
+WHERE j.end_time IS NULL AND j.start_time IS NOT NULL AND c.jobs_seen IS NOT NULL;
+
+CALL monster_data.describe('running_times', $$
+One row for each run that has started and not ended.
+elapsed_seconds: Seconds run by the last poll, without suspensions.
 $$);
 
 CREATE OR REPLACE VIEW monster.allocations AS

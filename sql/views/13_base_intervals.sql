@@ -1,4 +1,4 @@
--- What the other views build on.
+-- Open and closed intervals as one, and those that overlap a period.
 
 CREATE OR REPLACE VIEW monster_data.allocations AS
 SELECT * FROM monster_data.allocations_open UNION ALL SELECT * FROM monster_data.allocations_closed;
@@ -60,6 +60,17 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT * FROM monster_data.node_capacities_open WHERE cluster_id = cluster AND start_time < until
 $$;
 
+-- A node that is out of service but still runs jobs is only draining.
+CREATE OR REPLACE FUNCTION monster_data.downtime_during(cluster integer, since timestamptz, until timestamptz)
+RETURNS TABLE (node_id integer, start_time timestamptz, end_time timestamptz, end_estimated boolean, condition text)
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT node_id, start_time, end_time, end_estimated,
+           CASE WHEN spare_class = 'down' AND (allocated_cpus > 0 OR allocated_memory_mib > 0) THEN 'draining'
+                ELSE spare_class END
+    FROM monster_data.capacities_during(cluster, since, until)
+    WHERE spare_class IN ('down', 'maintenance', 'powered_down')
+$$;
+
 -- The runs that waited or ran in a period.
 CREATE OR REPLACE FUNCTION monster_data.runs_during(cluster integer, since timestamptz, until timestamptz)
 RETURNS SETOF monster_data.jobs
@@ -73,30 +84,3 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
     UNION ALL
     SELECT * FROM monster_data.jobs WHERE cluster_id = cluster AND submit_time < until AND end_time IS NULL
 $$;
-
--- Never negative, and NULL if either time is.
-CREATE OR REPLACE FUNCTION monster_data.seconds(since timestamptz, until timestamptz) RETURNS double precision
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN CASE WHEN until < since THEN 0 ELSE date_part('epoch', until - since) END;
-
-CREATE OR REPLACE FUNCTION monster_data.up_to_cpus(cpus integer) RETURNS bigint
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN 1::bigint << 2 * width_bucket(
-    cpus, '{2,5,17,65,257,1025,4097,16385,65537,262145,1048577,4194305,16777217,67108865,268435457}'::integer[]);
-
--- Nodes of one make report slightly different memory, so it is rounded.
-CREATE OR REPLACE FUNCTION monster_data.node_type(cpus integer, memory_mib integer, models text[], counts integer[])
-RETURNS text
-LANGUAGE sql STABLE PARALLEL SAFE
-RETURN concat_ws(', ', cpus || ' CPUs', round(memory_mib / 1024.0) || ' GiB', (
-    SELECT string_agg(count || ' x ' || coalesce(nullif(model, ''), 'GPU'), ', ')
-    FROM unnest(models, counts) g (model, count)));
-
--- For MonSter's INT4 columns. least() alone would turn NULL into the maximum.
-CREATE OR REPLACE FUNCTION monster_data.clamp_int4(value bigint) RETURNS integer
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN CASE WHEN value > 2147483647 THEN 2147483647 WHEN value < -2147483648 THEN -2147483648 ELSE value END;
-
-CREATE OR REPLACE FUNCTION monster_data.epoch_int4(moment timestamptz) RETURNS integer
-LANGUAGE sql STABLE PARALLEL SAFE
-RETURN monster_data.clamp_int4(date_part('epoch', moment)::bigint);

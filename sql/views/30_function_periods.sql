@@ -1,4 +1,5 @@
 -- Periods, and how much of them was observed.
+-- A reader cannot see monster_data, so the functions that read it run as their owner, here and in the files that follow.
 
 CREATE OR REPLACE FUNCTION monster.periods(
     since timestamptz, until timestamptz, unit text, time_zone text DEFAULT current_setting('TimeZone'))

@@ -1,3 +1,5 @@
+-- What each node is, and what it goes by.
+
 CREATE OR REPLACE VIEW monster.nodes AS
 SELECT c.name AS cluster, n.name AS node, f.hostname, a.bmc, a.service_tag, f.cpus, f.memory_mib, f.gpus,
        a.bmc_address, s.state, coalesce(s.flags, '{}') AS flags, s.reason,
@@ -22,36 +24,6 @@ reason: Why the node is out of service.
 gpu_model: The types of its GPUs, with commas.
 shards: Number of GPU shards.
 features: Slurm's features.
-$$);
-
-CREATE OR REPLACE VIEW monster.node_samples AS
-SELECT c.name AS cluster, s.time, s.name AS node, s.cpu_load_x100 / 100.0::float8 AS cpu_load,
-       s.memory_used_mib, s.power_watts
-FROM monster_data.node_samples s
-JOIN monster_data.clusters c USING (cluster_id);
-
-CALL monster_data.describe('node_samples', $$
-One row per node and poll. A value is NULL if the node did not give it.
-cpu_load: The five-minute load, in CPUs: 4.0 is four busy ones.
-memory_used_mib: Memory in use, with the page cache, in MiB.
-power_watts: Power drawn, in watts, where Slurm gathers it.
-$$);
-
-CREATE OR REPLACE VIEW monster.node_states AS
-SELECT c.name AS cluster, n.name AS node, s.state, coalesce(s.flags, '{}') AS flags, s.reason,
-       s.start_time, s.end_time, s.end_estimated AS estimated, s.reason_time, s.reason_user, s.reservation
-FROM monster_data.node_states s
-JOIN monster_data.nodes n USING (node_id)
-JOIN monster_data.clusters c ON c.cluster_id = s.cluster_id;
-
-CALL monster_data.describe('node_states', $$
-The intervals of each node's state, from the poll that first saw it. They run on through gaps.
-state: Slurm's base state, such as MIXED.
-flags: The state's flags, such as DRAIN.
-reason: Why the node was out of service.
-reason_time: When the reason was set.
-reason_user: Who set it.
-reservation: The reservation that the node was in.
 $$);
 
 CREATE OR REPLACE VIEW monster.node_configs AS
@@ -81,6 +53,19 @@ operating_system: The kernel's name and version.
 slurm_version: The version of its slurmd.
 $$);
 
+CREATE OR REPLACE VIEW monster.node_gpu_models AS
+SELECT c.name AS cluster, n.name AS node, f.start_time, f.end_time,
+       coalesce(f.gpu_models, '{}') AS gpu_models, coalesce(f.gpu_counts, '{}') AS gpu_counts
+FROM monster_data.node_configs f
+JOIN monster_data.nodes n USING (node_id)
+JOIN monster_data.clusters c ON c.cluster_id = f.cluster_id;
+
+CALL monster_data.describe('node_gpu_models', $$
+Interval of a node's configuration, with its GPUs by model.
+gpu_models: The models. An untyped GPU has an empty name.
+gpu_counts: GPUs of each model.
+$$);
+
 CREATE OR REPLACE VIEW monster.node_aliases AS
 SELECT c.name AS cluster, n.name AS node, a.bmc, a.bmc_address, a.service_tag, a.start_time, a.end_time
 FROM monster_data.node_aliases a
@@ -91,27 +76,28 @@ CALL monster_data.describe('node_aliases', $$
 The intervals of each node's BMC names, as the hosts file gave them.
 $$);
 
-CREATE OR REPLACE VIEW monster.node_capacity AS
-SELECT c.name AS cluster, n.name AS node, u.start_time, u.end_time,
-       u.allocated_cpus, u.allocated_memory_mib,
-       (SELECT coalesce(sum(count), 0)::integer FROM unnest(u.allocated_gpus) count) AS allocated_gpus,
-       u.allocated_shards, u.reserved_cpus, u.spare_cpus, u.spare_memory_mib,
-       (SELECT coalesce(sum(count), 0)::integer FROM unnest(u.spare_gpus) count) AS spare_gpus,
-       u.spare_class, u.cause, u.end_estimated AS estimated
-FROM monster_data.node_capacities u
+CREATE OR REPLACE VIEW monster.node_names AS
+SELECT c.name AS cluster, n.name AS node, k.kind, k.name,
+       nullif(k.after, '-infinity') AS start_time, nullif(k.through, 'infinity') AS end_time
+FROM (SELECT node_id, 'Slurm name' AS kind, name, timestamptz '-infinity' AS after, timestamptz 'infinity' AS through
+      FROM monster_data.nodes
+      UNION ALL
+      SELECT node_id, 'hostname', hostname,
+             coalesce(lag(end_time) OVER (PARTITION BY node_id ORDER BY start_time), '-infinity'),
+             coalesce(end_time, 'infinity')
+      FROM monster_data.node_configs
+      UNION ALL
+      SELECT node_id, given.kind, given.name, after, through
+      FROM monster_data.alias_spans,
+           LATERAL (VALUES ('BMC name', bmc), ('BMC address', bmc_address), ('service tag', service_tag)) given (kind, name)) k
 JOIN monster_data.nodes n USING (node_id)
-JOIN monster_data.clusters c ON c.cluster_id = u.cluster_id;
+JOIN monster_data.clusters c USING (cluster_id)
+WHERE k.name IS NOT NULL;
 
-CALL monster_data.describe('node_capacity', $$
-The intervals of what was allocated on each node, and what the rest was good for.
-allocated_cpus: Number of CPUs held by jobs, by Slurm's count.
-allocated_memory_mib: Memory held by jobs, in MiB.
-allocated_gpus: Number of GPUs held by jobs, or lending a shard.
-allocated_shards: Number of shards held by jobs.
-reserved_cpus: Number of free CPUs in a reservation of only some cores.
-spare_cpus: Number of CPUs left, apart from reserved_cpus and the system's.
-spare_memory_mib: Memory left, in MiB.
-spare_gpus: Number of GPUs left.
-spare_class: The class of what is left: idle, unallocatable, reserved, maintenance, powered_down or down.
-cause: Why it is unallocatable: cpus, memory, gpus or exclusive.
+CALL monster_data.describe('node_names', $$
+Each name that a node has gone by, and when.
+kind: Slurm name, hostname, BMC name, BMC address or service tag.
+name: The name.
+start_time: Since when. NULL for the first one known, which also names the time before.
+end_time: Until when. NULL while it lasts.
 $$);

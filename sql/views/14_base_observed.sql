@@ -1,5 +1,40 @@
 -- Which parts of a period were observed. A node's intervals run on through gaps, so they are cut to these.
 
+-- A poll that comes later than this has a gap before it. records.is_gap says the same in Python.
+CREATE OR REPLACE FUNCTION monster_data.next_poll_by(last timestamptz, step interval) RETURNS timestamptz
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN last + 1.5 * step + interval '1 second';
+
+-- A poll stands for the time until the next one or, before a gap, for its interval.
+-- The last poll stands for nothing yet, since what follows it has not been seen.
+CREATE OR REPLACE FUNCTION monster_data.poll_periods(cluster integer, since timestamptz, until timestamptz)
+RETURNS TABLE ("time" timestamptz, start_time timestamptz, end_time timestamptz, saw_jobs boolean)
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    WITH polls AS (
+        SELECT time, saw_jobs, interval_seconds * interval '1 second' AS step,
+               lead(time) OVER (ORDER BY time) AS next
+        FROM monster_data.polls
+        WHERE cluster_id = cluster AND saw_nodes
+          AND time >= coalesce(
+              (SELECT max(time) FROM monster_data.polls WHERE cluster_id = cluster AND saw_nodes AND time <= since),
+              since)
+          AND time <= coalesce(
+              (SELECT min(time) FROM monster_data.polls WHERE cluster_id = cluster AND saw_nodes AND time >= until),
+              until))
+    SELECT time, greatest(time, since),
+           least(CASE WHEN next <= monster_data.next_poll_by(time, step) THEN next ELSE time + step END, until),
+           saw_jobs
+    FROM polls
+    WHERE next IS NOT NULL
+$$;
+
+CREATE OR REPLACE FUNCTION monster_data.poll_steps(cluster integer, since timestamptz, until timestamptz, step interval)
+RETURNS TABLE ("time" timestamptz, start_time timestamptz, seconds double precision, saw_jobs boolean)
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT p.time, s.start_time, s.seconds, p.saw_jobs
+    FROM monster_data.poll_periods(cluster, since, until) p, monster_data.by_step(p.start_time, p.end_time, step) s
+$$;
+
 -- The clusters asked for. An endless period becomes the time for which each was polled.
 CREATE OR REPLACE FUNCTION monster_data.polled(period_start timestamptz, period_end timestamptz, in_cluster text)
 RETURNS TABLE (cluster_id integer, cluster text, since timestamptz, until timestamptz)
@@ -42,30 +77,3 @@ BEGIN
     JOIN monster_data.clusters c ON c.cluster_id = p.cluster_id;
 END
 $$;
-
-CREATE OR REPLACE FUNCTION monster_data.hours_in(spans tstzmultirange) RETURNS double precision
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN (SELECT coalesce(sum(monster_data.seconds(lower(span), upper(span))), 0) / 3600 FROM unnest(spans) span);
-
--- The observed hours of an interval. Most lie clear of any gap, which is quick to tell.
-CREATE OR REPLACE FUNCTION monster_data.hours_seen(observed tstzmultirange, since timestamptz, until timestamptz)
-RETURNS double precision
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN CASE WHEN until <= since THEN 0
-            WHEN observed @> tstzrange(since, until) THEN monster_data.seconds(since, until) / 3600
-            ELSE monster_data.hours_in(observed * multirange(tstzrange(since, until))) END;
-
--- A node that is out of service but still runs jobs is only draining.
-CREATE OR REPLACE FUNCTION monster_data.downtime_during(cluster integer, since timestamptz, until timestamptz)
-RETURNS TABLE (node_id integer, start_time timestamptz, end_time timestamptz, end_estimated boolean, condition text)
-LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT node_id, start_time, end_time, end_estimated,
-           CASE WHEN spare_class = 'down' AND (allocated_cpus > 0 OR allocated_memory_mib > 0) THEN 'draining'
-                ELSE spare_class END
-    FROM monster_data.capacities_during(cluster, since, until)
-    WHERE spare_class IN ('down', 'maintenance', 'powered_down')
-$$;
-
-CREATE OR REPLACE FUNCTION monster_data.whole_hours(step interval) RETURNS interval
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN float8larger(ceil(date_part('epoch', step) / 3600), 1) * interval '1 hour';

@@ -1,0 +1,53 @@
+-- Partitions and reservations.
+
+CREATE OR REPLACE VIEW monster.partitions AS
+SELECT c.name AS cluster, p.name AS partition, p.start_time, p.end_time, p.state,
+       coalesce(p.nodes, '{}') AS nodes, p.default_memory_per_cpu_mib, p.default_memory_per_node_mib,
+       p.default_time_minutes, p.max_time_minutes, p.exclusive, p.priority_tier, p.qos, p.billing_weights
+FROM monster_data.partitions p
+JOIN monster_data.clusters c USING (cluster_id);
+
+CALL monster_data.describe('partitions', $$
+The intervals of each partition's settings.
+partition: The partition's name.
+state: UP, DOWN, DRAIN or INACTIVE.
+nodes: Its nodes.
+default_memory_per_cpu_mib: DefMemPerCPU, in MiB.
+default_memory_per_node_mib: DefMemPerNode, in MiB.
+default_time_minutes: The default time limit, in minutes.
+max_time_minutes: The longest time limit, in minutes. NULL if there is none.
+exclusive: Whether every job gets whole nodes.
+priority_tier: Slurm's PriorityTier.
+billing_weights: Slurm's TRESBillingWeights, as written.
+$$);
+
+CREATE OR REPLACE VIEW monster.reservations AS
+SELECT c.name AS cluster, r.name AS reservation, r.start_time, r.end_time, r.reserved_from, r.reserved_until,
+       coalesce(r.nodes, '{}') AS nodes, coalesce(r.flags, '{}') AS flags, r.partition, r.users, r.accounts, r.tres
+FROM monster_data.reservations r
+JOIN monster_data.clusters c USING (cluster_id);
+
+CALL monster_data.describe('reservations', $$
+The intervals in which Slurm listed each reservation with the same settings.
+reservation: The reservation's name.
+reserved_from: When it takes effect.
+reserved_until: When it is over.
+nodes: Its nodes.
+flags: Its flags, such as MAINT.
+partition: Its partition.
+users: The users who may use it, with commas.
+accounts: The accounts that may use it, with commas.
+tres: What it holds, as Slurm writes it.
+$$);
+
+CREATE OR REPLACE VIEW monster.reserved_cores AS
+SELECT c.name AS cluster, r.name AS reservation, r.start_time, r.end_time,
+       coalesce(r.node_cores, '{}') AS node_cores
+FROM monster_data.reservations r
+JOIN monster_data.clusters c USING (cluster_id);
+
+CALL monster_data.describe('reserved_cores', $$
+Interval of a reservation's settings, with its cores on each node.
+reservation: The reservation's name.
+node_cores: Cores on each of reservations.nodes, 0 being all. Empty if it takes whole nodes.
+$$);

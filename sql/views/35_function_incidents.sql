@@ -1,0 +1,79 @@
+-- Which node was which, and who was on it.
+
+CREATE OR REPLACE FUNCTION monster.node_named(name text, moment timestamptz DEFAULT now())
+RETURNS TABLE (cluster text, node text)
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off ROWS 1 AS $$
+    SELECT c.name, n.name
+    FROM nodes n JOIN clusters c USING (cluster_id)
+    WHERE n.name = node_named.name OR n.node_id IN (
+        SELECT node_id FROM alias_spans
+        WHERE lower(node_named.name) IN (lower(bmc), lower(bmc_address), lower(service_tag))
+          AND moment >= after AND moment < through
+        UNION ALL
+        SELECT node_id FROM node_configs
+        WHERE lower(hostname) = lower(node_named.name) AND tstzrange(start_time, end_time) @> moment)
+$$;
+
+CALL monster_data.describe('node_named', $$
+The node that had a name at some time.
+name: Slurm's name, or in any case of letters a hostname, BMC name, BMC address or service tag.
+moment: When it had that name.
+$$);
+
+CREATE OR REPLACE FUNCTION monster.who_was_on(
+    node_name text, moment timestamptz DEFAULT now(), until timestamptz DEFAULT NULL)
+RETURNS TABLE (
+    cluster text, node text, job_id bigint, submit_time timestamptz, name text, user_name text, account text,
+    state text, cpus integer, cpu_ids text, memory_mib integer, gpus integer, gpu_model text, gpu_indexes integer[],
+    start_time timestamptz, end_time timestamptz)
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off AS $$
+    SELECT n.cluster, n.node, a.job_id, a.submit_time, j.name, j.user_name, j.account, j.state, a.cpus, a.cpu_ids,
+           a.memory_mib, a.gpus, nullif(array_to_string(a.gpu_models, ','), ''), coalesce(a.gpu_indexes, '{}'),
+           a.start_time, a.end_time
+    FROM (SELECT cluster, node, c.cluster_id, node_id, jobs_seen, coalesce(until, moment + interval '1 microsecond') AS last
+          FROM monster.node_named(node_name, moment) JOIN clusters c ON c.name = cluster
+          JOIN nodes n ON (n.name, n.cluster_id) = (node, c.cluster_id) OFFSET 0) n,
+    LATERAL (SELECT * FROM allocations_during(n.cluster_id, moment, n.last) WHERE node_id = n.node_id OFFSET 0) a,
+    LATERAL (SELECT name, user_name, account, state FROM jobs
+             WHERE (job_id, cluster_id, submit_time) = (a.job_id, a.cluster_id, a.submit_time) LIMIT 1) j
+    -- What was last seen running says little about a time long after.
+    WHERE a.end_time IS NOT NULL OR moment < n.jobs_seen + interval '1 hour'
+    ORDER BY 1, 3, 15
+$$;
+
+CALL monster_data.describe('who_was_on', $$
+The runs that held part of a node at some time.
+node_name: Any name that node_named knows.
+moment: The time.
+until: With this, all that held part of it at any time from moment until then.
+name: The job's name.
+state: The run's last state.
+cpus: Number of CPUs held on this node.
+memory_mib: Memory held on this node, in MiB.
+gpus: Number of GPUs held on this node.
+$$);
+
+CREATE OR REPLACE FUNCTION monster.neighbours(of_job bigint, in_cluster text DEFAULT NULL)
+RETURNS TABLE (
+    cluster text, node text, job_id bigint, submit_time timestamptz, user_name text, state text, cpus integer,
+    memory_mib integer, gpus integer, start_time timestamptz, end_time timestamptz)
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off AS $$
+    SELECT DISTINCT c.name, n.name, o.job_id, o.submit_time, j.user_name, j.state, o.cpus, o.memory_mib, o.gpus,
+           o.start_time, o.end_time
+    FROM allocations a JOIN clusters c USING (cluster_id) JOIN nodes n USING (node_id),
+    LATERAL (SELECT * FROM allocations_during(a.cluster_id, a.start_time, coalesce(a.end_time, c.jobs_seen + '1 second'))
+             WHERE node_id = a.node_id AND job_id <> a.job_id OFFSET 0) o,
+    LATERAL (SELECT user_name, state FROM jobs
+             WHERE (job_id, cluster_id, submit_time) = (o.job_id, o.cluster_id, o.submit_time) LIMIT 1) j
+    WHERE a.job_id = of_job AND c.name = coalesce(in_cluster, c.name)
+    ORDER BY 1, 2, 10, 3
+$$;
+
+CALL monster_data.describe('neighbours', $$
+The allocations of other jobs that shared a node with any run of a job.
+of_job: That job's raw id.
+state: The other run's last state.
+cpus: Number of CPUs that it held on this node.
+memory_mib: Memory that it held on this node, in MiB.
+gpus: Number of GPUs that it held on this node.
+$$);
