@@ -108,3 +108,13 @@ class SlurmLab:
 
     def change(self, moment):
         self.do("run", "bash", "-s", moment, stdin=(SCRIPTS / "changes.sh").read_bytes())
+
+    def look(self):
+        """Jobs, nodes, partitions and the pending, without the figures that change by themselves."""
+        quiet = r"sed -E 's/(RunTime|LastSchedEval|Priority|CPULoad|FreeMem)=\S+//g; s/\+PLANNED//'"
+        return [
+            self.run(f"scontrol -a -d show job | {quiet}"),
+            self.run(f"scontrol -a show nodes | {quiet}"),
+            self.run("sinfo -a -h -o%R,%C"),
+            self.run("squeue -a -r -h -o%P --states=PENDING"),
+        ]

@@ -40,7 +40,8 @@ def run(arguments: list[str]) -> int:
         app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
         sys.stdout.flush()
     except CycloptsError as error:
-        return _fail(f"{error} See 'monster --help'.", 2)
+        command = " ".join(("monster", *app.parse_commands(arguments)[0]))
+        return _fail(f"{error} See '{command} --help'.", 2)
     except MonsterError as error:
         return _fail(str(error), 2 if isinstance(error, SettingsError) else 1)
     except KeyboardInterrupt:

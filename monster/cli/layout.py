@@ -12,12 +12,13 @@ from rich.cells import cell_len, set_cell_size
 
 from monster.cli.text import visible
 
-Row = dict[str, Any]
+# A mapping or a sequence: only its columns look into it.
+Row = Any
 Cell = Callable[[Row], str]
 UNKNOWN = "-"
 BOLD, RED, YELLOW = "1", "31", "33"
 # Later rows may stick out, but a list of any length is printed in bounded memory.
-_ROWS_MEASURED = 10_000
+ROWS_MEASURED = 10_000
 _NARROWEST_TEXT = 12
 _GAP = "  "
 
@@ -70,7 +71,7 @@ class _Laid:
 def print_table(columns: Sequence[Column], rows: Iterable[Row]) -> list[str]:
     """Gives the titles of the columns that had something to show and no room."""
     rows, width = iter(rows), terminal_width()
-    head = list(islice(rows, _ROWS_MEASURED))
+    head = list(islice(rows, ROWS_MEASURED))
     laid = [_Laid.of(column, head, brief=False) for column in columns]
     hidden: list[str] = []
     if width and _needed(laid) > width:

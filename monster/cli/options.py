@@ -6,18 +6,24 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+from monster.cli.times import LAST
+from monster.errors import SettingsError
+
 if TYPE_CHECKING:
     from monster.cli.output import Output
     from monster.settings import Settings
 
 Switch = Annotated[bool, Parameter(negative="", show_default=False)]
 Format = Annotated[Literal["table", "csv", "json"], Parameter(help="How to print the result.")]
+Demo = Annotated[Switch, Parameter(help="Read the demo's database.")]
+# Such as -3h.
+_Time = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 At = Annotated[
-    str | None,
-    Parameter(help="A stored moment, such as '2027-01-02 03:12', yesterday, '3h ago' or last."),
+    _Time, Parameter(help="A stored moment, such as '2027-01-02 03:12', yesterday, '3h ago' or last.")
 ]
-Since = Annotated[str | None, Parameter(name="--from", help="The start of the period.")]
-Until = Annotated[str | None, Parameter(name="--to", help="The end of the period.")]
+Since = Annotated[_Time, Parameter(name="--from")]
+Until = Annotated[_Time, Parameter(name="--to")]
+Destination = Annotated[Path | None, Parameter(name=["--output", "-o"], allow_leading_hyphen=True)]
 InPartition = Annotated[
     str | None, Parameter(name=["--partition", "-p"], help="Only these partitions, separated by commas.")
 ]
@@ -60,7 +66,6 @@ class Options:
 
     def demo_settings(self) -> "Settings":
         """Nothing but the data directory carries over, so the demo never mixes with real history."""
-        from monster.errors import SettingsError
         from monster.settings import Settings
 
         if self.database_url:
@@ -68,7 +73,7 @@ class Options:
         return Settings.model_construct(data_dir=self.settings().data_dir / "demo")
 
     def settings_to_read(self, *, demo: bool) -> "Settings":
-        return self.demo_settings() if demo else self.settings()
+        return self.demo_settings().model_copy(update={"cluster": self.cluster}) if demo else self.settings()
 
 
 @Parameter(name="*", group="Settings")
@@ -79,13 +84,16 @@ class Reading(Options):
     format: Annotated[Format, Parameter(group="Parameters")] = "table"
     timezone: Annotated[str | None, Parameter(group="Parameters")] = None
     """The zone of the times typed and printed, such as UTC. Default: the local one."""
-    demo: Annotated[Switch, Parameter(group="Parameters")] = False
-    """Read the demo's database."""
+    demo: Annotated[Demo, Parameter(group="Parameters")] = False
 
     def begin(self) -> tuple["Output", "Settings"]:
         from monster.cli.output import Output
 
         return Output(self.format, self.timezone), self.settings_to_read(demo=self.demo)
+
+    def moment(self, at: str | None) -> str | None:
+        """No collector keeps the demo up to date, so its present is its last poll."""
+        return LAST if self.demo and at in (None, "now") else at
 
 
 NO_OPTIONS = Options()

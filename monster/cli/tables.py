@@ -11,13 +11,10 @@ from decimal import Decimal
 from itertools import chain, islice
 from typing import Any
 
-from rich.cells import cell_len
-
-from monster.cli.text import inert, visible
+from monster.cli.layout import ROWS_MEASURED, Column, print_table
+from monster.cli.text import inert
 
 Rows = Iterable[Sequence[Any]]
-# Later rows may stick out, but a result of any size is printed in bounded memory.
-_ROWS_MEASURED = 10_000
 
 
 def print_rows(columns: Sequence[str], rows: Rows, format: str) -> None:
@@ -29,17 +26,12 @@ def print_rows(columns: Sequence[str], rows: Rows, format: str) -> None:
 
 def _table(columns: Sequence[str], rows: Rows) -> None:
     rows = iter(rows)
-    head = list(islice(rows, _ROWS_MEASURED))
-    numeric = [any(_is_number(row[i]) for row in head) for i in range(len(columns))]
-    lines = [[visible(_text(value)) for value in row] for row in (columns, *head)]
-    widths = [max(map(cell_len, cells)) for cells in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    for cells in chain(lines, ([visible(_text(value)) for value in row] for row in rows)):
-        padded = (
-            " " * (width - cell_len(cell)) + cell if right else cell + " " * (width - cell_len(cell))
-            for cell, width, right in zip(cells, widths, numeric, strict=True)
-        )
-        print("  ".join(padded).rstrip())
+    head = list(islice(rows, ROWS_MEASURED))
+
+    def column(place: int, title: str) -> Column:
+        return Column(title, lambda row: _text(row[place]), any(_is_number(row[place]) for row in head))
+
+    print_table([column(*each) for each in enumerate(columns)], chain(head, rows))
 
 
 def _csv(columns: Sequence[str], rows: Rows) -> None:

@@ -6,6 +6,8 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from monster.errors import SettingsError
 
+# Stands for the last stored poll.
+LAST = "last"
 _EXAMPLES = "2027-01-02 03:12, 2027-01-02, 2027-01, 03:12, yesterday, 3h ago or epoch seconds"
 _SECONDS = {
     name: seconds

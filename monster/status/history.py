@@ -13,7 +13,7 @@ from monster.records import NodeState, is_gap
 from monster.settings import CapacitySettings
 from monster.status.moment import Moment
 from monster.status.rows import Row, Rows, natural, near_matches
-from monster.store.database import Connection, one_row
+from monster.store.database import Connection, Database, one_row
 from monster.store.readback import STATUS, Poll, polls_around, read_snapshot
 from monster.store.statements import statements
 
@@ -46,9 +46,11 @@ ALWAYS = Period(datetime(1970, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UT
 
 
 class History:
-    def __init__(self, connection: Connection, cluster: str, show: Callable[[datetime], str]) -> None:
+    def __init__(
+        self, database: Database, connection: Connection, cluster: str, show: Callable[[datetime], str]
+    ) -> None:
         """`show` spells the times in messages."""
-        self.connection, self.cluster, self.show = connection, cluster, show
+        self.database, self.connection, self.cluster, self.show = database, connection, cluster, show
         extent = one_row(connection, STATUS["extent"], {"cluster": cluster})
         self.last_poll: datetime | None = extent[0]
         self.pruned_until: datetime | None = extent[1]

@@ -37,7 +37,7 @@ class Position(NamedTuple):
     clock_lead: int | None
 
 
-class History:
+class ClusterHistory:
     """What the database holds of one cluster."""
 
     def __init__(self, bulk: Bulk, position: Position) -> None:
@@ -96,7 +96,7 @@ class Writer:
 
     def __init__(self, session: Session, *, accept_new_nodes: bool = False) -> None:
         self.session, self._accept_new_nodes = session, accept_new_nodes
-        self._history: History | None = None
+        self._history: ClusterHistory | None = None
 
     def write(self, *snapshots: Snapshot) -> list[Outcome]:
         """One transaction for polls of one cluster, in order. A refused poll gets an error."""
@@ -108,12 +108,12 @@ class Writer:
             # After a failure the connection is new, and what is remembered may be ahead of what is stored.
             if history is None or (history.bulk, history.position) != (bulk, position):
                 self._history = None
-                history = self._history = History(bulk, position)
+                history = self._history = ClusterHistory(bulk, position)
             outcomes = [self._apply(history, name, snapshot) for snapshot in snapshots]
             history.flush(snapshots[-1].source if history.position.mark != position.mark else None)
             return outcomes
 
-    def _apply(self, history: History, name: str, snapshot: Snapshot) -> Outcome:
+    def _apply(self, history: ClusterHistory, name: str, snapshot: Snapshot) -> Outcome:
         known, nodes = history.node_ids, snapshot.nodes
         if (
             nodes

@@ -8,8 +8,8 @@ from tests.scontrol import _records
 FORMATS = ("table", "csv", "json")
 
 
-def as_json(command, *arguments):
-    done = command(*arguments, "--format", "json", "--timezone", "UTC")
+def as_json(command, *arguments, zone="UTC"):
+    done = command(*arguments, "--format", "json", "--timezone", zone)
     assert done.status == 0, done.err
     return json.loads(done.out)
 

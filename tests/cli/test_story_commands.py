@@ -257,3 +257,18 @@ def test_what_users_typed_stays_text(stored, slurm, rig):
         assert any(cell.startswith("'=1+1") for row in csv.reader(commas.splitlines()) for cell in row)
         assert not set("\x1b\x9b") & set(table + commas + objects)
     assert as_json(stored, "jobs")[0]["name"].startswith(typed[:-1])
+
+
+def test_the_two_hours_that_autumn_repeats_are_told_apart(stored, slurm, rig):
+    # 02:30 in Paris, in summer time and then in winter time.
+    first, second = 1_792_888_200, 1_792_891_800
+    for job_id, time in enumerate((first, second), 1):
+        slurm.show(jobs=[job(job_id, submit_time=time - 60, start_time=time - 60)])
+        rig.poll(time)
+
+    def running(*when):
+        return [row["job_id"] for row in as_json(stored, "jobs", "-t", "R", *when, zone="Europe/Paris")]
+
+    assert running("--at", "2026-10-25 02:30 CET") == [2]
+    assert running("--at", "2026-10-25 02:29:30 CEST") == [1]
+    assert running("--from", "2026-10-25 02:45 CEST", "--to", "2026-10-25 02:30 CET") == [2]

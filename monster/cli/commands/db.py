@@ -6,21 +6,15 @@ import sys
 
 from cyclopts import App
 
-from monster.cli.options import NO_OPTIONS, Format, Options, Switch
+from monster.cli.options import NO_OPTIONS, Demo, Format, Options, Switch
 from monster.errors import MonsterError, SettingsError
 
 db = App(name="db", help="Look after the database.")
 
 
 @db.command
-def status(*, format: Format = "table", demo: Switch = False, options: Options = NO_OPTIONS) -> None:
-    """Show the server and the clusters that it holds.
-
-    Parameters
-    ----------
-    demo
-        Read the demo's database.
-    """
+def status(*, format: Format = "table", demo: Demo = False, options: Options = NO_OPTIONS) -> None:
+    """Show the server and the clusters that it holds."""
     from monster.cli.tables import print_rows
     from monster.store.database import open_database
     from monster.store.query import describe_server, reading

@@ -7,11 +7,9 @@ import itertools
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from cyclopts import Parameter
-
-from monster.cli.options import NO_OPTIONS, Options, Switch
+from monster.cli.options import NO_OPTIONS, Demo, Destination, Options, Since, Until
 from monster.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -22,12 +20,12 @@ def export(
     view: str,
     /,
     *,
-    since: Annotated[str | None, Parameter(name="--from", allow_leading_hyphen=True)] = None,
-    until: Annotated[str | None, Parameter(name="--to", allow_leading_hyphen=True)] = None,
-    output: Annotated[Path | None, Parameter(name=["--output", "-o"], allow_leading_hyphen=True)] = None,
+    since: Since = None,
+    until: Until = None,
+    output: Destination = None,
     format: Literal["csv", "parquet"] | None = None,
     timezone: str | None = None,
-    demo: Switch = False,
+    demo: Demo = False,
     options: Options = NO_OPTIONS,
 ) -> None:
     """Write a view as CSV, or as Parquet in a folder for each month.
@@ -46,27 +44,23 @@ def export(
         Default: parquet if the output ends in .parquet, else csv.
     timezone
         For --from, --to, the months and the times in CSV. Default: this machine's.
-    demo
-        Read the demo's database.
     """
     from monster.cli.destination import printing_to, replacing
-    from monster.cli.period import parse_period
+    from monster.cli.period import read_ends
     from monster.cli.progress import progress_bar
+    from monster.cli.sources import open_history
     from monster.cli.times import parse_zone
     from monster.export.selection import EXPORT, Selection
-    from monster.store.database import open_database
-    from monster.store.query import choose_cluster, reading
 
     settings, zone = options.settings_to_read(demo=demo), parse_zone(timezone)
-    period = parse_period(since, until, zone)
     if not format and output and output.suffix in (".json", ".xlsx", ".gz"):
         raise SettingsError("an export is CSV or Parquet: name a .csv file or a .parquet folder")
     is_parquet = format == "parquet" or (not format and output is not None and output.suffix == ".parquet")
     folder = _new_folder(output) if is_parquet else None
-    with open_database(settings, create=False) as database, reading(database) as connection:
-        connection.execute(EXPORT["zone"], [str(zone)])
-        cluster = choose_cluster(connection, options.cluster or settings.cluster)
-        selection, bar = Selection(connection, view, cluster, *period), progress_bar()
+    with open_history(settings, zone) as history:
+        period = read_ends(history, zone, since, until)
+        history.connection.execute(EXPORT["zone"], [str(zone)])
+        selection, bar = Selection(history.connection, view, history.cluster, *period), progress_bar()
         # On the same terminal, a bar would get between the rows.
         bar.disable |= sys.stdout.isatty() and not folder and str(output or "-") == "-"
         # rich would send what is printed meanwhile to the bar's own stream.

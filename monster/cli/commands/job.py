@@ -25,16 +25,17 @@ def job(
     section
         Only this part. Default: all of them, or for CSV the runs.
     """
-    from monster.cli import sources
     from monster.cli.output import note
+    from monster.cli.period import introduce_period
+    from monster.cli.sources import open_history
     from monster.cli.story_tables import print_job
     from monster.status.job_story import SECTIONS, find_runs, job_story, parse_job_id
 
     output, settings = options.begin()
     parse_job_id(id)
-    with sources.open_history(settings, output) as history:
+    with open_history(settings, output.zone) as history:
         runs = find_runs(history, id)
-        sources.introduce_period(history, output, None)
+        introduce_period(history, None)
         tasks = len({run["job"] for run in runs.rows})
         too_many = output.for_people and not section and tasks > _MOST_JOBS_IN_DETAIL
         section = section or ("runs" if too_many or output.format == "csv" else None)

@@ -35,15 +35,20 @@ def jobs(
         Only what ran on these nodes: a host list, of any of their names.
     state
         Only these states, such as FAILED,OOM. With a time, RUNNING and PENDING mean at that time.
+    since
+        The start of the period.
+    until
+        The end of the period.
     limit
         Only the latest so many. Default: all, or 100 for a table on a terminal.
     """
     import contextlib
     from itertools import chain, islice
 
-    from monster.cli import sources
     from monster.cli.layout import terminal_width
     from monster.cli.output import note
+    from monster.cli.period import introduce_period, note_gaps, read_period
+    from monster.cli.sources import open_history
     from monster.cli.story_tables import job_list
     from monster.status.job_list import Filters, job_rows, unknown_names
     from monster.status.rows import Rows, split_list
@@ -52,16 +57,16 @@ def jobs(
         raise SettingsError("--limit is a number of runs: give 1 or more")
     output, settings = options.begin()
     capped = limit is None and output.for_people and terminal_width() is not None
-    with sources.open_history(settings, output) as history:
-        period = sources.read_period(history, output, at, since, until)
+    with open_history(settings, output.zone) as history:
+        period = read_period(history, output.zone, at, since, until)
         users, accounts, partitions, states = map(split_list, (user, account, partition, state))
         filters = Filters(
             users, accounts, partitions, states, node, period, _ROWS_ON_A_TERMINAL + 1 if capped else limit
         )
         fields, rows = job_rows(history, filters)
-        sources.introduce_period(history, output, period)
+        introduce_period(history, period)
         if period and (at or since):
-            sources.note_gaps(history, output, period)
+            note_gaps(history, period)
         # Closed first, since an open stream holds the connection.
         with contextlib.closing(rows):
             first = list(islice(rows, _ROWS_ON_A_TERMINAL + 1))

@@ -22,26 +22,31 @@ def node(
     ----------
     name
         Its Slurm name, hostname, BMC name, BMC address or service tag.
+    since
+        The start of the period.
+    until
+        The end of the period.
     section
         Only this part. Default: all of them, or for CSV the jobs.
     """
-    from monster.cli import sources
+    from monster.cli.period import introduce_period, note_gaps, read_period
+    from monster.cli.sources import open_history
     from monster.cli.story_tables import print_node
     from monster.status.history import INSTANT, Period
     from monster.status.node_story import node_story
 
     output, settings = options.begin()
-    with sources.open_history(settings, output) as history:
-        period = sources.read_period(history, output, at, since, until)
+    with open_history(settings, output.zone) as history:
+        period = read_period(history, output.zone, at, since, until)
         if period is None:
             end = history.last_poll or history.now
             period = Period(end - timedelta(days=1), end + INSTANT)
         elif at is None and since is None:
             period = Period(period.until - timedelta(days=1), period.until)
         story = node_story(history, name, period)
-        sources.introduce_period(history, output, period)
+        introduce_period(history, period)
         if section or output.format == "csv" or period.is_moment:
-            sources.note_gaps(history, output, period)
+            note_gaps(history, period)
     if output.for_people:
         print_node(output, story, section)
     else:

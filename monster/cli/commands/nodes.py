@@ -22,7 +22,8 @@ def nodes(
     ----------
     out_of_service
         List the nodes that are down, drained or in maintenance: since when, why and set by whom.
-        With --from, rank the reasons by what they have cost since then.
+    since
+        With --out-of-service, rank the reasons by what they have cost since then.
     """
     from monster.cli import cluster_tables as tables
     from monster.cli import sources
@@ -35,20 +36,22 @@ def nodes(
     if since is not None:
         if not out_of_service:
             raise SettingsError("--from goes with --out-of-service: for the nodes at a moment, give --at")
-        with sources.open_history(settings, output) as history:
-            moment = sources.stored_moment(history, settings, at, output)
+        from monster.cli.period import note_gaps, read_period
+
+        with sources.open_history(settings, output.zone) as history:
+            moment = sources.stored_moment(history, settings, options.moment(at), output)
             members = moment.members(wanted, exact=True)
-            period = sources.read_period(history, output, None, since, f"@{moment.snapshot.time}")
+            period = read_period(history, output.zone, None, since, f"@{moment.snapshot.time}")
             assert period
             history.require_kept(period.since)
-            sources.note_gaps(history, output, period)
+            note_gaps(history, period)
             names = [node.name for node, _ in members] if wanted else None
             costs = status.reason_costs(history.time_in_states(names, period))
         if output.for_people:
             output.rows(status.outage_rows(moment, members), tables.outages(output.zone))
         output.rows(costs, tables.REASON_COSTS, f"Cost of each reason since {output.show(period.since)}")
         return output.finish()
-    moment = sources.read_moment(settings, at, output, jobs=exact)
+    moment = sources.read_moment(settings, options.moment(at), output, jobs=exact)
     members = moment.members(wanted, exact=exact)
     if out_of_service:
         output.rows(status.outage_rows(moment, members), tables.outages(output.zone))

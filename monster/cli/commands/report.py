@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from monster.cli.options import NO_OPTIONS, Options, Switch
+from monster.cli.options import NO_OPTIONS, Demo, Destination, Options, Since, Until
 from monster.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -17,16 +17,16 @@ if TYPE_CHECKING:
 
 def report(
     *,
-    since: Annotated[str | None, Parameter(name="--from", allow_leading_hyphen=True)] = None,
-    until: Annotated[str | None, Parameter(name="--to", allow_leading_hyphen=True)] = None,
-    output: Annotated[Path | None, Parameter(name=["--output", "-o"], allow_leading_hyphen=True)] = None,
+    since: Since = None,
+    until: Until = None,
+    output: Destination = None,
     format: Literal["html", "json"] | None = None,
     partition: Annotated[str | None, Parameter(name=["--partition", "-p"])] = None,
     timezone: str | None = None,
     target: float | None = None,
     cpu_rate: float | None = None,
     gpu_rate: float | None = None,
-    demo: Switch = False,
+    demo: Demo = False,
     options: Options = NO_OPTIONS,
 ) -> None:
     """Write the capacity report: where the hours went, what runs out next, and what to buy.
@@ -51,32 +51,28 @@ def report(
         The price of a CPU-hour. The settings' [report] section has more rates.
     gpu_rate
         The price of a GPU-hour.
-    demo
-        Read the demo's database.
     """
     import msgspec
 
     from monster.cli.destination import printing_to
-    from monster.cli.period import parse_period
+    from monster.cli.period import read_ends
+    from monster.cli.sources import open_history
     from monster.cli.text import visible
     from monster.cli.times import parse_zone
     from monster.report.figures import read_report
     from monster.report.findings import findings, left_out
     from monster.report.scope import choose_scope
-    from monster.store.database import open_database
-    from monster.store.query import choose_cluster, reading
 
     own = options.settings(
         report__target_percent=target, report__cpu_rate=cpu_rate, report__gpu_rate=gpu_rate
     )
-    settings, zone = options.demo_settings() if demo else own, parse_zone(timezone)
+    settings, zone = options.settings_to_read(demo=demo), parse_zone(timezone)
     if not format and output and output.suffix in (".pdf", ".csv", ".png", ".docx", ".xlsx"):
         raise SettingsError("a report is HTML or JSON: name a .html file, and print that from a browser")
-    period = parse_period(since, until, zone)
-    with open_database(settings, create=False) as database, reading(database) as connection:
-        cluster = choose_cluster(connection, options.cluster or settings.cluster)
-        scope = choose_scope(connection, cluster, partition, zone, period)
-        figures = read_report(database, scope, own.report)
+    with open_history(settings, zone) as history:
+        period = read_ends(history, zone, since, until)
+        scope = choose_scope(history.connection, history.cluster, partition, zone, period)
+        figures = read_report(history.database, scope, own.report)
     figures.findings, figures.left_out = findings(figures), left_out(figures)
     if format == "json" or (not format and output and output.suffix == ".json"):
         text = json.dumps(msgspec.to_builtins(figures), indent=2)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from monster.cli.options import NO_OPTIONS, Format, Options, Switch
+from monster.cli.options import NO_OPTIONS, Demo, Format, Options
 from monster.errors import MonsterError, SettingsError
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def sql(
     /,
     *,
     format: Format = "table",
-    demo: Switch = False,
+    demo: Demo = False,
     options: Options = NO_OPTIONS,
 ) -> None:
     """Run a read-only query, or open psql on the database.
@@ -29,8 +29,6 @@ def sql(
     ----------
     query
         One SELECT. The views are in schema monster.
-    demo
-        Read the demo's database.
     """
     import structlog
 

@@ -17,7 +17,7 @@ def util(
     from monster.status.utilization import utilization_rows
 
     output, settings = options.begin()
-    moment = read_moment(settings, at, output, jobs=exact)
+    moment = read_moment(settings, options.moment(at), output, jobs=exact)
     rows = utilization_rows(moment.members(split_list(partition), exact=exact))
     if output.for_people:
         print_utilization(output, rows, exact=exact)

@@ -3,14 +3,11 @@
 import pytest
 
 from tests.cli.commanding import as_json, assert_nodes_agree, assert_partitions_agree, keyed
-from tests.labs import SLURM_RELEASES, SlurmLab
-from tests.test_live import look
 
 pytestmark = pytest.mark.lab
 
 
-@pytest.mark.parametrize("release", SLURM_RELEASES)
-def test_live_and_stored_agree_with_slurms_commands(command, db, monkeypatch, release):
+def test_live_and_stored_agree_with_slurms_commands(command, db, lab, monkeypatch):
     def steady(source):
         """Without what changes by itself between two polls."""
         rows = {name: as_json(command, name, *source) for name in ("nodes", "util", "partitions")}
@@ -18,19 +15,17 @@ def test_live_and_stored_agree_with_slurms_commands(command, db, monkeypatch, re
             row |= {"cpu_load": None, "state": row["state"].replace("+PLANNED", "")}
         return rows
 
-    with SlurmLab(release) as lab:
-        lab.do("workload")
-        monkeypatch.setenv("SLURM_JWT", lab.token)
-        live, stored = ("--slurm-url", lab.url), ("--database-url", db.url)
-        for _ in range(40):
-            before = look(lab)
-            assert command("collect", "--once", *live, *stored).status == 0
-            rows = steady(live)
-            exact = as_json(command, "util", "--exact", *live)
-            if look(lab) == before and rows == steady(stored):
-                break
-        else:
-            pytest.fail("the live commands never printed what the stored ones did")
+    monkeypatch.setenv("SLURM_JWT", lab.token)
+    live, stored = ("--slurm-url", lab.url), ("--database-url", db.url)
+    for _ in range(40):
+        before = lab.look()
+        assert command("collect", "--once", *live, *stored).status == 0
+        rows = steady(live)
+        exact = as_json(command, "util", "--exact", *live)
+        if lab.look() == before and rows == steady(stored):
+            break
+    else:
+        pytest.fail("the live commands never printed what the stored ones did")
     _, nodes, sinfo, squeue = before
     assert_nodes_agree(rows["nodes"], nodes)
     assert_partitions_agree(rows["partitions"], sinfo, squeue)

@@ -10,18 +10,10 @@ import pytest
 
 from tests import scontrol
 from tests.harness import MONSTER, Rig, monster, new_database
-from tests.labs import SLURM_RELEASES, SlurmLab
 from tests.simulated import exact_part, stored_history
 
 pytestmark = pytest.mark.lab
 on_timescale = pytest.mark.parametrize("db", ["timescaledb"], indirect=True)
-
-
-@pytest.fixture(scope="module", params=SLURM_RELEASES)
-def lab(request):
-    with SlurmLab(request.param) as running:
-        running.do("workload")
-        yield running
 
 
 def collect(db, url, **environment):
@@ -30,24 +22,13 @@ def collect(db, url, **environment):
     )
 
 
-def look(lab):
-    # What the comparison uses, without the running times that change by themselves.
-    quiet = r"sed -E 's/(RunTime|LastSchedEval|Priority|CPULoad|FreeMem)=\S+//g; s/\+PLANNED//'"
-    return [
-        lab.run(f"scontrol -a -d show job | {quiet}"),
-        lab.run(f"scontrol -a show nodes | {quiet}"),
-        lab.run("sinfo -a -h -o%R,%C"),
-        lab.run("squeue -a -r -h -o%P --states=PENDING"),
-    ]
-
-
 def collect_while_still(db, lab):
     """A poll between two equal looks at Slurm."""
     for _ in range(40):
-        before = look(lab)
+        before = lab.look()
         done = collect(db, lab.url, SLURM_JWT=lab.token)
         assert done.returncode == 0, done.stderr
-        if look(lab) == before and "COMPLETING" not in before[0]:
+        if lab.look() == before and "COMPLETING" not in before[0]:
             return before
     pytest.fail("the lab never stood still")
 

@@ -4,9 +4,7 @@ import pytest
 
 from tests.faults.conftest import eventually
 from tests.metrics import scraping
-from tests.test_live import lab
 
-__all__ = ["lab"]
 pytestmark = pytest.mark.lab
 COMMANDS = (
     "sinfo -a -N -h -o '%N|%R|%T|%C|%m'",
