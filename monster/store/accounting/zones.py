@@ -1,0 +1,103 @@
+"""Notices times that were read in the wrong zone, which would store each run twice."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+import structlog
+
+from monster.records import Allocation, Run
+from monster.store.bulk import Bulk
+from monster.store.statements import column_list, statements
+
+_ZONES = statements("zones")
+_ZONE_STEP, _WIDEST_ZONES = 900, 26 * 3600
+
+log = structlog.get_logger()
+
+
+def file_offset(given: Sequence[Run], stored: Sequence[Run]) -> str | None:
+    """By how much a file's runs are ahead of the same ones in the database, such as `+02:00`."""
+    exact = {job_id for job_id, _ in {run.key for run in stored} & {run.key for run in given}}
+    offsets = {
+        new.job_id: new.submit_time - old.submit_time
+        for old, new in _zones_apart(given, stored)
+        if not new.restarts and new.job_id not in exact
+    }
+    for offset, count in Counter(offsets.values()).most_common(1):
+        # One job alone may be scrontab's, which is submitted anew on the hour.
+        if count >= min(2, len({run.job_id for run in given})) and len(offsets) > len(exact):
+            return _spelled(offset)
+    return None
+
+
+def redate(bulk: Bulk, cluster_id: int, given: Sequence[Run], stored: Iterable[Run]) -> bool:
+    """Moves imported runs to the times that Slurm itself now gives for them. Says whether there were any."""
+    twins = [(old, new) for old, new in _zones_apart(given, stored) if not old.polled and _alike(old, new)]
+    if not twins:
+        return False
+    known = {offset for (offset,) in bulk.rows(_ZONES["known_offsets"], cluster_id)}
+    # Two runs of a job that repeats can be just as alike, so they only follow where other jobs lead.
+    offsets = known | {_offset(*pair) for pair in twins if not any(map(_may_repeat, pair))}
+    by_target = {new.key: (old, new) for old, new in twins if _offset(old, new) in offsets}
+    pairs = {old.key: (old, new) for old, new in by_target.values()}.values()
+    moves = {
+        "cluster_id": cluster_id,
+        "job_ids": [old.job_id for old, _ in pairs],
+        "submit_times": [old.submit_time for old, _ in pairs],
+        "offsets": [_offset(*pair) for pair in pairs],
+    }
+    kept = column_list(("cluster_id", "end_estimated", "job_id", "node_id", *Allocation.__struct_fields__))
+    found = bulk.connection.execute(_ZONES["redate"].format(kept=kept), moves).fetchall()
+    for file, offset in found:
+        if offset not in known:
+            log.error(
+                f"an import's times are {_spelled(offset)} from Slurm's, and are mended only where Slurm "
+                "gives the same job. Run 'monster import --undo', and import with the right --timezone.",
+                file=file,
+            )
+    return bool(found)
+
+
+def _zones_apart(given: Sequence[Run], stored: Iterable[Run]) -> Iterator[tuple[Run, Run]]:
+    """Pairs of a stored run and a given one of its job, neither of which the other side has."""
+    by_job: defaultdict[int, dict[int, Run]] = defaultdict(dict)
+    for run in stored:
+        by_job[run.job_id][run.submit_time] = run
+    if not by_job:
+        return
+    unmatched = [run for run in given if run.job_id in by_job and run.submit_time not in by_job[run.job_id]]
+    for run in given:
+        by_job.get(run.job_id, {}).pop(run.submit_time, None)
+    for new in unmatched:
+        for old in by_job[new.job_id].values():
+            if not (offset := _offset(old, new)) % _ZONE_STEP and abs(offset) <= _WIDEST_ZONES:
+                yield old, new
+
+
+def _alike(old: Run, new: Run) -> bool:
+    """In all that both of them say."""
+    offset = _offset(old, new)
+    cut = old.name and old.name.endswith("+") and (new.name or "").startswith(old.name[:-1])
+    facts: list[tuple[object, object]] = [
+        (old.user_name, new.user_name),
+        (None if cut else old.name, new.name),
+        (old.restarts, new.restarts),
+        (old.start_time and old.start_time - offset, new.start_time),
+    ]
+    if not (old.estimated or new.estimated or new.state == "RESIZING"):
+        facts.append((old.end_time and old.end_time - offset, new.end_time))
+    return all(one is None or other is None or one == other for one, other in facts)
+
+
+def _may_repeat(run: Run) -> bool:
+    """A requeue and scrontab both set a begin time."""
+    return bool(run.restarts) or (run.eligible_time or 0) > run.submit_time + 1
+
+
+def _offset(old: Run, new: Run) -> int:
+    return old.submit_time - new.submit_time
+
+
+def _spelled(offset: int) -> str:
+    hours, minutes = divmod(abs(offset) // 60, 60)
+    return f"{'+' if offset > 0 else '-'}{hours:02}:{minutes:02}"
