@@ -79,8 +79,8 @@ class Controller:
             self.release(dependent)
         job.dependents = ()
 
-    def requeue(self, job: Job, delay_seconds: int) -> None:
-        now = self.timeline.now
+    def requeue(self, job: Job, delay_seconds: int, reason: str = "None") -> None:
+        now, job.reason = self.timeline.now, reason
         self._end_run(job, "REQUEUED")
         job.state, job.reason, job.shares = "PENDING", "BeginTime", []
         job.start_time = job.end_time = job.resize_time = job.suspend_time = job.pre_sus_time = 0

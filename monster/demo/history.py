@@ -16,6 +16,7 @@ class Run:
     array_job_id: int | None
     array_task_id: int | None
     state: str  # Slurm's base state, or REQUEUED
+    accounted_state: str
     user_name: str
     account: str
     partition: str
@@ -74,6 +75,7 @@ class History:
                 array_job_id=job.array.job_id if job.array else None,
                 array_task_id=job.array_task_id,
                 state=job.state,
+                accounted_state=job.accounted_state,
                 user_name=job.request.user.name,
                 account=job.request.user.account,
                 partition=job.partition,

@@ -7,6 +7,8 @@ from monster.demo.hardware import Kind
 from monster.demo.nodes import Need, Share
 from monster.demo.rates import MINUTE
 
+NODE_DOWN = "NodeDown"
+
 
 @dataclass(frozen=True)
 class User:
@@ -80,6 +82,11 @@ class Job:
     @property
     def holds_nodes(self) -> bool:
         return self.state in ("RUNNING", "SUSPENDED")
+
+    @property
+    def accounted_state(self) -> str:
+        """slurmdbd is told that a node failed, even where slurmctld then requeues the job."""
+        return "NODE_FAIL" if self.reason == NODE_DOWN else self.state
 
     @property
     def waiting_tasks(self) -> range:

@@ -58,7 +58,7 @@ def _run(job: Job) -> Run:
     return Run(
         job.job_id,
         job.submit_time,
-        job.state,
+        job.accounted_state,
         array_job_id=job.array.job_id if job.array else None,
         array_task_id=job.array_task_id,
         het_job_id=job.components[0].job_id if job.components else None,

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from monster.demo.controller import Controller
 from monster.demo.fates import REQUEUE_DELAY_SECONDS, can_requeue
+from monster.demo.jobs import NODE_DOWN
 from monster.demo.nodes import Node, Reservation
 from monster.demo.rates import DAY
 
@@ -37,17 +38,14 @@ class Outages:
         self._timeline.repeat(lambda: rates.reservations / DAY, self._reserve)
 
     def _fail(self) -> None:
+        # Turning requeues off turns these off too.
+        requeued_share = 0.5 if self._rates.requeue else 0
         if node := self._take_out(_FAILURE_REASONS, down=True):
             for job in dict.fromkeys(self._controller.jobs_on(node)):
-                if can_requeue(job, self._timeline.now) and self._timeline.chance(self._requeued_share):
-                    self._controller.requeue(job, REQUEUE_DELAY_SECONDS)
+                if can_requeue(job, self._timeline.now) and self._timeline.chance(requeued_share):
+                    self._controller.requeue(job, REQUEUE_DELAY_SECONDS, NODE_DOWN)
                 else:
-                    self._controller.finish(job, "NODE_FAIL", "NodeDown")
-
-    @property
-    def _requeued_share(self) -> float:
-        # Turning requeues off turns these off too.
-        return 0.5 if self._rates.requeue else 0
+                    self._controller.finish(job, "NODE_FAIL", NODE_DOWN)
 
     def _drain(self) -> None:
         self._take_out(_DRAIN_REASONS, down=False)

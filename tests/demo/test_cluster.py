@@ -97,6 +97,7 @@ def test_every_kind_of_event_occurs():
 
     endings = "COMPLETED FAILED CANCELLED TIMEOUT OUT_OF_MEMORY NODE_FAIL REQUEUED"
     assert {run.state for run in runs if run.end_time} == set(endings.split())
+    assert {run.accounted_state for run in runs if run.state == "REQUEUED"} == {"REQUEUED", "NODE_FAIL"}
     assert {job["job_state"][0] for job in jobs} > {"PENDING", "RUNNING", "SUSPENDED"}
     reasons = "Priority Resources BeginTime Dependency JobHeldUser JobArrayTaskLimit"
     assert {job["state_reason"] for job in jobs if job["job_state"] == ["PENDING"]} == set(reasons.split())

@@ -42,7 +42,7 @@ def test_every_run_is_there_however_rare_the_polls(demo, truth):
         for job in demo.rows("SELECT * FROM jobs")
     )
     assert stored == Counter(
-        (r.user_name, r.submit_time, r.state, r.start_time, r.end_time) for r in truth.runs
+        (r.user_name, r.submit_time, r.accounted_state, r.start_time, r.end_time) for r in truth.runs
     )
 
 
