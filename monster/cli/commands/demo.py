@@ -22,17 +22,20 @@ if TYPE_CHECKING:
 
 _MAX_HOURS = 2 * 366 * 24
 _POLLS_PER_WRITE = 50
-_NEXT_STEPS = {
-    "Who holds the GPUs now": (
-        "SELECT node, bmc, job_id, user_name, a.gpu_model, gpu_indexes FROM allocations a "
-        "JOIN jobs USING (cluster, job_id, submit_time) WHERE a.end_time IS NULL AND a.gpus > 0"
+# A question, the command that answers it, and that command's arguments as a shell reads them.
+_NEXT_STEPS = (
+    ("Where the hours went, what runs out next and what to buy", "report", "-o report.html"),
+    ("What is allocated, idle or out of reach", "util", ""),
+    ("The same for each node", "nodes", ""),
+    ("Who ran on one of them", "node", "gpu01"),
+    (
+        "Who holds the GPUs",
+        "sql",
+        '"SELECT node, bmc, job_id, user_name, a.gpu_model, gpu_indexes FROM allocations a '
+        'JOIN jobs USING (cluster, job_id, submit_time) WHERE a.end_time IS NULL AND a.gpus > 0"',
     ),
-    "How the jobs ended": "SELECT state, count(*) FROM jobs GROUP BY state",
-    "Where the CPUs went": (
-        "SELECT time, allocated, idle, unallocatable, down FROM cluster_capacity "
-        "WHERE resource = 'cpu' ORDER BY time DESC LIMIT 10"
-    ),
-}
+    ("psql on the same database", "sql", ""),
+)
 
 
 def demo(*, hours: int = 26 * 7 * 24, options: Options = NO_OPTIONS) -> None:
@@ -43,18 +46,22 @@ def demo(*, hours: int = 26 * 7 * 24, options: Options = NO_OPTIONS) -> None:
     hours
         How much history to simulate: a few hours take seconds. It replaces that of an earlier demo.
     """
+    from monster.cli.logs import log_to_stderr
     from monster.store.database import open_database
 
     if not 0 <= hours <= _MAX_HOURS:
         raise SettingsError(f"--hours must be from 0 to {_MAX_HOURS} (two years)")
     settings = options.demo_settings()
     with open_database(settings, create=True) as database:
+        # The collector's remarks on a simulated cluster call for no action.
+        log_to_stderr(errors_only=True)
         polls = fill(database, settings.data_dir, int(time.time()) // 60 * 60, hours)
     _say_what_next(polls, options)
 
 
 def fill(database: "Database", folder: Path, end: int, hours: int) -> int:
     """Stores the hours before `end` as a collector would have, and gives the number of polls."""
+    from monster.cli.progress import progress_bar
     from monster.collect.accounting import load
     from monster.demo import past
     from monster.store.rollups import tidy
@@ -66,18 +73,18 @@ def fill(database: "Database", folder: Path, end: int, hours: int) -> int:
     cluster = past.cluster_at(turns[0].time)
     rows: list[Accounted] = []
     cluster.ledger.on_row = rows.append
-    with contextlib.closing(Session(database)) as session:
+    with contextlib.closing(Session(database)) as session, progress_bar() as bar:
         drop_cluster(session, cluster.name)
-        writer, polls = Writer(session), _polls(cluster, turns, folder)
+        writer = Writer(session)
+        polls = iter(bar.track(_polls(cluster, turns, folder), len(turns), description="Collecting"))
         while batch := list(itertools.islice(polls, _POLLS_PER_WRITE)):
             writer.write(*batch)
-        load(session, cluster.name, rows)
+        load(session, cluster.name, bar.track(rows, description="Accounting"))
         tidy(session, cluster.name, math.inf)
     return len(turns)
 
 
 def _polls(cluster: "Cluster", turns: list["Turn"], folder: Path) -> Iterator["Snapshot"]:
-    from monster.cli.progress import progress_bar
     from monster.collect.poller import Poller
     from monster.demo.past import GAP_ERROR
     from monster.demo.server import serve
@@ -88,12 +95,13 @@ def _polls(cluster: "Cluster", turns: list["Turn"], folder: Path) -> Iterator["S
     # Lest the user's real token be read.
     token.write_text("demo")
     now = turns[0].time
-    with serve(cluster, clock=lambda: now) as server:
+    # Later versions tell no more, and list every core of a job's nodes, which is slower to read.
+    with serve(cluster, clock=lambda: now, api_versions=[40]) as server:
         slurm = SlurmSettings(url=server.url, token_file=token, max_staleness=0)
         settings = Settings.model_construct(data_dir=folder, slurm=slurm, hosts=hosts)
-        with contextlib.closing(Poller(settings, lambda: now)) as poller, progress_bar() as bar:
+        with contextlib.closing(Poller(settings, lambda: now)) as poller:
             poller.watch_shares(patience=10)
-            for turn in bar.track(turns, description="Collecting"):
+            for turn in turns:
                 now = turn.time
                 snapshot = poller.poll()
                 if snapshot.error:
@@ -107,19 +115,12 @@ def _polls(cluster: "Cluster", turns: list["Turn"], folder: Path) -> Iterator["S
 def _say_what_next(polls: int, options: Options) -> None:
     found = shutil.which("monster")
     program = "monster" if found and Path(found).samefile(sys.argv[0]) else sys.argv[0]
-    command = [sys.executable, "-m", "monster"] if program.endswith(".py") else [program]
+    monster = shlex.join([sys.executable, "-m", "monster"] if program.endswith(".py") else [program])
     flags = ["--demo"]
     for flag, value in (("--data-dir", options.data_dir), ("--config", options.config)):
         flags += [flag, str(value)] if value else []
 
-    def line(name: str) -> str:
-        return shlex.join([*command, name, *flags])
-
     print(f"Stored {polls} polls of a simulated cluster. Try next:")
-    print(f"\n# Where the hours went, what runs out next and what to buy\n{line('report')} -o report.html")
-    for question, query in _NEXT_STEPS.items():
-        print(f'\n# {question}\n{line("sql")} "{query}"')
-    print(f"\n# psql on the same database\n{line('sql')}")
-    print(
-        f"\n# A real cluster\nexport $(scontrol token)\n{shlex.join(command)} collect --slurm-url http://HOST:6820"
-    )
+    for question, command, arguments in _NEXT_STEPS:
+        print(f"\n# {question}\n{monster} {command} {shlex.join(flags)} {arguments}".rstrip())
+    print(f"\n# A real cluster\nexport $(scontrol token)\n{monster} collect --slurm-url http://HOST:6820")
