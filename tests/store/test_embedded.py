@@ -190,7 +190,7 @@ def test_kill_during_initdb_blocks_nothing(initdb_too, tmp_path, command):
     killed = command(tmp_path)
     wait_until((Folder(tmp_path).unfinished_data / "global" / "pg_control").exists)
     if initdb_too:
-        os.killpg(int(subprocess.check_output(["pgrep", "-P", str(killed.pid)])), signal.SIGKILL)
+        os.killpg(int(Path(f"/proc/{killed.pid}/task/{killed.pid}/children").read_text()), signal.SIGKILL)
     killed.kill()
     assert not Folder(tmp_path).data.exists()
     with embedded_server(tmp_path, create=True) as server:

@@ -51,7 +51,7 @@ def embedded_server(data_dir: Path, *, create: bool) -> Iterator[EmbeddedServer]
             if not create and folder.major_version() is None:
                 raise DatabaseError(
                     f"There is no database in {folder.path.parent}. "
-                    "`monster collect` or `monster demo` makes one."
+                    "'monster collect' makes one; that of 'monster demo' is read with --demo."
                 )
             if create:
                 log.info("using the embedded database", folder=str(folder.path))
