@@ -16,12 +16,35 @@ from monster.errors import SlurmError
 from monster.records import Rejection
 from monster.slurm.answers import Entry, R, Reply, V
 from monster.slurm.client import Response
-from monster.slurm.replies import Splitter
+from monster.slurm.replies import Splitter, start_of
 from monster.slurm.values import Payload, storable
 
 EXCERPT_CHARACTERS = 4000
 MAX_REJECTIONS = 20_000
 _ABSENT = msgspec.Raw()
+_FIRST_RECORD_BYTES = 2**17
+
+
+class _Picker:
+    """Picks some keys out of each record of a reply, undecoded."""
+
+    def __init__(self, kind: str, wanted: list[str], layout: Sequence[str] = ()) -> None:
+        """msgspec is a quarter quicker when it knows the `layout`: every key of a record, in its order."""
+        self.knows_layout, self._wanted = bool(layout), wanted
+        usable = (key for key in layout[:500] if re.fullmatch("[a-z][a-z_]*", key))
+        keys = list(dict.fromkeys([*usable, *wanted]))
+        self.picked = msgspec.defstruct("Picked", [(key, msgspec.Raw, _ABSENT) for key in keys], gc=False)
+        self.parts = operator.itemgetter(*map(keys.index, wanted))
+        # Anything but an object is one bad record, not a bad reply.
+        element = self.picked | list[msgspec.Raw] | str | float | bool | None
+        self.splitter = Splitter(f"{kind}s", element, accounting_errors_hide_data=kind != "reservation")
+
+    def text(self, picked: Any) -> str:
+        """Only the wanted keys, so that an excerpt holds nothing more of a job."""
+        if type(picked) is not self.picked:
+            return _text(picked)
+        parts = zip(self._wanted, self.parts(astuple(picked)), strict=True)
+        return _text({key: part for key, part in parts if part})
 
 
 class Reader(Generic[R, V]):
@@ -40,19 +63,21 @@ class Reader(Generic[R, V]):
         self._model, self._to_record = model, to_record
         self._volatile_model, self._to_values = volatile_model, to_values
         self._stable, self._volatile = _reply_keys(model), _reply_keys(volatile_model)
-        self._expect([])
+        self._picker = _Picker(kind, self._stable + self._volatile)
         # Many jobs share a priority.
         self._validate_volatile = functools.lru_cache(1024)(self._volatile_payload)
         self._known: dict[int, Entry[R, V]] = {}
 
     def read(self, response: Response) -> Reply[R, V]:
-        if not self._layout:
-            first = next(response.chunks, b"")
-            if layout := self._splitter.first_keys(first):
-                self._expect(layout)
-            response = replace(response, chunks=itertools.chain([first], response.chunks))
+        """Several threads may read at once, so each keeps to the picker that it began with."""
+        picker = self._picker
+        if not picker.knows_layout:
+            start = start_of(response, _FIRST_RECORD_BYTES)
+            if layout := picker.splitter.first_keys(start):
+                picker = self._picker = _Picker(self._kind, self._stable + self._volatile, layout)
+            response = replace(response, chunks=itertools.chain([start], response.chunks))
         reply: Reply[R, V] = Reply()
-        envelope = self._splitter.split(response, lambda batch: self._take(batch, reply))
+        envelope = picker.splitter.split(response, lambda batch: self._take(picker, batch, reply))
         reply.cluster, reply.release = envelope.cluster, envelope.release
         if reply.rejections and not reply.entries and not any(each.identity for each in reply.rejections):
             raise self._hopeless(reply, f"no record of {response.path} can")
@@ -61,35 +86,9 @@ class Reader(Generic[R, V]):
     def remember(self, entries: Iterable[Entry[R, V]]) -> None:
         self._known = {entry.digest: entry for entry in entries}
 
-    def _expect(self, layout: list[str]) -> None:
-        """msgspec is a quarter quicker when it finds every key of a record, each after the last."""
-        self._layout = layout
-        keys = list(
-            dict.fromkeys(
-                [
-                    *(key for key in layout[:500] if re.fullmatch("[a-z][a-z_]*", key)),
-                    *self._stable,
-                    *self._volatile,
-                ]
-            )
-        )
-        self._picked = msgspec.defstruct("Picked", [(key, msgspec.Raw, _ABSENT) for key in keys], gc=False)
-        self._parts = operator.itemgetter(*map(keys.index, self._stable + self._volatile))
-        # Anything but an object is one bad record, not a bad reply.
-        element = self._picked | list[msgspec.Raw] | str | float | bool | None
-        strict = self._kind != "reservation"
-        self._splitter = Splitter(f"{self._kind}s", element, accounting_errors_hide_data=strict)
-
-    def _named_text(self, picked: Any) -> str:
-        """Only what the models name, so that an excerpt holds nothing more of a job."""
-        if type(picked) is not self._picked:
-            return _text(picked)
-        parts = zip(self._stable + self._volatile, self._parts(astuple(picked)), strict=True)
-        return _text({key: part for key, part in parts if part})
-
-    def _take(self, batch: Sequence[Any], reply: Reply[R, V]) -> None:
+    def _take(self, picker: _Picker, batch: Sequence[Any], reply: Reply[R, V]) -> None:
         known, entries, split, join = self._known, reply.entries, len(self._stable), b"\0".join
-        kind, named = self._picked, self._parts
+        kind, named = picker.picked, picker.parts
         for picked in batch:
             try:
                 if type(picked) is not kind:
@@ -98,7 +97,7 @@ class Reader(Generic[R, V]):
                 digest, spelt = hash(join(parts[:split])), join(parts[split:])
                 entry = known.get(digest)
                 if entry is None:
-                    payload = self._model.model_validate_json(self._named_text(picked))
+                    payload = self._model.model_validate_json(picker.text(picked))
                     key, record = getattr(payload, self._identity), self._to_record(payload)
                     entry = Entry(key, record, self._values(spelt, record), digest, hash(spelt))
                 elif entry.values_digest != hash(spelt):
@@ -107,7 +106,7 @@ class Reader(Generic[R, V]):
                     )
                 entries[entry.key] = entry
             except ValueError as error:
-                reply.rejections.append(self._rejection(picked, error))
+                reply.rejections.append(self._rejection(picked, picker.text(picked), error))
                 if len(reply.rejections) > MAX_REJECTIONS:
                     raise self._hopeless(reply, f"over {MAX_REJECTIONS:,} {self._kind}s cannot") from None
 
@@ -126,7 +125,7 @@ class Reader(Generic[R, V]):
             _text({key: msgspec.Raw(raw) for key, raw in parts if raw})
         )
 
-    def _rejection(self, picked: Any, error: ValueError) -> Rejection:
+    def _rejection(self, picked: Any, text: str, error: ValueError) -> Rejection:
         reason = str(error)
         if isinstance(error, ValidationError):
             first = error.errors(include_input=False, include_url=False)[0]
@@ -134,10 +133,7 @@ class Reader(Generic[R, V]):
         spelt = bytes(getattr(picked, self._identity, b"")).decode(errors="replace").strip('"')
         identity = spelt if spelt and spelt != "null" and spelt[0] not in "[{" else None
         return Rejection(
-            self._kind,
-            identity and identity[:255],
-            storable(reason)[:500],
-            self._named_text(picked)[:EXCERPT_CHARACTERS],
+            self._kind, identity and identity[:255], storable(reason)[:500], text[:EXCERPT_CHARACTERS]
         )
 
 
