@@ -79,6 +79,10 @@ def open_database(settings: Settings, *, create: bool) -> Iterator[Database]:
 def database_errors() -> Iterator[None]:
     try:
         yield
+    except psycopg.errors.LockNotAvailable as error:
+        raise DatabaseUnavailable(
+            "another session keeps monster's tables locked: find it in pg_stat_activity, and end it or wait."
+        ) from error
     except psycopg.Error as error:
         # Class 54 is a value too large, whatever the state of the server. 25006 is a read-only server.
         down = (
@@ -96,4 +100,4 @@ def one_row(connection: Connection, query: sql.SQL, parameters: Params | None = 
 
 def _one_line(error: psycopg.Error) -> str:
     parts = (error.diag.message_primary or str(error).partition("\n")[0], error.diag.message_hint)
-    return " ".join(". ".join(filter(None, parts)).split()).rstrip(".")
+    return " ".join(". ".join(filter(None, parts)).split()).removeprefix("connection failed: ").rstrip(".")

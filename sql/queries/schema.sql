@@ -42,7 +42,9 @@ RESET search_path
 -- name: reading_session
 SELECT set_config('search_path', 'monster, ' || current_setting('search_path'), false),
        set_config('default_transaction_read_only', 'on', false),
-       set_config('jit', 'off', false)
+       set_config('jit', 'off', false),
+       -- A forgotten LOCK would otherwise make every command hang without a word.
+       set_config('lock_timeout', coalesce(nullif(current_setting('lock_timeout'), '0'), '30s'), false)
 
 -- name: writing_session
 -- Compiling a statement takes longer than any of the writer's takes to run.

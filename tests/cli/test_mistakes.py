@@ -2,9 +2,12 @@
 
 import os
 
+import psycopg
 import pytest
+from psycopg.conninfo import make_conninfo
 
 from monster.cli.app import app
+from tests.replay import T0
 
 READERS = {
     "db status": [],
@@ -77,3 +80,12 @@ def test_no_database_yet(command, words, tmp_path):
 @each_reader
 def test_an_empty_database(command, words, postgresql_url):
     assert_refused(command(*words, "--database-url", postgresql_url), 1, "monster collect")
+
+
+def test_a_locked_table(command, db, slurm, rig):
+    slurm.show()
+    rig.poll(T0)
+    with psycopg.connect(db.url) as forgotten:
+        forgotten.execute("LOCK monster_data.polls")
+        impatient = make_conninfo(db.url, options="-c lock_timeout=50")
+        assert_refused(command("nodes", "--database-url", impatient), 1, "locked", "pg_stat_activity")
