@@ -98,7 +98,7 @@ def _step(job: Job, run: Run, elapsed: int) -> Step:
     habit = 0.25 + job.request.user.uid * 7 % 10 / 14
     filled = 1 if job.state == "OUT_OF_MEMORY" else habit * effort * random.uniform(0.8, 1.1)
     busy_cpus, peak_mib = (run.cpus or 0) * effort, (run.memory_mib or 0) * filled
-    busy_gpus = run.gpus * (0 if random.random() < 0.06 else effort * random.uniform(0.6, 0.95))
+    busy_gpus = (run.gpus or 0) * (0 if random.random() < 0.06 else effort * random.uniform(0.6, 0.95))
     watts = _WATTS_PER_NODE * nodes + _WATTS_PER_CPU * busy_cpus + _WATTS_PER_GPU * busy_gpus
     return Step(
         "batch" if nodes == 1 else "0",

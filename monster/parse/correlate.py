@@ -99,7 +99,7 @@ def _gpus(job: ReportedJob, configs: Sequence[NodeConfig | None]) -> tuple[Seque
         # Slurm drops the details when a job ends, so one that no poll saw running has only totals.
         by_model = zip(run.gpu_models, run.gpu_counts, strict=True)
         splits = [apportion(count, _installed(configs, model)) for model, count in by_model]
-        shards = apportion(run.shards, [config.shards if config else 0 for config in configs])
+        shards = apportion(run.shards or 0, [config.shards if config else 0 for config in configs])
         if job.gpus_per_node and len(splits) == 1 and job.gpus_per_node * len(details) == run.gpus:
             splits = [[job.gpus_per_node] * len(details)]
         else:

@@ -95,7 +95,7 @@ def _with_jobs(node: Node, holders: Sequence[Job], reserved_cores: Mapping[str, 
             use, reserved_cpus=max(sum(reserved_cores.values()) * node.config.cpus_per_core - inside, 0)
         )
     if use.shards is None:
-        use = replace(use, shards=sum(job.allocations[node.name].shards for job in holders))
+        use = replace(use, shards=sum(job.allocations[node.name].shards or 0 for job in holders))
     if use.cpus is None:
         cpus = sum(job.allocations[node.name].cpus or 0 for job in running)
         memory = sum(job.allocations[node.name].memory_mib or 0 for job in holders)

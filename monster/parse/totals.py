@@ -78,7 +78,7 @@ class QueueTotals:
             sums[0] += tasks
             sums[1] += tasks * cpus
             sums[2] += tasks * (run.memory_mib or 0)
-            sums[3] += tasks * run.gpus
+            sums[3] += tasks * (run.gpus or 0)
 
     def rows(self) -> tuple[QueueTotal, ...]:
         for key in [key for key, sums in self._sums.items() if not sums[0]]:

@@ -36,19 +36,20 @@ class Run(Record, frozen=True):
     working_directory: str | None = None
     batch: bool | None = None
     batch_host: str | None = None
-    exclusive: bool = False
+    # None, here and for GPUs and restarts, only where accounting does not say.
+    exclusive: bool | None = False
     node_list: str | None = None
     node_count: Int4 | None = None
     cpus: Int4 | None = None
     memory_mib: int | None = None
-    gpus: Int4 = 0
+    gpus: Int4 | None = 0
     gpu_models: tuple[str, ...] = ()
     gpu_counts: tuple[Int4, ...] = ()
-    shards: Int4 = 0
+    shards: Int4 | None = 0
     billing: float | None = None
     requested_cpus: Int4 | None = None
     requested_memory_mib: int | None = None
-    requested_gpus: Int4 = 0
+    requested_gpus: Int4 | None = 0
     requested_tres: str | None = None
     allocated_tres: str | None = None
     tasks: Int4 | None = None
@@ -66,7 +67,7 @@ class Run(Record, frozen=True):
     # The last suspension or resumption, and how long the job had run by the last suspension.
     suspend_time: int | None = None
     seconds_before_suspend: int = 0
-    restarts: Int4 = 0
+    restarts: Int4 | None = 0
     exit_code: Int4 | None = None
     exit_signal: Int4 | None = None
     derived_exit_code: Int4 | None = None
@@ -119,11 +120,11 @@ class Allocation(Record, frozen=True):
     cpus: Int4 | None
     cpu_ids: str | None
     memory_mib: Int4 | None
-    gpus: Int4
+    gpus: Int4 | None
     gpu_models: tuple[str, ...]
     gpu_counts: tuple[Int4, ...]
     gpu_indexes: tuple[Int4, ...]
-    shards: Int4
+    shards: Int4 | None
     suspended: bool
     estimated: bool
     # Worked out from accounting's totals, and not seen by a poll.

@@ -6,6 +6,7 @@ from msgspec.structs import astuple, replace
 
 from monster.records import VANISHED, Job, Run, Snapshot, Wait
 from monster.slurm.states import FINAL_JOB_STATES
+from monster.store.accounting.zones import redate
 from monster.store.allocation_history import AllocationHistory
 from monster.store.bulk import Bulk, table_name
 from monster.store.intervals import Intervals, Moment
@@ -59,7 +60,10 @@ class JobHistory:
         known.update(moved)
         self._relisted.update(moved)
         self._node_ids.register(name for job in changed for name in job.allocations)
-        returning = self._stored([job.run.job_id for job in changed if job.run.job_id not in self._listed])
+        unlisted = [job.run for job in changed if job.run.job_id not in self._listed]
+        returning = self._stored([run.job_id for run in unlisted])
+        if redate(self._bulk, self._cluster_id, unlisted, returning.values()):
+            returning = self._stored([run.job_id for run in unlisted])
         for job in changed:
             before = self._listed.get(job.run.job_id) or returning.get(job.run.key)
             if job.run.resize_time:
@@ -183,8 +187,9 @@ class JobHistory:
         """Slurm no longer lists this run. `successor` is the run that now has its id."""
         if run.state not in FINAL_JOB_STATES and run.state not in ("REQUEUED", "REVOKED"):
             # A job counts its restart as soon as it begins to complete.
-            restarts = successor.restarts - run.restarts + (run.state == "COMPLETING") if successor else 0
-            requeued = successor is not None and restarts > 0 and successor.restarts > 0
+            counted = (successor and successor.restarts) or 0
+            restarts = counted - (run.restarts or 0) + (run.state == "COMPLETING")
+            requeued = restarts > 0 and counted > 0
             # A requeue sets the next run's submit time once the epilog is over.
             end = successor.submit_time if successor and requeued and restarts == 1 else last_seen
             self._close(replace(run, flags=()), "REQUEUED" if requeued else VANISHED, end, last_seen)

@@ -61,7 +61,12 @@ class StartAudit:
 
     def note(self, before: Run | None, run: Run) -> None:
         new = _starts(run) - (_starts(before) if before else 0)
-        if before and before.end_time and not before.start_time and run.restarts > before.restarts:
+        if (
+            before
+            and before.end_time
+            and not before.start_time
+            and (run.restarts or 0) > (before.restarts or 0)
+        ):
             # Cancelled while pending, and then requeued.
             new -= 1
         self._known += new
@@ -91,4 +96,4 @@ class StartAudit:
 
 
 def _starts(run: Run) -> int:
-    return run.restarts + (run.start_time is not None)
+    return (run.restarts or 0) + (run.start_time is not None)
