@@ -67,5 +67,5 @@ class Output:
 
     def _values(self, rows: Rows) -> Iterator[list[Any]]:
         for row in rows.rows:
-            values = (row[field] for field in rows.fields)
+            values = map(row.__getitem__, rows.fields)
             yield [each.astimezone(self.zone) if type(each) is datetime else each for each in values]

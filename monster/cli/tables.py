@@ -5,16 +5,19 @@ import json
 import math
 import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from itertools import chain, islice
+from types import NoneType
 from typing import Any
 
 from monster.cli.layout import ROWS_MEASURED, Column, print_table
 from monster.cli.text import inert
 
 Rows = Iterable[Sequence[Any]]
+_NUMBERS = {int, float, Decimal}
+_BATCH_ROWS = 1000
 
 
 def print_rows(columns: Sequence[str], rows: Rows, format: str) -> None:
@@ -29,16 +32,40 @@ def _table(columns: Sequence[str], rows: Rows) -> None:
     head = list(islice(rows, ROWS_MEASURED))
 
     def column(place: int, title: str) -> Column:
-        return Column(title, lambda row: _text(row[place]), any(_is_number(row[place]) for row in head))
+        return Column(title, lambda row: _text(row[place]), any(type(row[place]) in _NUMBERS for row in head))
 
     print_table([column(*each) for each in enumerate(columns)], chain(head, rows))
 
 
 def _csv(columns: Sequence[str], rows: Rows) -> None:
-    csv.writer(sys.stdout, lineterminator="\n").writerows(
-        [value if _is_number(value) else inert(_text(value)) for value in row]
-        for row in chain([columns], rows)
-    )
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(map(inert, columns))
+    writer.writerows(_by_column(rows, _csv_cells))
+
+
+def _csv_cells(values: Sequence[Any], kinds: set[type]) -> Iterable[Any]:
+    if kinds <= _NUMBERS:
+        return values
+    if kinds == {datetime}:
+        return [value and value.isoformat(" ") for value in values]
+    texts = values if kinds == {str} else [None if value is None else _text(value) for value in values]
+    return map({text: inert(text) for text in set(texts) if text}.get, texts)
+
+
+def _json_values(values: Sequence[Any], kinds: set[type]) -> Iterable[Any]:
+    if kinds <= {str, int, bool}:
+        return values
+    return [value and value.isoformat() for value in values] if kinds == {datetime} else map(_plain, values)
+
+
+def _by_column(
+    rows: Rows, convert: Callable[[Sequence[Any], set[type]], Iterable[Any]]
+) -> Iterator[tuple[Any, ...]]:
+    """Converts a column at a time, given the types in it, which spares most values a look of their own."""
+    rows = iter(rows)
+    while batch := list(islice(rows, _BATCH_ROWS)):
+        columns = zip(*batch, strict=True)
+        yield from zip(*(convert(each, set(map(type, each)) - {NoneType}) for each in columns), strict=True)
 
 
 def _json(columns: Sequence[str], rows: Rows) -> None:
@@ -53,14 +80,10 @@ def write_json_list(columns: Sequence[str], rows: Rows) -> None:
         seen[column] += 1
         keys.append(column if seen[column] == 1 else f"{column}_{seen[column]}")
     separator = "[\n"
-    for row in rows:
-        sys.stdout.write(separator + json.dumps(dict(zip(keys, map(_plain, row), strict=True))))
+    for row in _by_column(rows, _json_values):
+        sys.stdout.write(separator + json.dumps(dict(zip(keys, row, strict=True))))
         separator = ",\n"
     sys.stdout.write("[]" if separator == "[\n" else "\n]")
-
-
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float, Decimal)
 
 
 def _text(value: Any) -> str:

@@ -9,7 +9,7 @@ _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 def visible(text: str) -> str:
     """For a terminal."""
-    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text)
+    return text if text.isprintable() else _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def complain(message: str) -> None:
@@ -18,5 +18,6 @@ def complain(message: str) -> None:
 
 def inert(text: str) -> str:
     """For a CSV cell, which a spreadsheet would run as a formula, and which may reach a terminal too."""
-    text = _ACTIVE.sub(lambda found: found[0] if found[0] in "\n\t" else visible(found[0]), text)
+    if not text.isprintable():
+        text = _ACTIVE.sub(lambda found: found[0] if found[0] in "\n\t" else visible(found[0]), text)
     return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith("\t") else text

@@ -11,7 +11,7 @@ from pyarrow import compute, parquet
 
 from monster.export.selection import EXPORT, Selection
 
-_BATCH_ROWS = 50_000
+_BATCH_ROWS = 20_000
 _FILE = "part-0.parquet"
 _TYPES = {
     "boolean": arrow.bool_(),

@@ -51,6 +51,7 @@ class History:
     ) -> None:
         """`show` spells the times in messages."""
         self.database, self.connection, self.cluster, self.show = database, connection, cluster, show
+        connection.execute(STATUS["in_utc"])
         extent = one_row(connection, STATUS["extent"], {"cluster": cluster})
         self.last_poll: datetime | None = extent[0]
         self.pruned_until: datetime | None = extent[1]

@@ -1,6 +1,10 @@
 -- name: clusters
 SELECT cluster FROM monster.clusters ORDER BY cluster
 
+-- name: in_utc
+-- Python subtracts two times of one zone by the clock's face, which is wrong across a change of the clocks.
+SET TIME ZONE 'UTC'
+
 -- name: extent
 SELECT last_poll_time, pruned_until FROM monster.clusters WHERE cluster = %(cluster)s
 

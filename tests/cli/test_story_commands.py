@@ -272,3 +272,12 @@ def test_the_two_hours_that_autumn_repeats_are_told_apart(stored, slurm, rig):
     assert running("--at", "2026-10-25 02:30 CET") == [2]
     assert running("--at", "2026-10-25 02:29:30 CEST") == [1]
     assert running("--from", "2026-10-25 02:45 CEST", "--to", "2026-10-25 02:30 CET") == [2]
+
+
+def test_a_change_of_the_servers_clocks_is_no_gap(command, db, slurm, rig):
+    # In Paris, 01:59 and then 03:00:20.
+    slurm.show()
+    for time in (1_774_745_940, 1_774_746_020):
+        rig.poll(time)
+    url = make_conninfo(db.url, options="-c timezone=Europe/Paris")
+    assert len(as_json(command, "nodes", "--at", "@1774746010", "--database-url", url)) == 2
