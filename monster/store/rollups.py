@@ -44,6 +44,15 @@ def tidy(session: Session, cluster: str, seconds: float, retention_days: int | N
             )
 
 
+def roll_up_usage(bulk: Bulk, cluster: str, until: int) -> None:
+    """Within a long transaction, for the hours that it has finished writing."""
+    more = True
+    while more:
+        progress = _Progress(*bulk.rows(ROLLUPS["lock"], cluster)[0])
+        end = min(progress.usage_end or 0, until // 3600 * 3600)
+        more = _roll_up(bulk.connection, progress._replace(polls_end=None, usage_end=end))
+
+
 def _roll_up(connection: Connection, progress: _Progress) -> bool:
     """Says whether there was anything to do."""
     worked = False
