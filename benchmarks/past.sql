@@ -61,7 +61,7 @@ CREATE TEMPORARY TABLE copies AS
 SELECT 100000000 + n AS new_id, job_id AS model_id, date_trunc('second', last - n * interval '2.592 seconds') AS ended,
        CASE WHEN n % 200 = 0 THEN 172800 ELSE ceil(-3600 * ln(1 - random())) END * interval '1 second' AS ran,
        floor(36000 * random() ^ 4) * interval '1 second' AS waited,
-       (ARRAY['FAILED', 'CANCELLED', 'TIMEOUT'])[n % 23] AS outcome
+       CASE WHEN n % 997 = 0 THEN 'NODE_FAIL' ELSE (ARRAY['FAILED', 'CANCELLED', 'TIMEOUT'])[n % 23] END AS outcome
 FROM span, generate_series(1, current_setting('past.days')::integer * 1000000 / 30) n
 JOIN (SELECT job_id, row_number() OVER (ORDER BY job_id) - 1 AS place FROM jobs WHERE state = 'RUNNING') models
   ON place = n % (SELECT count(*) FROM jobs WHERE state = 'RUNNING');

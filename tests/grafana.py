@@ -11,11 +11,12 @@ FOLDER = Path(__file__).parents[1] / "config" / "grafana"
 DASHBOARDS = {
     path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.glob("dashboards/monster/*.json"))
 }
-UNITS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
+UNITS = {"y": 31_536_000, "d": 86_400, "h": 3600, "m": 60, "s": 1}
 # Grafana rounds a step below each bound, in seconds, to the value beside it.
 ROUNDED = {
     90: 60, 210: 120, 450: 300, 750: 600, 1050: 900, 1500: 1200, 2700: 1800, 5400: 3600, 9000: 7200,
     16_200: 10_800, 32_400: 21_600, 86_400: 43_200, 604_800: 86_400,
+    1_814_400: 604_800, 3_628_800: 2_592_000, float("inf"): 31_536_000,
 }  # fmt: skip
 
 
@@ -75,7 +76,7 @@ def _macros(sql, since, until, step, timescale_switch):
     sql = sql.replace("$__interval_ms", f"{1000 * step}").replace(
         "$__interval", f"{step // UNITS[unit]}{unit}"
     )
-    start, end = (f"'{moment(time):%Y-%m-%dT%H:%M:%SZ}'" for time in (since, until))
+    start, end = (f"'{moment(time).isoformat().replace('+00:00', 'Z')}'" for time in (since, until))
 
     def expand(found):
         name, arguments = found[1], [argument.strip() for argument in found[2].split(",")]

@@ -42,7 +42,7 @@ def demand_chart(demand: Demand, resource: str) -> Markup:
     axes.xaxis.set_major_formatter(
         dates.ConciseDateFormatter(locator, times[0].tzinfo, formats, zero_formats=zeros, show_offset=False)
     )
-    return _svg(axes, np.nanmax([*(running + waiting), *installed, 1]))
+    return _svg(axes, np.nanmax([*(running + waiting), *running, *installed, 1]))
 
 
 def forecast_chart(weeks: list[date], trend: Trend, target: float, *, wide: bool) -> Markup:

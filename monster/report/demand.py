@@ -10,10 +10,10 @@ _LONGEST = {"hour": timedelta(days=3), "day": timedelta(days=100)}
 
 
 class Load(Struct):
-    """Means. What is installed is known only from polls."""
+    """Means, or None where unknown. What is installed is known only from polls."""
 
-    running: float
-    waiting: float
+    running: float | None
+    waiting: float | None
     installed: float | None
 
 
@@ -54,13 +54,10 @@ def read_demand(scope: Scope) -> Demand:
     step = next((name for name, longest in _LONGEST.items() if until - since <= longest), "week")
     if since >= until:
         return Demand(step, [])
-    cut = {"step": timedelta(hours=1), "unit": "day"}
-    if step != "hour":
-        # One step that is longer than the period, whatever its clocks did.
-        cut = {"step": until - since + timedelta(days=1), "unit": step}
-    asked = {row.start_time.timestamp(): row for row in scope.rows("demand", since=since, until=until, **cut)}
+    cut = {"since": since, "until": until, "unit": step}
+    asked = {row.start_time.timestamp(): row for row in scope.rows("demand", **cut)}
     pieces = []
-    for row in scope.rows("installed", since=since, until=until, **cut):
+    for row in scope.rows("installed", **cut):
         jobs = asked.get(row.start_time.timestamp())
         cpus, gpus = (
             Load(

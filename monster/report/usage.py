@@ -16,8 +16,8 @@ _LOST = ("FAILED", "OUT_OF_MEMORY", "NODE_FAIL", "BOOT_FAIL", "PREEMPTED", "REQU
 class Use(Struct):
     name: str | None
     cpu_hours: float
-    memory_gib_hours: float
-    gpu_hours: float
+    memory_gib_hours: float | None
+    gpu_hours: float | None
     billing_hours: float | None
     cost: float | None
 
@@ -98,12 +98,14 @@ def total(rows: Iterable[Any], column: str) -> float:
 
 
 def _use(name: str | None, rows: list[Any], rates: ReportSettings) -> Use:
-    cpu, memory, gpu, billing = (
-        total(rows, f"{column}_hours") for column in ("cpu", "memory_gib", "gpu", "billing")
-    )
+    cpu = total(rows, "cpu_hours")
+    memory, gpu, billing = (_known_total(rows, f"{each}_hours") for each in ("memory_gib", "gpu", "billing"))
     priced = [(cpu, rates.cpu_rate), (memory, rates.memory_rate), (billing, rates.billing_rate)]
     has_rates = rates.gpu_model_rates or rates.gpu_rate is not None or any(r is not None for _, r in priced)
     priced += [(row.gpu_hours, rates.gpu_model_rates.get(row.gpu_model, rates.gpu_rate)) for row in rows]
-    cost = sum(hours * (rate or 0) for hours, rate in priced) if has_rates else None
-    is_billed = any(row.billing_hours is not None for row in rows)
-    return Use(name, cpu, memory, gpu, billing if is_billed else None, cost)
+    cost = sum((hours or 0) * (rate or 0) for hours, rate in priced) if has_rates else None
+    return Use(name, cpu, memory, gpu, billing, cost)
+
+
+def _known_total(rows: list[Any], column: str) -> float | None:
+    return None if rows and all(getattr(row, column) is None for row in rows) else total(rows, column)

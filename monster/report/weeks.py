@@ -98,7 +98,7 @@ class Weeks:
         sums = np.zeros(len(self.mondays))
         for row in rows:
             if pool.counts(row.gpu_model):
-                sums[self._places[row.start_time]] += getattr(row, column)
+                sums[self._places[row.start_time]] += getattr(row, column) or 0
         return sums
 
 

@@ -1,11 +1,7 @@
 -- The report reads only schema monster, so the read-only role can make it.
 
 -- name: bounds
--- Before the first poll or the first end of a run, only the jobs that lasted long enough are known.
-SELECT first_time, last_time, first_poll, jobs_seen,
-       least(first_poll, (SELECT end_time FROM monster.jobs WHERE cluster = %(cluster)s AND end_time IS NOT NULL
-                          ORDER BY end_time LIMIT 1)) AS whole_from
-FROM monster.history_bounds WHERE cluster = %(cluster)s
+SELECT * FROM monster.history_bounds WHERE cluster = %(cluster)s
 
 -- name: has_partition
 SELECT EXISTS (SELECT FROM monster.partitions WHERE cluster = %(cluster)s AND partition = %(partition)s)
@@ -25,21 +21,17 @@ WHERE partition IS NOT DISTINCT FROM %(partition)s AND resource <> 'node' AND to
 ORDER BY array_position('{cpu,memory,gpu}', resource), total_hours DESC
 
 -- name: demand
--- Hours are finer than monster.demand cuts, so each is asked for alone.
-WITH parts AS (
-    SELECT d.* FROM generate_series(%(since)s::timestamptz, %(until)s::timestamptz - interval '1 microsecond', %(step)s) start,
-         monster.demand(start, least(start + %(step)s, %(until)s), %(cluster)s, %(unit)s, %(zone)s) d)
 SELECT start_time, end_time, sum(running_cpus) AS running_cpus, sum(waiting_cpus) AS waiting_cpus,
        sum(running_gpus) AS running_gpus, sum(waiting_gpus) AS waiting_gpus
-FROM parts WHERE %(partition)s::text IS NULL OR partition = %(partition)s
+FROM monster.demand(%(since)s, %(until)s, %(cluster)s, %(unit)s, %(zone)s)
+WHERE %(partition)s::text IS NULL OR partition = %(partition)s
 GROUP BY 1, 2
 
 -- name: installed
 SELECT start_time, end_time,
        (SELECT coalesce(max(observed_share), 0) FROM monster.coverage(start_time, end_time, %(cluster)s)) AS share,
        c.cpu_hours / h.hours AS cpus, c.gpu_hours / h.hours AS gpus
-FROM generate_series(%(since)s::timestamptz, %(until)s::timestamptz - interval '1 microsecond', %(step)s) start,
-     monster.periods(start, least(start + %(step)s, %(until)s), %(unit)s, %(zone)s),
+FROM monster.periods(%(since)s, %(until)s, %(unit)s, %(zone)s),
      LATERAL (SELECT date_part('epoch', end_time - start_time) / 3600 AS hours) h,
      LATERAL (SELECT sum(total_hours) FILTER (WHERE resource = 'cpu') AS cpu_hours,
                      sum(total_hours) FILTER (WHERE resource = 'gpu') AS gpu_hours
@@ -114,8 +106,7 @@ SELECT w.start_time, h.partition, h.resource, h.gpu_model, h.allocated_hours / c
        h.unallocatable_hours / c.observed_hours AS unallocatable
 FROM unnest(%(starts)s::timestamptz[], %(ends)s::timestamptz[]) w (start_time, end_time),
      monster.coverage(w.start_time, w.end_time, %(cluster)s) c,
-     (VALUES (false), (true)) b (by_partition),
-     monster.capacity_hours(w.start_time, w.end_time, %(cluster)s, b.by_partition) h
+     monster.capacity_hours(w.start_time, w.end_time, %(cluster)s, by_partition => NULL) h
 WHERE h.resource <> 'node'
 
 -- name: used_weeks
@@ -132,7 +123,7 @@ FROM monster.demand(%(since)s, %(until)s, %(cluster)s, 'week', %(zone)s)
 
 -- name: shares
 SELECT partition, resource, gpu_model, allocated_hours, total_hours - unobserved_hours AS observed_hours
-FROM (VALUES (false), (true)) b (by_partition), monster.capacity_hours(%(since)s, %(until)s, %(cluster)s, b.by_partition)
+FROM monster.capacity_hours(%(since)s, %(until)s, %(cluster)s, by_partition => NULL)
 WHERE total_hours - unobserved_hours > 0.001
 
 -- name: shapes

@@ -42,8 +42,8 @@ cpu_ids: scontrol's CPU_IDs.
 gpu_indexes: The indexes of the cards, where a poll saw them.
 up_to_cpus: The job's size class: its CPUs, rounded up to 1, 4, 16, 64 and so on.
 cpu_hours: CPUs times hours.
-memory_mib_hours: MiB times hours.
-gpu_hours: GPUs times hours. A MIG slice is a GPU, and a shard is not.
+memory_mib_hours: MiB times hours. NULL if known for none of the jobs.
+gpu_hours: GPUs times hours. A MIG slice is a GPU, and a shard is not. NULL if known for none of the jobs.
 billing_hours: Slurm's billing units times hours. NULL if Slurm gave none.
 job_hours: Jobs times hours, with arrays expanded.
 observed_hours: Hours for which nodes were observed.

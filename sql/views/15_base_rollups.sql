@@ -47,7 +47,7 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
         FROM monster_data.allocations_during(cluster, since, until)
     ), shares AS (
         SELECT job_id, submit_time, start_time, end_time, cpus, memory_mib,
-               gpu_models[1] AS gpu_model, gpu_counts[1] AS gpus
+               gpu_models[1] AS gpu_model, coalesce(gpu_counts[1], 0) AS gpus
         FROM held
         UNION ALL
         SELECT job_id, submit_time, start_time, end_time, 0, 0, g.model, g.count
@@ -55,12 +55,12 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
         WHERE cardinality(gpu_models) > 1
     )
     SELECT cluster, h.hour, j.partition, j.account, j.user_name, nullif(a.gpu_model, ''),
-           coalesce(sum(h.seconds * a.cpus), 0), coalesce(sum(h.seconds * a.memory_mib), 0),
-           coalesce(sum(h.seconds * a.gpus), 0), sum(h.seconds * a.cpus * j.billing / nullif(j.cpus, 0))
+           coalesce(sum(h.seconds * a.cpus), 0), sum(h.seconds * a.memory_mib),
+           sum(h.seconds * a.gpus) FILTER (WHERE j.gpus IS NOT NULL), sum(h.seconds * a.cpus * j.billing / nullif(j.cpus, 0))
     FROM shares a
     -- LIMIT keeps this a look-up by key. A hash join would read every job ever stored.
     CROSS JOIN LATERAL (
-        SELECT partition, account, user_name, billing, cpus FROM monster_data.jobs
+        SELECT partition, account, user_name, billing, cpus, gpus FROM monster_data.jobs
         WHERE (job_id, cluster_id, submit_time) = (a.job_id, cluster, a.submit_time) LIMIT 1) j
     CROSS JOIN monster_data.by_hour(greatest(a.start_time, since), least(a.end_time, until)) h
     GROUP BY h.hour, j.partition, j.account, j.user_name, nullif(a.gpu_model, '')
@@ -91,7 +91,7 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
            sum(ran * gpus) FILTER (WHERE gpu_percent IS NOT NULL AND resize_time IS NULL),
            sum(ran * float8larger(gpus - gpu_percent / 100, 0)) FILTER (WHERE resize_time IS NULL),
            sum(cpus * float8larger(60.0::float8 * time_limit_minutes - elapsed_seconds, 0)),
-           sum(energy_joules::float8)
+           sum(energy_joules::float8), sum(ran * billing)
     FROM monster_data.runs, LATERAL (SELECT coalesce(elapsed_seconds, 0) AS ran) e
     WHERE cluster_id = cluster AND end_time >= since AND end_time < until
     GROUP BY 2, 3, 4, 5, 6

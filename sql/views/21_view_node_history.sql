@@ -1,4 +1,5 @@
 -- What each node did.
+-- The cluster is joined by way of the node: the planner would take a join to a union for 200 times too small.
 
 CREATE OR REPLACE VIEW monster.node_samples AS
 SELECT c.name AS cluster, s.time, s.name AS node, s.cpu_load_x100 / 100.0::float8 AS cpu_load,
@@ -18,7 +19,7 @@ SELECT c.name AS cluster, n.name AS node, s.state, coalesce(s.flags, '{}') AS fl
        s.start_time, s.end_time, s.end_estimated AS estimated, s.reason_time, s.reason_user, s.reservation
 FROM monster_data.node_states s
 JOIN monster_data.nodes n USING (node_id)
-JOIN monster_data.clusters c ON c.cluster_id = s.cluster_id;
+JOIN monster_data.clusters c ON c.cluster_id = n.cluster_id;
 
 CALL monster_data.describe('node_states', $$
 The intervals of each node's state, from the poll that first saw it. They run on through gaps.
@@ -39,7 +40,7 @@ SELECT c.name AS cluster, n.name AS node, u.start_time, u.end_time,
        u.spare_class, u.cause, u.end_estimated AS estimated
 FROM monster_data.node_capacities u
 JOIN monster_data.nodes n USING (node_id)
-JOIN monster_data.clusters c ON c.cluster_id = u.cluster_id;
+JOIN monster_data.clusters c ON c.cluster_id = n.cluster_id;
 
 CALL monster_data.describe('node_capacity', $$
 The intervals of what was allocated on each node, and what the rest was good for.
@@ -62,7 +63,7 @@ SELECT c.name AS cluster, n.name AS node, u.start_time, u.end_time,
        coalesce(u.spare_gpus, '{}') AS spare_gpus, u.spare_class, u.cause
 FROM monster_data.node_capacities u
 JOIN monster_data.nodes n USING (node_id)
-JOIN monster_data.clusters c ON c.cluster_id = u.cluster_id;
+JOIN monster_data.clusters c ON c.cluster_id = n.cluster_id;
 
 CALL monster_data.describe('node_capacity_by_model', $$
 As node_capacity, with the GPUs in the order of node_gpu_models.gpu_models.

@@ -27,7 +27,7 @@ array_task_id: Its index in that array. NULL on the row that stands for the task
 name: The job's name.
 state: Slurm's state, or UNKNOWN for a run that left the queue unobserved.
 cpus: Number of CPUs.
-gpus: Number of GPUs and MIG slices.
+gpus: Number of GPUs and MIG slices. NULL where accounting does not say.
 priority: The last priority seen.
 start_time: When it started. NULL until it does.
 end_time: When it ended. NULL until it does.
@@ -40,14 +40,14 @@ exit_signal: The number of the signal that ended the script.
 derived_exit_code: The highest exit status of its steps.
 memory_mib: Memory over all its nodes, in MiB.
 gpu_model: The types of its GPUs, with commas.
-shards: Number of GPU shards.
+shards: Number of GPU shards. NULL where accounting does not say.
 node_count: Number of nodes.
 node_list: Its nodes, as a Slurm host list.
-exclusive: Whether it has its nodes to itself.
+exclusive: Whether it has its nodes to itself. NULL where accounting does not say.
 billing: Slurm's billing units.
 requested_cpus: Number of CPUs asked for.
 requested_memory_mib: Memory asked for, in MiB.
-requested_gpus: Number of GPUs asked for.
+requested_gpus: Number of GPUs asked for. NULL where accounting does not say.
 requested_tres: Slurm's ReqTRES, as written.
 allocated_tres: Slurm's AllocTRES, as written.
 array_tasks: The indexes of the tasks that this row stands for.
@@ -66,7 +66,7 @@ time_limit_minutes: Its time limit, in minutes. NULL if it has none.
 eligible_time: From when no hold, dependency or begin time kept it back.
 resize_time: When it last changed size.
 preempt_time: When it was preempted.
-restarts: Number of earlier runs.
+restarts: Number of earlier runs. NULL where accounting does not say.
 source: Where the row comes from: polls, accounting or both.
 cancelled_by: The uid that cancelled it, from accounting.
 elapsed_seconds: Seconds run, less suspensions. NULL until it ends.
@@ -123,11 +123,11 @@ The intervals in which a run held a share of a node, with Slurm's own times.
 node: Slurm's name for the node. NULL where accounting names none.
 cpus: Number of CPUs held on this node.
 memory_mib: Memory held on this node, in MiB.
-gpus: Number of GPUs and MIG slices held on this node.
+gpus: Number of GPUs and MIG slices held on this node. NULL where accounting does not say.
 estimated: Whether the split over nodes or the end is inferred.
 suspended: Whether the job was suspended, and so held no CPUs.
 gpu_model: The types of those GPUs, with commas.
-shards: Number of GPU shards held.
+shards: Number of GPU shards held. NULL where accounting does not say.
 source: Where the row comes from: polls or accounting.
 $$);
 

@@ -21,9 +21,12 @@ SELECT name AS cluster,
            AS first_time,
        greatest(mark, jobs_seen, (SELECT max(end_time) FROM monster_data.jobs j WHERE j.cluster_id = c.cluster_id))
            AS last_time,
-       (SELECT min(start_time) FROM monster_data.node_configs f WHERE f.cluster_id = c.cluster_id) AS first_poll,
-       jobs_seen
-FROM monster_data.clusters c;
+       first_poll, jobs_seen,
+       least(first_poll, (SELECT min(end_time) FROM monster_data.jobs j WHERE j.cluster_id = c.cluster_id),
+             (SELECT min(hour) FROM monster_data.hourly_ends h WHERE h.cluster_id = c.cluster_id AND hour < pruned))
+           AS whole_from
+FROM monster_data.clusters c, LATERAL (
+    SELECT (SELECT min(start_time) FROM monster_data.node_configs f WHERE f.cluster_id = c.cluster_id) AS first_poll) p;
 
 CALL monster_data.describe('history_bounds', $$
 How far each cluster's history reaches.
@@ -31,6 +34,7 @@ first_time: The hour in which the history begins, from polls or accounting.
 last_time: The last moment of which anything is known.
 first_poll: The first poll that saw nodes. NULL if there is only accounting.
 jobs_seen: When jobs were last seen. What still runs is counted up to then.
+whole_from: The first poll or the first end of a run. Before it, only the jobs that lasted long enough are known.
 $$);
 
 -- With an outer join, a search for the polls of no cluster would read them all.

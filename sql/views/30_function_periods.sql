@@ -6,8 +6,8 @@ CREATE OR REPLACE FUNCTION monster.periods(
 RETURNS TABLE (start_time timestamptz, end_time timestamptz)
 LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 50 AS $$
 BEGIN
-    IF (unit IN ('day', 'week', 'month', 'year') AND isfinite(since) AND isfinite(until)) IS NOT TRUE THEN
-        RAISE invalid_parameter_value USING MESSAGE = 'give two finite times, and a unit of day, week, month or year';
+    IF (unit IN ('hour', 'day', 'week', 'month', 'year') AND isfinite(since) AND isfinite(until)) IS NOT TRUE THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'give two finite times, and a unit of hour, day, week, month or year';
     END IF;
     RETURN QUERY
     SELECT * FROM (
@@ -21,7 +21,7 @@ $$;
 
 CALL monster_data.describe('periods', $$
 A period cut at the calendar's edges, to give to any of the other functions piece by piece.
-unit: day, week (from Monday), month or year.
+unit: hour, day, week (from Monday), month or year.
 time_zone: Whose calendar, such as Europe/Stockholm. The default is the session's.
 start_time: The start of the piece.
 end_time: Its end.

@@ -15,7 +15,7 @@ $$;
 
 CALL monster_data.describe('inventory', $$
 The nodes that were installed at some time, counted by type and partitions. It needs polls.
-moment: The time.
+moment: The time. After the last poll, the nodes are those that it found.
 nodes: Number of such nodes.
 cpus: Number of CPUs in each.
 memory_mib: Mean MiB in each.
@@ -45,10 +45,12 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
         SELECT cluster_id, partition, resource, gpu_model, 0 AS installed, allocated, idle, unallocatable, reserved,
                maintenance, powered_down, down, lacking_cpus, lacking_memory, lacking_gpus, held_exclusively
         FROM hours(NULL::hourly_capacity, since, until, true, in_cluster)
-        WHERE (partition IS NOT NULL) = by_partition
+        WHERE ((partition IS NOT NULL) = by_partition) IS NOT FALSE
         UNION ALL
         SELECT cluster_id, partition, resource, gpu_model, seconds * amount, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0
-        FROM configs, unnest(CASE WHEN by_partition THEN partitions ELSE '{NULL}' END) partition, LATERAL (
+        FROM configs,
+             unnest(CASE by_partition WHEN true THEN partitions WHEN false THEN '{NULL}' ELSE partitions || '{NULL}' END) partition,
+        LATERAL (
             VALUES ('node', NULL, 1), ('cpu', NULL, cpus), ('memory', NULL, coalesce(memory_mib, 0))
             UNION ALL SELECT 'gpu', nullif(model, ''), count FROM unnest(gpu_models, gpu_counts) g (model, count)
         ) r (resource, gpu_model, amount)
@@ -67,6 +69,7 @@ $$;
 
 CALL monster_data.describe('capacity_hours', $$
 Where the node-, CPU-, MiB- and GPU-hours of a period went. It needs polls.
+by_partition: Rows for each partition in place of the cluster's, or with NULL both. Partitions overlap, so do not add these up.
 partition: The partition that the nodes are in, whichever partition's jobs held them. NULL for the cluster.
 total_hours: Resource-hours installed: the seven classes, and unobserved_hours.
 unobserved_hours: Resource-hours that no poll covers, at the size last seen or, before the first poll, first seen.
@@ -77,7 +80,7 @@ held_exclusively_hours: The part of unallocatable_hours on nodes that a job had 
 $$);
 
 CREATE OR REPLACE FUNCTION monster.node_hours(
-    since timestamptz, until timestamptz DEFAULT now(), in_cluster text DEFAULT NULL)
+    since timestamptz, until timestamptz DEFAULT now(), in_cluster text DEFAULT NULL, in_nodes text[] DEFAULT NULL)
 RETURNS TABLE (
     cluster text, node text, node_type text, partitions text[], observed_hours float8, cpu_hours float8,
     allocated_cpu_hours float8, idle_cpu_hours float8, memory_mib_hours float8, allocated_memory_mib_hours float8,
@@ -87,24 +90,31 @@ SET plan_cache_mode = force_custom_plan SET enable_nestloop = off AS $$
 #variable_conflict use_column
 DECLARE
     w record;
+    chosen integer[] := ARRAY(SELECT node_id FROM nodes WHERE name = ANY(in_nodes));
 BEGIN
     FOR w IN SELECT * FROM watched(since, until, in_cluster) ORDER BY 2 LOOP
         RETURN QUERY
         SELECT w.cluster, name, node_type(cpus, memory_mib, gpu_models, gpu_counts), coalesce(partitions, '{}'),
-               sum(hours), sum(hours * cpus), sum(hours * least(allocated_cpus, cpus)), sum(hours * idle_cpus),
-               sum(hours * memory_mib), sum(hours * int4smaller(allocated_memory_mib, memory_mib)), sum(hours * gpus),
-               coalesce(sum(hours * (SELECT sum(count) FROM unnest(allocated_gpus) count)) FILTER (WHERE gpus > 0), 0),
-               sum(hours * shards), sum(hours * allocated_shards)
-        FROM (SELECT n.name, f.cpus, f.memory_mib, f.gpus, f.shards, f.gpu_models, f.gpu_counts, f.partitions,
-                     u.allocated_cpus, u.allocated_memory_mib, u.allocated_gpus, u.allocated_shards,
-                     CASE u.spare_class WHEN 'idle' THEN u.spare_cpus ELSE 0 END AS idle_cpus,
-                     hours_seen(w.observed, greatest(u.start_time, f.start_time), least(u.end_time, f.end_time, w.until))
-                         AS hours
-              FROM capacities_during(w.cluster_id, w.since, w.until) u
-              JOIN node_configs f USING (node_id) JOIN nodes n USING (node_id)
-              WHERE f.start_time < least(u.end_time, w.until) AND coalesce(f.end_time, 'infinity') > u.start_time
-              OFFSET 0) u
-        WHERE hours > 0
+               sum(hours), sum(hours * cpus), sum(held_cpus), coalesce(sum(idle_cpus), 0), sum(hours * memory_mib),
+               sum(held_memory_mib), sum(hours * gpus), coalesce(sum(held_gpus), 0), sum(hours * shards),
+               sum(held_shards)
+        -- The intervals are many, so they are added up by narrow keys first.
+        FROM (SELECT node_id, start_time, sum(hours) AS hours, sum(hours * cpus) AS held_cpus,
+                     sum(hours * spare_cpus) FILTER (WHERE spare_class = 'idle') AS idle_cpus,
+                     sum(hours * memory_mib) AS held_memory_mib, sum(hours * allocated_shards) AS held_shards,
+                     sum(hours) * (SELECT sum(count) FROM unnest(allocated_gpus) count) AS held_gpus
+              FROM (SELECT node_id, f.start_time, least(allocated_cpus, cpus) AS cpus,
+                           int4smaller(allocated_memory_mib, memory_mib) AS memory_mib, allocated_gpus,
+                           allocated_shards, spare_cpus, spare_class,
+                           hours_seen(w.observed, greatest(u.start_time, f.start_time),
+                                      least(u.end_time, f.end_time, w.until)) AS hours
+                    FROM capacities_during(w.cluster_id, w.since, w.until) u JOIN node_configs f USING (node_id)
+                    WHERE f.start_time < least(u.end_time, w.until) AND coalesce(f.end_time, 'infinity') > u.start_time
+                      AND coalesce(f.end_time, 'infinity') > w.since AND (in_nodes IS NULL OR node_id = ANY(chosen))
+                    OFFSET 0) u
+              GROUP BY node_id, start_time, allocated_gpus) u
+        JOIN node_configs f USING (node_id, start_time) JOIN nodes n USING (node_id)
+        WHERE hours > 0 AND f.end_time IS DISTINCT FROM start_time
         GROUP BY name, cpus, memory_mib, gpu_models, gpu_counts, partitions
         ORDER BY name;
     END LOOP;
@@ -114,6 +124,7 @@ $$;
 CALL monster_data.describe('node_hours', $$
 Each node's observed time and what was allocated of it, to group by type or by any set of partitions. A node whose
 hardware or partitions changed has a row for each.
+in_nodes: Only these nodes. NULL is all.
 cpu_hours: CPU-hours installed and observed.
 allocated_cpu_hours: CPU-hours held by jobs.
 idle_cpu_hours: CPU-hours free for a job.

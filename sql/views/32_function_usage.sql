@@ -1,4 +1,5 @@
 -- What jobs held in a period, and what came of it. All of this works from accounting alone.
+-- These rollups are large, so their stored hours are read in place and not copied through `hours`.
 
 CREATE OR REPLACE FUNCTION monster.usage_hours(
     since timestamptz, until timestamptz DEFAULT now(), in_cluster text DEFAULT NULL)
@@ -8,7 +9,10 @@ RETURNS TABLE (
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off SET work_mem = '64MB' AS $$
     SELECT (SELECT name FROM clusters WHERE cluster_id = h.cluster_id), partition, account, user_name, gpu_model,
            sum(cpus) / 3600, sum(memory_mib) / 3600, sum(gpus) / 3600, sum(billing) / 3600
-    FROM hours(NULL::hourly_usage, since, until, true, in_cluster) h
+    FROM (SELECT h.* FROM hourly_usage h JOIN clusters USING (cluster_id)
+          WHERE name = coalesce(in_cluster, name) AND hour >= since AND hour < least(hour(until), usage_rolled)
+            AND usage_rolled IS NOT NULL
+          UNION ALL SELECT * FROM hours(NULL::hourly_usage, since, until, false, in_cluster)) h
     GROUP BY cluster_id, 2, 3, 4, 5
 $$;
 
@@ -23,13 +27,16 @@ RETURNS TABLE (
     cluster text, partition text, account text, user_name text, state text, runs bigint, cpu_hours float8,
     gpu_hours float8, measured_cpu_hours float8, unused_cpu_hours float8, measured_memory_mib_hours float8,
     unused_memory_mib_hours float8, measured_gpu_hours float8, unused_gpu_hours float8,
-    unused_limit_cpu_hours float8, energy_kwh float8)
+    unused_limit_cpu_hours float8, energy_kwh float8, billing_hours float8)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off SET work_mem = '64MB' AS $$
     SELECT (SELECT name FROM clusters WHERE cluster_id = h.cluster_id), partition, account, user_name, state,
            sum(runs)::bigint, sum(cpus) / 3600, sum(gpus) / 3600, sum(measured_cpus) / 3600, sum(unused_cpus) / 3600,
            sum(measured_memory_mib) / 3600, sum(unused_memory_mib) / 3600, sum(measured_gpus) / 3600,
-           sum(unused_gpus) / 3600, sum(unused_limit_cpus) / 3600, sum(energy_joules) / 3.6e6
-    FROM hours(NULL::hourly_ends, since, until, true, in_cluster) h
+           sum(unused_gpus) / 3600, sum(unused_limit_cpus) / 3600, sum(energy_joules) / 3.6e6, sum(billing) / 3600
+    FROM (SELECT h.* FROM hourly_ends h JOIN clusters USING (cluster_id)
+          WHERE name = coalesce(in_cluster, name) AND hour >= since AND hour < least(hour(until), usage_rolled)
+            AND usage_rolled IS NOT NULL
+          UNION ALL SELECT * FROM hours(NULL::hourly_ends, since, until, false, in_cluster)) h
     GROUP BY cluster_id, 2, 3, 4, 5
 $$;
 
@@ -45,7 +52,8 @@ CREATE OR REPLACE FUNCTION monster.request_shapes(
 RETURNS TABLE (
     cluster text, partition text, gpu_model text, node_count integer, cpus integer, memory_mib bigint, gpus integer,
     memory_per_cpu_mib float8, cpus_per_gpu float8, runs bigint, hours float8, cpu_hours float8, gpu_hours float8)
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off SET work_mem = '64MB' AS $$
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off SET work_mem = '64MB'
+SET enable_sort = off AS $$
     SELECT check_period(since, until);
     SELECT c.name, partition, nullif(gpu_model, ''), node_count, cpus, memory_mib, gpus,
            memory_mib::float8 / nullif(cpus, 0), cpus::float8 / nullif(gpus, 0), runs, hours, hours * cpus, hours * gpus
@@ -57,7 +65,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
                sum(seconds(greatest(start_time, since), least(coalesce(end_time, c.jobs_seen, start_time), until)))
                    / 3600 AS hours
         FROM runs_during(c.cluster_id, since, until)
-        WHERE start_time < until
+        WHERE start_time < until AND coalesce(end_time, c.jobs_seen, start_time) >= since
         GROUP BY 1, 2, 3, 4, 5, 6) s
     WHERE c.name = coalesce(in_cluster, c.name) AND hours > 0
 $$;
@@ -91,11 +99,12 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
     JOIN monster.history_bounds c USING (cluster),
     LATERAL (SELECT greatest(date_part('epoch', least(coalesce(a.end_time, c.jobs_seen, a.start_time), until)
                                                 - greatest(a.start_time, since)), 0) / 3600 AS hours) h
-    WHERE a.start_time < until
+    WHERE a.start_time < until AND coalesce(a.end_time, c.jobs_seen, a.start_time) >= since
 $$;
 
 CALL monster_data.describe('allocations_during', $$
 The allocations that overlap a period, with their jobs. usage_hours is far faster for sums, and who_was_on for one node.
+What still lasts counts up to its last sighting, and in no period after that.
 name: The job's name.
 state: The run's last state.
 cpus: Number of CPUs held on this node.

@@ -51,11 +51,13 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
            start_time, seconds(submit_time, waited_until), seconds(eligible_time, waited_until)
     FROM clusters c, runs_during(c.cluster_id, since, until),
          LATERAL (SELECT timestamptz_smaller(coalesce(start_time, end_time, c.jobs_seen), until) AS waited_until) w
-    WHERE c.name = coalesce(in_cluster, c.name) AND coalesce(start_time, end_time, 'infinity') >= since
+    WHERE c.name = coalesce(in_cluster, c.name)
+      AND coalesce(start_time, end_time, greatest(c.jobs_seen, submit_time)) >= since
 $$;
 
 CALL monster_data.describe('waits', $$
-One row per run that left the queue in a period, or was still in it at the end.
+One row per run that left the queue in a period, or was still in it at the end. One that still waits counts up to its
+last sighting, and in no period after that.
 tasks: Number of array tasks that the row stands for, else 1.
 outcome: started, cancelled (it ended without starting) or waiting.
 start_time: When it started, which may be after the period.

@@ -1,6 +1,39 @@
 -- What ran, and what waited that could have run.
 
--- Waits that begin and end in the same two pieces are added up first, so the jobs are read once.
+-- When each run was eligible and waited. One that started with no eligible time did so from its submission.
+CREATE OR REPLACE FUNCTION monster_data.queued_runs(
+    cluster integer, since timestamptz, until timestamptz, jobs_seen timestamptz)
+RETURNS TABLE (
+    partition text, gpu_model text, began timestamptz, ended timestamptz, tasks integer, cpus integer, memory_mib bigint,
+    gpus integer, array_job_id bigint, throttle integer, start_time timestamptz, end_time timestamptz)
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT partition, gpu_models[1],
+           timestamptz_larger(coalesce(eligible_time, CASE WHEN start_time IS NOT NULL THEN submit_time END), since),
+           timestamptz_smaller(coalesce(start_time, end_time, jobs_seen), until),
+           coalesce(array_task_count, 1), cpus, memory_mib, gpus, array_job_id, array_max_running, start_time, end_time
+    FROM monster_data.runs_during(cluster, since, until)
+$$;
+
+-- Slurm calls all of an array's tasks eligible while fewer run than its throttle allows. Only the difference could start.
+CREATE OR REPLACE FUNCTION monster_data.throttled_waits(
+    cluster integer, since timestamptz, until timestamptz, jobs_seen timestamptz)
+RETURNS TABLE (
+    partition text, gpu_model text, began timestamptz, ended timestamptz, cpus float8, memory_mib float8, gpus float8)
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT partition, gpu_model, moment, next, share * cpus, share * memory_mib, share * gpus
+    FROM (SELECT first_value(partition) OVER so_far AS partition, first_value(gpu_model) OVER so_far AS gpu_model,
+                 moment, lead(moment) OVER so_far AS next,
+                 float8smaller((throttle - sum(running) OVER so_far)::float8 / nullif(sum(waiting) OVER so_far, 0), 1) AS share,
+                 sum(waiting::float8 * cpus) OVER so_far AS cpus, sum(waiting::float8 * memory_mib) OVER so_far AS memory_mib,
+                 sum(waiting::float8 * gpus) OVER so_far AS gpus
+          FROM monster_data.queued_runs(cluster, since, until, jobs_seen), LATERAL (
+              VALUES (began, tasks, 0), (ended, -tasks, 0), (start_time, 0, 1), (end_time, 0, -1)
+          ) change (moment, waiting, running)
+          WHERE throttle > 0 AND moment IS NOT NULL AND CASE running WHEN 0 THEN began < ended ELSE start_time IS NOT NULL END
+          WINDOW so_far AS (PARTITION BY array_job_id ORDER BY moment ROWS UNBOUNDED PRECEDING)) s
+    WHERE share > 0 AND moment < next
+$$;
+
 CREATE OR REPLACE FUNCTION monster.demand(
     since timestamptz, until timestamptz DEFAULT now(), in_cluster text DEFAULT NULL, unit text DEFAULT 'week',
     time_zone text DEFAULT current_setting('TimeZone'))
@@ -8,69 +41,84 @@ RETURNS TABLE (
     cluster text, start_time timestamptz, end_time timestamptz, partition text, gpu_model text,
     running_cpus float8, waiting_cpus float8, running_memory_mib float8, waiting_memory_mib float8,
     running_gpus float8, waiting_gpus float8)
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off SET work_mem = '64MB' AS $$
-    SELECT check_period(since, until);
-    WITH pieces AS MATERIALIZED (
-        SELECT start_time, end_time, number::integer, seconds(since, start_time) AS opens, seconds(since, end_time) AS closes
-        FROM monster.periods(since, until, unit, time_zone) WITH ORDINALITY p (start_time, end_time, number)
-    ), known AS MATERIALIZED (
-        -- What lies after the history's end is not known to be zero.
-        SELECT name, seconds(since, greatest(
-            jobs_seen, (SELECT max(end_time) FROM allocations_closed a WHERE a.cluster_id = c.cluster_id))) AS known_until
-        FROM clusters c
-    ), waited AS (
-        SELECT c.name, w.* FROM clusters c, LATERAL (
-            SELECT split_part(partition, ',', 1) AS partition, nullif(gpu_models[1], '') AS gpu_model,
-                   width_bucket(began, (SELECT array_agg(opens ORDER BY number) FROM pieces)) AS first,
-                   width_bucket(ended, (SELECT array_agg(opens ORDER BY number) FROM pieces)) AS last,
-                   ARRAY[sum(tasks * cpus), sum(tasks * memory_mib), sum(tasks * gpus)] AS amounts,
-                   ARRAY[sum(began * tasks * cpus), sum(began * tasks * memory_mib), sum(began * tasks * gpus)] AS begins,
-                   ARRAY[sum(ended * tasks * cpus), sum(ended * tasks * memory_mib), sum(ended * tasks * gpus)] AS ends
-            FROM (SELECT partition, gpu_models, cpus, memory_mib, gpus, seconds(since, eligible) AS began,
-                         seconds(since, least(left_queue, until)) AS ended,
-                         least(coalesce(array_task_count, 1), nullif(array_max_running, 0))::float8 AS tasks
-                  FROM runs_during(c.cluster_id, since, until), LATERAL (
-                      SELECT coalesce(eligible_time, CASE WHEN start_time IS NOT NULL THEN submit_time END) AS eligible,
-                             coalesce(start_time, end_time, c.jobs_seen) AS left_queue) t
-                  WHERE eligible < left_queue AND eligible < until AND left_queue > since OFFSET 0) j
-            GROUP BY 1, 2, 3, 4) w
-        WHERE c.name = coalesce(in_cluster, c.name)
-    ), parts (name, number, partition, gpu_model, running, resource, seconds) AS (
-        SELECT name, number, partition, gpu_model, false, resource,
-               CASE WHEN number = last THEN ends[resource] ELSE amounts[resource] * closes END
-               - CASE WHEN number = first THEN begins[resource] ELSE amounts[resource] * opens END
-        FROM waited CROSS JOIN generate_series(first, last) number JOIN pieces USING (number),
-             generate_series(1, 3) resource
-        UNION ALL
-        SELECT cluster, number, partition, gpu_model, true, resource, hours * 3600
-        FROM pieces, monster.usage_hours(start_time, end_time, in_cluster),
-             unnest(ARRAY[cpu_hours, memory_mib_hours, gpu_hours]) WITH ORDINALITY r (hours, resource)
-    )
-    SELECT name, start_time, end_time, partition, gpu_model,
-           coalesce(sum(mean) FILTER (WHERE resource = 1 AND running), 0),
-           coalesce(sum(mean) FILTER (WHERE resource = 1 AND NOT running), 0),
-           coalesce(sum(mean) FILTER (WHERE resource = 2 AND running), 0),
-           coalesce(sum(mean) FILTER (WHERE resource = 2 AND NOT running), 0),
-           coalesce(sum(mean) FILTER (WHERE resource = 3 AND running), 0),
-           coalesce(sum(mean) FILTER (WHERE resource = 3 AND NOT running), 0)
-    FROM parts JOIN pieces USING (number) JOIN known USING (name),
-         LATERAL (SELECT seconds / nullif(least(closes, known_until) - opens, 0) AS mean) m
-    WHERE known_until > opens
-    GROUP BY 1, 2, 3, 4, 5
-    ORDER BY 1, 2, 4, 5
+LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off SET work_mem = '64MB'
+SET plan_cache_mode = force_custom_plan SET enable_sort = off AS $$
+#variable_conflict use_column
+DECLARE
+    c record;
+    starts timestamptz[];
+    ends timestamptz[];
+BEGIN
+    PERFORM check_period(since, until);
+    SELECT array_agg(start_time ORDER BY start_time), array_agg(end_time ORDER BY start_time) INTO starts, ends
+    FROM monster.periods(since, until, unit, time_zone);
+    -- What lies outside the history is not known to be zero.
+    FOR c IN SELECT cluster_id, name, k.jobs_seen, pruned, greatest(whole_from, since) AS first,
+                    timestamptz_smaller(greatest(k.jobs_seen, (
+                        SELECT max(end_time) FROM allocations_closed a WHERE a.cluster_id = k.cluster_id)), until) AS last
+             FROM clusters k JOIN monster.history_bounds b ON b.cluster = name
+             WHERE name = coalesce(in_cluster, name) ORDER BY name LOOP
+        CONTINUE WHEN (c.first < c.last) IS NOT TRUE;
+        RETURN QUERY
+        WITH pieces AS MATERIALIZED (
+            SELECT number::integer, start_time, end_time, greatest(start_time, c.first) AS opens, least(end_time, c.last) AS closes
+            FROM unnest(starts, ends) WITH ORDINALITY p (start_time, end_time, number)
+            WHERE end_time > c.first AND start_time < c.last
+        ), waited AS (
+            -- Most waits lie within one piece, and those are added up as the jobs are read. The others keep their times.
+            SELECT partition, gpu_model, number, CASE WHEN ended > ends[number] THEN began END AS began,
+                   CASE WHEN ended > ends[number] THEN ended END AS ended,
+                   sum(weight * cpus) AS cpus, sum(weight * memory_mib) AS memory_mib, sum(weight * gpus) AS gpus
+            FROM (SELECT partition, gpu_model, began, ended, width_bucket(began, starts) AS number, cpus, memory_mib, gpus,
+                         tasks * date_part('epoch', ended - began) AS weight
+                  FROM queued_runs(c.cluster_id, c.first, c.last, c.jobs_seen)
+                  WHERE began < ended AND coalesce(throttle, 0) <= 0 OFFSET 0) w
+            GROUP BY 1, 2, 3, 4, 5
+            UNION ALL
+            SELECT partition, gpu_model, width_bucket(began, starts), began, ended, weight * cpus, weight * memory_mib, weight * gpus
+            FROM throttled_waits(c.cluster_id, c.first, c.last, c.jobs_seen), seconds(began, ended) weight
+        ), parts AS (
+            SELECT p.number, split_part(partition, ',', 1) AS partition, nullif(gpu_model, '') AS gpu_model, false AS running,
+                   share * cpus AS cpus, share * memory_mib AS memory_mib, share * gpus AS gpus
+            FROM waited w, generate_series(w.number, coalesce(width_bucket(ended, starts), w.number)) p (number), LATERAL (
+                SELECT coalesce(seconds(greatest(began, starts[p.number]), least(ended, ends[p.number])) / seconds(began, ended), 1) AS share) s
+            WHERE share > 0
+            UNION ALL
+            SELECT number, partition, gpu_model, true, 3600 * cpu_hours, 3600 * memory_mib_hours, 3600 * gpu_hours
+            FROM pieces, monster.usage_hours(opens, closes, c.name)
+        ), means AS (
+            SELECT start_time, end_time, partition, gpu_model, running, sum(cpus) / seconds(opens, closes) AS cpus,
+                   sum(memory_mib) / seconds(opens, closes) AS memory_mib, sum(gpus) / seconds(opens, closes) AS gpus
+            FROM parts JOIN pieces USING (number)
+            WHERE running OR opens >= coalesce(c.pruned, opens)
+            GROUP BY start_time, end_time, opens, closes, partition, gpu_model, running
+        )
+        SELECT c.name, start_time, end_time, partition, gpu_model,
+               CASE WHEN bool_or(running) THEN sum(cpus) FILTER (WHERE running) ELSE 0 END,
+               CASE WHEN bool_and(running) THEN no_wait ELSE sum(cpus) FILTER (WHERE NOT running) END,
+               CASE WHEN bool_or(running) THEN sum(memory_mib) FILTER (WHERE running) ELSE 0 END,
+               CASE WHEN bool_and(running) THEN no_wait ELSE sum(memory_mib) FILTER (WHERE NOT running) END,
+               CASE WHEN bool_or(running) THEN sum(gpus) FILTER (WHERE running) ELSE 0 END,
+               CASE WHEN bool_and(running) THEN no_wait ELSE sum(gpus) FILTER (WHERE NOT running) END
+        FROM means, LATERAL (SELECT CASE WHEN (greatest(start_time, c.first) < c.pruned) IS NOT TRUE THEN 0 END AS no_wait) n
+        GROUP BY start_time, end_time, partition, gpu_model, no_wait
+        ORDER BY 2, 4, 5;
+    END LOOP;
+END
 $$;
 
 CALL monster_data.describe('demand', $$
 What ran, and what was eligible and waited, as means over each day, week or month. It comes from the jobs' own
 times, so it works from accounting alone. The rows of one piece add up in any way. Jobs that came and went while
-nothing was observed are missing: see coverage. The last piece is a mean up to the end of the history.
-unit: day, week (from Monday), month or year.
+nothing was observed are missing: see coverage. The first and last pieces are means over the part that the history
+has: see history_bounds.whole_from. What waited is NULL where retention has deleted the jobs.
+unit: hour, day, week (from Monday), month or year.
 time_zone: Whose calendar. The default is the session's.
 start_time: The start of the piece.
 end_time: Its end.
 partition: The job's partition, or the first of several.
 running_cpus: Mean number of CPUs held.
-waiting_cpus: Mean number of CPUs waited for. A run with no eligible time waits from its submission, if it ever starts.
+waiting_cpus: Mean number of CPUs waited for. A run with no eligible time waits from its submission, if it ever starts. Of an array, no more tasks wait than its throttle would let start.
 running_memory_mib: Mean MiB held.
 waiting_memory_mib: Mean MiB waited for.
 running_gpus: Mean number of GPUs held.

@@ -42,7 +42,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
 $$;
 
 CALL monster_data.describe('who_was_on', $$
-The runs that held part of a node at some time.
+The runs that held part of a node at some time. For an hour after the last poll, those that it saw stand for the present.
 node_name: Any name that node_named knows.
 moment: The time.
 until: With this, all that held part of it at any time from moment until then.
@@ -58,14 +58,25 @@ RETURNS TABLE (
     cluster text, node text, job_id bigint, submit_time timestamptz, user_name text, state text, cpus integer,
     memory_mib integer, gpus integer, start_time timestamptz, end_time timestamptz)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off AS $$
-    SELECT DISTINCT c.name, n.name, o.job_id, o.submit_time, j.user_name, j.state, o.cpus, o.memory_mib, o.gpus,
+    WITH own AS MATERIALIZED (
+        SELECT cluster_id, name AS cluster, submit_time, node_id, start_time,
+               coalesce(end_time, jobs_seen + '1 second') AS end_time
+        FROM allocations JOIN clusters USING (cluster_id)
+        WHERE job_id = of_job AND name = coalesce(in_cluster, name)
+    ), others AS MATERIALIZED (
+        -- One search for each run, not for each node: a compressed chunk has no index of nodes.
+        SELECT o.*
+        FROM (SELECT cluster_id, min(start_time) AS since, max(end_time) AS until, array_agg(node_id) AS nodes
+              FROM own GROUP BY cluster_id, submit_time) r,
+        LATERAL (SELECT * FROM allocations_during(r.cluster_id, since, until)
+                 WHERE node_id = ANY(nodes) AND job_id <> of_job OFFSET 0) o
+    )
+    SELECT DISTINCT a.cluster, n.name, o.job_id, o.submit_time, j.user_name, j.state, o.cpus, o.memory_mib, o.gpus,
            o.start_time, o.end_time
-    FROM allocations a JOIN clusters c USING (cluster_id) JOIN nodes n USING (node_id),
-    LATERAL (SELECT * FROM allocations_during(a.cluster_id, a.start_time, coalesce(a.end_time, c.jobs_seen + '1 second'))
-             WHERE node_id = a.node_id AND job_id <> a.job_id OFFSET 0) o,
+    FROM own a JOIN others o USING (node_id) JOIN nodes n USING (node_id),
     LATERAL (SELECT user_name, state FROM jobs
              WHERE (job_id, cluster_id, submit_time) = (o.job_id, o.cluster_id, o.submit_time) LIMIT 1) j
-    WHERE a.job_id = of_job AND c.name = coalesce(in_cluster, c.name)
+    WHERE o.start_time < a.end_time AND coalesce(o.end_time, 'infinity') > a.start_time
     ORDER BY 1, 2, 10, 3
 $$;
 
@@ -76,4 +87,38 @@ state: The other run's last state.
 cpus: Number of CPUs that it held on this node.
 memory_mib: Memory that it held on this node, in MiB.
 gpus: Number of GPUs that it held on this node.
+$$);
+
+CREATE OR REPLACE FUNCTION monster.node_outcomes(
+    since timestamptz, until timestamptz DEFAULT now(), in_cluster text DEFAULT NULL)
+RETURNS TABLE (cluster text, node text, runs bigint, failed bigint, users_hit bigint)
+LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off SET work_mem = '64MB'
+SET plan_cache_mode = force_custom_plan SET enable_nestloop = off AS $$
+#variable_conflict use_column
+DECLARE c record;
+BEGIN
+    PERFORM check_period(since, until);
+    FOR c IN SELECT * FROM clusters WHERE name = coalesce(in_cluster, name) ORDER BY name LOOP
+        RETURN QUERY
+        SELECT c.name, n.name, sum(runs)::bigint, count(*) FILTER (WHERE has_failed),
+               count(DISTINCT user_name) FILTER (WHERE has_failed)
+        FROM (SELECT node_id, has_failed, user_name, CASE WHEN j.job_id IS NULL THEN count(*) ELSE 1 END AS runs
+              FROM allocations_closed a
+              -- The other runs have one interval on each node, so those are only counted.
+              LEFT JOIN (SELECT job_id, submit_time, user_name, state IN ('FAILED', 'NODE_FAIL') AS has_failed
+                         FROM runs_during(c.cluster_id, since, until)
+                         WHERE state IN ('FAILED', 'NODE_FAIL') OR suspend_time IS NOT NULL OR resize_time IS NOT NULL) j
+                   USING (job_id, submit_time)
+              WHERE a.cluster_id = c.cluster_id AND a.end_time >= since AND a.end_time < until
+              GROUP BY node_id, j.job_id, j.submit_time, has_failed, user_name) o
+        JOIN nodes n USING (node_id)
+        GROUP BY n.name ORDER BY n.name;
+    END LOOP;
+END
+$$;
+
+CALL monster_data.describe('node_outcomes', $$
+The runs that left each node in a period, and how many of them failed.
+failed: Number of those that ended as FAILED or NODE_FAIL.
+users_hit: Number of users whose runs those were.
 $$);

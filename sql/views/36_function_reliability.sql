@@ -64,7 +64,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
         LATERAL (SELECT state, elapsed_seconds, cpus FROM runs
                  WHERE (job_id, cluster_id, submit_time) = (a.job_id, w.cluster_id, a.submit_time) LIMIT 1) j
         WHERE j.state IN ('NODE_FAIL', 'REQUEUED')) hit ON true
-    WHERE t.ended IS NULL OR t.ended > w.since
+    WHERE coalesce(t.ended > w.since, (SELECT mark >= w.since FROM clusters WHERE cluster_id = w.cluster_id))
     ORDER BY 1, 7, 2
 $$;
 
@@ -110,7 +110,9 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
             WHERE condition <> 'draining'
             UNION ALL
             SELECT node_id, NULL, 0, 0, 0, (lower(spans) >= lower(w.observed))::integer, repaired::integer,
-                   CASE WHEN repaired THEN hours_in(spans) ELSE 0 END
+                   CASE WHEN NOT repaired THEN 0
+                        WHEN lower(spans) >= w.since THEN hours_in(spans * w.observed)
+                        ELSE hours_in(spans * observed(w.cluster_id, lower(spans), upper(spans))) END
             FROM monster_data.outages(w.cluster_id, w.since, w.until),
                  LATERAL (SELECT coalesce(upper(spans) < w.until, false) AS repaired) r
             WHERE start_seen
@@ -130,7 +132,7 @@ outage_hours: Hours out: see outages.
 excused_hours: Hours in maintenance or powered down, which count as neither.
 outages: Number of outages that began in the period. One that the node's first poll found is left out.
 repairs: Number of outages that ended in the period, again without that one.
-repair_hours: The whole length of those, in hours.
+repair_hours: The observed hours of those, with any before the period.
 availability: up_hours as a share of up_hours and outage_hours. 1 is always.
 mtbf_hours: Mean hours between failures: up_hours per outage.
 mttr_hours: Mean hours to repair: repair_hours per repair.

@@ -1,10 +1,12 @@
 import contextlib
 import io
 import json
+import math
 
 import pytest
 
 from monster.cli.app import run
+from monster.store.rollups import tidy
 from tests.harness import Rig, new_database
 from tests.replay import Replay, job, node, partition
 from tests.report import kth
@@ -34,9 +36,13 @@ def site(postgresql_url):
     """The cluster that site.py describes."""
     with new_database(postgresql_url) as db, Replay() as slurm:
         with contextlib.closing(Rig(db, slurm.url, interval=DAY)) as rig:
+            polls = []
             for day in range(7 * WEEKS + 1):
                 slurm.show(**_state(day))
-                rig.poll(MONDAY + day * DAY)
+                rig.now = MONDAY + day * DAY
+                polls.append(rig.poller.poll())
+            rig.writer.write(*polls)
+            tidy(rig.writer.session, "lab", math.inf)
         yield db
 
 

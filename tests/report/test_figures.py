@@ -60,6 +60,7 @@ def test_accounting_alone_gives_a_forecast_and_says_what_is_missing(report, impo
     assert trend["history"] == pytest.approx(kth.weekly_cpus(kth.read_trace(public)))
     assert (trend["forecast"]["growth_per_week"], trend["crossing"], outlook["purchase"]) == (0, None, None)
     assert "capacity-bound" in figures["findings"]["Outlook"]
+    assert figures["usage"]["total"]["memory_gib_hours"] is None
 
 
 def test_the_last_full_month_against_the_one_before(report, site):
@@ -81,6 +82,16 @@ def test_the_last_full_month_against_the_one_before(report, site):
     )
     assert figures["demand"]["pieces"][3]["cpus"] == {"running": 36, "waiting": 0, "installed": 128}
     assert f"{march / (128 * 24 * 31):.0%} of the CPUs" in figures["findings"]["Use"]
+
+
+def test_a_short_period_has_its_demand_by_the_hour(report, site):
+    # The job of week 1 is eligible for the last minute of week 0.
+    demand = report(site, "--from", "2026-01-11 22:30", "--to", "2026-01-12 01:00")["demand"]
+    assert [(each["cpus"]["running"], each["cpus"]["waiting"]) for each in demand["pieces"]] == [
+        (20, 0),
+        (20, pytest.approx(22 / 60)),
+        (22, 0),
+    ]
 
 
 def test_reliability(report, site):

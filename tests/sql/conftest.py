@@ -51,8 +51,8 @@ def collect_odd_names(db):
                 pending(8, partition="o'clock,batch", state_reason="Resources"),
             ],
         )
-        for time in range(T0, T0 + 4 * 3600 + 1, 600):
-            assert rig.poll(time).error is None
+        rig.writer.write(*(rig.poller.poll() for rig.now in range(T0, T0 + 4 * 3600 + 1, 600)))
+        tidy(rig.writer.session, "it's", math.inf)
 
 
 @pytest.fixture(scope="package")

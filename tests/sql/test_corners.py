@@ -1,16 +1,35 @@
 """Small histories with answers that can be worked out by eye. Times are seconds after T0."""
 
+import contextlib
+
 import psycopg
 import pytest
 
 from monster.collect import accounting
 from monster.records import Step
+from monster.store.database import Database
 from monster.store.rollups import tidy
-from tests.harness import epoch, moment
+from monster.store.session import Session
+from monster.store.upkeep import drop_cluster
+from tests.harness import epoch, moment, new_database
 from tests.replay import T0, job, node, pending
 from tests.store.test_accounting import row
 
 HOUR, DAY = 3600, 86_400
+
+
+@pytest.fixture(scope="module")
+def shared(postgresql_url):
+    with new_database(postgresql_url) as db:
+        yield db
+
+
+@pytest.fixture
+def db(shared):
+    """Emptied after each test, which is far quicker than making the schema anew."""
+    yield shared
+    with contextlib.closing(Session(Database(shared.url))) as session:
+        drop_cluster(session, "lab")
 
 
 def ask(db, columns, function, since, until, more=""):
@@ -27,7 +46,7 @@ def test_accounting_alone_gives_usage_waits_waste_and_demand(db, rig, monkeypatc
         rig.writer.session,
         "lab",
         [
-            row(1, submit=0, start=HOUR, end=2 * HOUR, cpus=4, nodes=None, **measured),
+            row(1, submit=0, start=HOUR, end=2 * HOUR, cpus=4, nodes=None, billing=7, **measured),
             row(2, submit=0, start=1800, end=5 * DAY, cpus=1),
             row(3, "CANCELLED", submit=0, start=None, end=900, cpus=8, nodes=None, eligible_time=T0),
         ],
@@ -41,14 +60,15 @@ def test_accounting_alone_gives_usage_waits_waste_and_demand(db, rig, monkeypatc
         waste = (
             "unused_cpu_hours, unused_memory_mib_hours, unused_gpu_hours, unused_limit_cpu_hours, energy_kwh"
         )
-        assert ask(db, waste, "outcomes", HOUR, DAY) == [(3, 1500, 1.5, 2, 2)]
+        assert ask(db, waste + ", billing_hours", "outcomes", HOUR, DAY) == [(3, 1500, 1.5, 2, 2, 7)]
         db.rows("UPDATE monster_data.clusters SET jobs_seen = to_timestamp(%s)", T0 + 6 * DAY)
         tidy(rig.writer.session, "lab", 60)
     # Midnight in Anchorage is an hour after T0.
     waiting = ask(
         db, "waiting_cpus, running_cpus", "demand", 0, 2 * HOUR, ", NULL, 'day', 'America/Anchorage'"
     )
-    assert waiting == [pytest.approx(((4 * 3000 + 1800 + 8 * 900) / HOUR, 0.5)), pytest.approx((0, 5))]
+    # The history is whole from the first end of a run, at 900.
+    assert waiting == [pytest.approx(((4 * 2700 + 900) / 2700, 1800 / 2700)), pytest.approx((0, 5))]
     assert sorted(ask(db, "job_id, outcome, submit_wait_seconds", "waits", 0, 2000)) == [
         (1, "waiting", 2000),
         (2, "started", 1800),
@@ -56,6 +76,61 @@ def test_accounting_alone_gives_usage_waits_waste_and_demand(db, rig, monkeypatc
     ]
     assert ask(db, "observed_share", "coverage", 0, DAY) == [(0,)]
     assert ask(db, "*", "capacity_hours", 0, DAY) == ask(db, "*", "availability", 0, DAY) == []
+
+
+def test_what_accounting_does_not_say_is_unknown_and_spoils_no_sum(db, rig):
+    cards = {"gpus": 3, "gpu_models": ("t4",), "gpu_counts": (3,)}
+    rows = [row(1, start=0, end=HOUR, account="mute", gpus=None), row(2, start=0, end=2 * HOUR, **cards)]
+    accounting.load(rig.writer.session, "lab", rows, file=None)
+    assert dict(ask(db, "account, gpu_hours", "usage_hours", 0, DAY)) == {"mute": None, None: 6}
+    assert ask(db, "sum(gpu_hours)", "outcomes", 0, DAY) == [(6,)]
+
+
+def test_an_array_waits_for_no_more_than_its_throttle_lets_start(db, slurm, rig):
+    """Three of its tasks, of 2 CPUs each, may run at once. One runs from 600, and a second from 1800."""
+    rig.restart(interval=HOUR)
+    array = {"array_job_id": 9, "array_max_tasks": 3, "submit_time": T0, "eligible_time": T0}
+    rest = pending(9, array_task_string="3-50%3", cpus=2, tres_req_str="cpu=2,mem=1000M,node=1", **array)
+    tasks = [job(n, array_task_id=n, start_time=T0 + start, **array) for n, start in ((1, 600), (2, 1800))]
+    slurm.show()
+    rig.poll(T0)
+    slurm.show(jobs=[rest, *tasks])
+    rig.poll(T0 + HOUR)
+    waited = "sum(waiting_cpus)", "demand"
+    assert ask(db, *waited, 0, DAY) == [(pytest.approx(2 * (3 * 600 + 2 * 1200 + 1800) / HOUR),)]
+    assert ask(db, *waited, 2000, DAY) == [(2,)]
+
+
+def test_demand_is_a_mean_over_what_is_known(db, slurm, rig):
+    rig.restart(interval=HOUR)
+    slurm.show(jobs=[job(1, start_time=T0 - 2 * DAY), pending(2, cpus=1, eligible_time=T0 - 100)])
+    for hour in range(3):
+        rig.poll(T0 + hour * HOUR)
+    means = "sum(running_cpus), sum(waiting_cpus), count(DISTINCT start_time)", "demand"
+    assert ask(db, *means, -9 * DAY, DAY, ", unit => 'day'") == [(2, 1, 1)]
+    assert ask(db, *means, 0, DAY, ", unit => 'hour'") == [(4, 2, 2)]
+    assert db.column("SELECT job_id FROM who_was_on('n1', %s)", moment(T0 + 2 * HOUR + 30)) == [1]
+    db.rows("UPDATE monster_data.clusters SET pruned = to_timestamp(%s)", T0 + HOUR)
+    assert ask(db, "running_cpus, waiting_cpus", "demand", 0, DAY, ", unit => 'hour'") == [(2, None), (2, 1)]
+
+
+def test_a_gap_is_no_part_of_a_repair(db, slurm, rig):
+    rig.restart(interval=HOUR)
+    for hour, state in ((0, "IDLE"), (1, "DOWN"), (9, "DOWN"), (10, "DOWN"), (11, "IDLE"), (12, "IDLE")):
+        slurm.show(nodes=[node("n1", state=[state])])
+        rig.poll(T0 + hour * HOUR)
+    for since in (0, 10 * HOUR):
+        assert ask(db, "mttr_hours", "availability", since, DAY) == [(3,)]
+
+
+def test_a_run_that_was_suspended_counts_once_on_its_node(db, slurm, rig):
+    states = [("RUNNING", 0), ("SUSPENDED", T0 + 30), ("RUNNING", T0 + 90), ("FAILED", T0 + 90)]
+    for minute, (state, changed) in enumerate(states):
+        end = {"end_time": T0 + 150} if state == "FAILED" else {}
+        slurm.show(jobs=[job(1, job_state=[state], suspend_time=changed, **end)])
+        rig.poll(T0 + 60 * minute)
+    assert db.value("SELECT count(*) FROM allocations") == 3
+    assert ask(db, "node, runs, failed, users_hit", "node_outcomes", 0, DAY) == [("n1", 1, 1, 1)]
 
 
 def test_time_by_reason_counts_a_job_in_two_partitions_once(db, slurm, rig):
@@ -99,6 +174,15 @@ def test_stranded_gpus_are_blamed_by_what_ran_out(db, slurm, rig):
         (1, "cpus", pytest.approx(2.25)),
         (2, "cpus", pytest.approx(0.75)),
     ]
+
+
+def test_stranded_hours_are_all_blamed_when_a_job_ends_between_polls(db, slurm, rig):
+    slurm.show(nodes=[node("n1", gres="gpu:2", state=["ALLOCATED"], alloc_cpus=8)], jobs=[job(1, {"n1": 8})])
+    rig.poll(T0)
+    ended = job(1, {"n1": 8}, job_state=["COMPLETED"], end_time=T0 + 10)
+    slurm.show(nodes=[node("n1", gres="gpu:2")], jobs=[ended])
+    rig.poll(T0 + 60)
+    assert ask(db, "gpu_hours", "stranded_gpus", 0, 60) == [(pytest.approx(2 / 60),)]
 
 
 def test_a_service_tag_names_the_node_that_had_it_then(db, slurm, rig, tmp_path):

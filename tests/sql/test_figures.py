@@ -37,8 +37,7 @@ def test_coverage_and_gaps(reader):
 
 @pytest.mark.parametrize(("resource", "size"), [("cpu", "cpus"), ("memory", "memory_mib")])
 def test_capacity_by_class(reader, truth, resource, size):
-    rows = call(reader, "capacity_hours") + call(reader, "capacity_hours", ", true")
-    rows = [row for row in rows if row.resource == resource]
+    rows = [row for row in call(reader, "capacity_hours", ", NULL") if row.resource == resource]
     assert {row.partition for row in rows} == {None, "batch", "short", "gpu", "bigmem", "cloud"}
     for row in rows:
         expected = Counter()
@@ -136,6 +135,38 @@ def test_outcomes(reader, truth):
     del whole[None]
     assert sums(rows, lambda row: row.state, lambda row: row.cpu_hours) == pytest.approx(dict(whole))
     assert {row.unused_cpu_hours for row in rows} == {None}
+
+
+def test_failed_runs_by_node(reader, truth):
+    left = defaultdict(list)
+    for held in truth.holdings:
+        if SINCE <= (held.end_time or 0) < UNTIL:
+            left[held.node].append(truth.run_of(held))
+    failed = {
+        node: [run.user_name for run in runs if run.state in ("FAILED", "NODE_FAIL")]
+        for node, runs in left.items()
+    }
+    assert {row.node: row[2:] for row in call(reader, "node_outcomes")} == {
+        node: (len(left[node]), len(users), len(set(users))) for node, users in failed.items()
+    }
+    assert any(len(users) > len(set(users)) for users in failed.values())
+
+
+def test_nothing_is_said_of_a_period_after_the_last_poll(reader):
+    later = moment(POLLS[-1] + 7200), moment(POLLS[-1] + 86_400)
+    taking_a_period = """SELECT proname FROM pg_proc
+                         WHERE pronamespace = 'monster'::regnamespace AND proargnames[1:2] = '{since,until}'"""
+    arguments = {"capacity_series": ", 'demo', '1h'", "node_series": ", 'demo', '1h', '{cpu01}'"}
+    arguments |= {"node_timeline": ", 'demo'", "queue_series": ", 'demo', '1h'", "periods": ", 'day'"}
+    found = {
+        name: reader.rows(f"SELECT * FROM {name}(%s, %s{arguments.get(name, '')})", *later)
+        for name in reader.column(taking_a_period)
+    }
+    assert {row.observed_hours for row in found.pop("coverage")} == {0}
+    assert all(row.total_hours == row.unobserved_hours for row in found.pop("capacity_hours"))
+    assert {row.jobs for row in found.pop("queue_series")} == {None}
+    assert {name for name, rows in found.items() if rows} == {"periods", "unobserved"}
+    assert reader.rows("SELECT * FROM who_was_on('cpu01', %s, %s)", *later) == []
 
 
 def test_waits(reader, truth):

@@ -1,25 +1,19 @@
 """docs/queries.md and docs/schema.md."""
 
 import re
-from pathlib import Path
 
 import psycopg
-from psycopg import sql
 
 from generate.schema import described, schema_page
 from tests.harness import moment
+from tests.sql.questions import DOCS, questions
 from tests.sql.truth import PERIOD
 
-DOCS = Path(__file__).parents[2] / "docs"
-SECTIONS = re.findall(
-    r"^### (\d+)\.(.*?)(?=^##|\Z)", (DOCS / "queries.md").read_text(), re.MULTILINE | re.DOTALL
-)
 # No GPU use without accounting, and the simulator gives none.
-EMPTY = {"17"}
+EMPTY = {17}
 
 
 def test_every_question_has_a_short_query_that_the_reader_can_run(reader, truth):
-    assert [int(number) for number, _ in SECTIONS] == list(range(1, 25))
     asked = "SELECT job_id FROM pending_reasons JOIN jobs j USING (cluster, job_id, submit_time)"
     job = reader.value(
         f"{asked} WHERE j.end_time > j.start_time + '30 min' AND j.cpus < 8 ORDER BY 1 LIMIT 1"
@@ -33,15 +27,13 @@ def test_every_question_has_a_short_query_that_the_reader_can_run(reader, truth)
         "name": "idrac-gpu01",
         "job": job,
     }
-    for number, text in SECTIONS:
-        queries = re.findall(r"```sql\n(.*?)```", text, re.DOTALL)
+    page = questions(**values)
+    assert list(page) == list(range(1, 25))
+    for number, queries in page.items():
         assert queries
         for query in queries:
             assert query.count("\n") <= 10
-            filled = re.sub(
-                r"(?<!:):(?:'(\w+)'|(job))", lambda m: sql.quote(str(values[m[1] or m[2]])), query
-            )
-            assert bool(reader.rows(filled)) == (number not in EMPTY), query
+            assert bool(reader.rows(query)) == (number not in EMPTY), query
 
 
 def test_everything_has_a_comment_and_the_page_is_current(collected):

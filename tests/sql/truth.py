@@ -96,7 +96,7 @@ class Truth:
                     start=out[0].time,
                     end=after.get(out[-1].time),
                     hours=sum(look.hours for look in out),
-                    length=sum(after.get(look.time, look.time) - look.time for look in out) / 3600,
+                    length=len(out) * INTERVAL / 3600,
                     reason=out[-1].reason,
                     job_ids=sorted(killed),
                 )

@@ -13,3 +13,5 @@ datasources:
       sslmode: $MONSTER_DB_SSLMODE
       postgresVersion: 1500
       timeInterval: 1m
+      # Grafana's default of 100 is all that PostgreSQL allows by default, which would lock the collector out.
+      maxOpenConns: 10
