@@ -1,4 +1,4 @@
-"""The dashboards on 1,000 nodes, 30 days and 1,000,000 jobs, against one query on MonSter's layout."""
+"""The dashboards and documented queries on 1,000 nodes, 30 days and 1,000,000 jobs."""
 
 import contextlib
 import re
@@ -12,8 +12,9 @@ from benchmarks.history import add_past
 from benchmarks.replayed import START, Shape
 from monster.demo.cluster import Cluster
 from tests.grafana import DASHBOARDS, requests
-from tests.harness import new_database
+from tests.harness import moment, new_database
 from tests.simulated import collecting
+from tests.sql.questions import questions
 
 HOUR, DAY = 3600, 86_400
 # Within an hour, so that no range is served by the rollups alone.
@@ -35,7 +36,7 @@ def filled(server_url, days):
         job = db.value("SELECT job_id FROM jobs WHERE state = 'RUNNING' ORDER BY node_count DESC, 1 LIMIT 1")
         variables = {"cluster": "demo", "partition": ["(all)"], "node": "cpu001", "user": "", "job": str(job)}
         with psycopg.connect(
-            db.url, autocommit=True, options="-c jit=off", prepare_threshold=None
+            db.url, autocommit=True, options="-c jit=off -c search_path=monster", prepare_threshold=None
         ) as connection:
             yield connection, variables
 
@@ -56,6 +57,17 @@ def opening(database, since, until):
         (name, request.title): timed(connection, request.sql)[0]
         for name, dashboard in DASHBOARDS.items()
         for request in requests(dashboard, since, until, variables)
+    }
+
+
+def asking(database, since, until):
+    """The seconds of each question of docs/queries.md."""
+    connection, variables = database
+    times = {"since": moment(since), "until": moment(until), "moment": moment((since + until) // 2)}
+    page = questions(**times, node=variables["node"], name=variables["node"], job=variables["job"])
+    return {
+        number: sum(timed(connection, query, repeats=2)[0] for query in queries)
+        for number, queries in page.items()
     }
 
 
@@ -80,6 +92,14 @@ def against_monster(database):
         )
         work = f"Dashboard {name} at its slowest range ({label}) : that query"
         yield Figure(work, seconds, baseline, "s", 1 / 10, 1 / 30)
+    asked = asking(database, *month)
+    for number in sorted(asked, key=asked.get, reverse=True)[:3]:
+        yield Figure(
+            f"Question {number} over 30 days : that query", asked[number], baseline, "s", 1 / 2, 1 / 10
+        )
+    yield Figure(
+        f"All {len(asked)} questions over 30 days : that query", sum(asked.values()), baseline, "s", 2, 1
+    )
 
 
 def growth(short, long):

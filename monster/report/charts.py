@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from monster.report.demand import Demand
-from monster.report.outlook import Trend
+from monster.report.trends import Trend
 
 # As in style.css.
 _BLUE, _ORANGE, _RED, _INK, _GRID = "#2166ac", "#f2b565", "#b2182b", "#333b45", "#e3e7eb"

@@ -1,75 +1,20 @@
 """For each pool: what is forecast, what runs out first and when, and what to buy."""
 
-import math
 from datetime import date, timedelta
 from typing import Any, Literal
 
 from msgspec import Struct
 
-from monster.report.curves import Floats
-from monster.report.forecast import MIN_WEEKS, Forecast, forecast
-from monster.report.pools import NodeType, Pool, Resource
+from monster.report.forecast import MIN_WEEKS, forecast
+from monster.report.pools import NodeType, Pool
+from monster.report.purchase import Purchase, purchase_for
 from monster.report.scope import Scope
-from monster.report.usage import grouped, total
+from monster.report.sums import grouped, total
+from monster.report.trends import Trend, trend_of
 from monster.report.weeks import RECENT_WEEKS, Weeks
 
 # What to buy follows what jobs ask for now, even in a report on a whole year.
 _SHAPES_SPAN = timedelta(days=92)
-
-Verdict = Literal["already", "expected", "possible", "no"]
-
-
-class Crossing(Struct):
-    """The weeks in which the band's top, its middle and its bottom pass the target. None is not in time."""
-
-    verdict: Verdict
-    earliest: date | None = None
-    expected: date | None = None
-    latest: date | None = None
-
-
-class Projection(Struct):
-    """Errors are mean absolute errors of backtests, as shares of demand."""
-
-    method: str
-    shape: str
-    growth_per_week: float
-    error: float
-    fit_error: float
-    last_four_weeks_error: float
-    tested_weeks_ahead: int
-    weeks: list[date]
-    low: list[float]
-    middle: list[float]
-    high: list[float]
-
-
-class Trend(Struct):
-    """Weekly means of one resource, in CPUs, GiB or GPUs. `recent` is that of the last four weeks."""
-
-    resource: Resource
-    installed: float | None
-    history: list[float]
-    recent: float
-    forecast: Projection | None
-    crossing: Crossing | None
-
-    def pressure(self) -> float:
-        """Its share of what is installed, at the end of the forecast or else now."""
-        return (self.forecast.middle[-1] if self.forecast else self.recent) / (self.installed or math.inf)
-
-    def urgency(self) -> tuple[date, float]:
-        """Least for what passes the target first: date.min is already, and date.max is not expected."""
-        crossing = self.crossing or Crossing("no")
-        return date.min if crossing.verdict == "already" else crossing.expected or date.max, -self.pressure()
-
-
-class Purchase(Struct):
-    """Nodes to add, for the forecast's middle and for the top of its band."""
-
-    node_type: str
-    nodes: int
-    nodes_for_high: int
 
 
 class Shape(Struct):
@@ -138,7 +83,7 @@ def _outlook(
         held, installed = weeks.held(pool, resource), pool.installed(members, resource)
         if len(held) and (installed if members else held.any()):
             made = forecast(weeks.numbers, held)
-            trends.append(_trend(resource, installed or None, held, made, weeks.mondays[-1], target))
+            trends.append(trend_of(resource, installed or None, held, made, weeks.mondays[-1], target))
     trends.sort(key=Trend.urgency)
     others = {name for each in members for name in each.partitions} - {pool.partition}
     bound = weeks.bound_weeks(pool)
@@ -162,7 +107,7 @@ def _outlook(
             _ratio(pool.installed(members, "memory"), pool.installed(members, "cpu")),
             _ratio(pool.installed(with_gpus, "cpu"), Pool("cluster").installed(with_gpus, "gpu")),
         ),
-        purchase=_purchase(pool, members, trends, target),
+        purchase=purchase_for(pool, members, trends, target),
     )
 
 
@@ -173,69 +118,6 @@ def _period_shares(pool: Pool, rows: list[Any]) -> dict[str, float]:
         for resource, parts in grouped((row for row in own if pool.counts(row.gpu_model)), "resource").items()
     }
     return dict(sorted(shares.items(), key=lambda item: -item[1]))
-
-
-def _trend(
-    resource: Resource,
-    installed: float | None,
-    held: Floats,
-    made: Forecast | None,
-    last: date,
-    target: float,
-) -> Trend:
-    trend = Trend(resource, installed, held.tolist(), float(held[-4:].mean()), None, None)
-    if made is None:
-        return trend
-    mondays = [last + timedelta(weeks=ahead + 1) for ahead in range(len(made.middle))]
-    errors = made.fit_error, made.last_four_weeks_error
-    trend.forecast = Projection(
-        made.method,
-        made.curve.shape,
-        made.curve.slope,
-        min(errors),
-        *errors,
-        made.tested_weeks_ahead,
-        mondays,
-        made.low.tolist(),
-        made.middle.tolist(),
-        made.high.tolist(),
-    )
-    if installed:
-        limit = target * installed
-        top, middle, bottom = (
-            next((monday for monday, value in zip(mondays, line, strict=True) if value > limit), None)
-            for line in (made.high, made.middle, made.low)
-        )
-        verdict: Verdict = "expected" if middle else "possible" if top else "no"
-        trend.crossing = (
-            Crossing("already") if trend.recent > limit else Crossing(verdict, top, middle, bottom)
-        )
-    return trend
-
-
-def _purchase(pool: Pool, members: list[NodeType], trends: list[Trend], target: float) -> Purchase | None:
-    """Of the type that supplies most of what binds first, among those that have all that runs short."""
-    ahead = [
-        (each.resource, each.installed, each.forecast) for each in trends if each.installed and each.forecast
-    ]
-    if not ahead:
-        return None
-    middle = {resource: max(made.middle) / target - installed for resource, installed, made in ahead}
-    high = {resource: max(made.high) / target - installed for resource, installed, made in ahead}
-    short = [resource for resource, missing in middle.items() if missing > 0]
-    suitable = [each for each in members if all(pool.per_node(each, resource) for resource in short)]
-    if not suitable:
-        return None
-    node = max(
-        suitable,
-        key=lambda node: pool.installed((each for each in members if each.label == node.label), ahead[0][0]),
-    )
-    sizes = {resource: size for resource in high if (size := pool.per_node(node, resource))}
-    nodes, for_high = (
-        max([0, *(math.ceil(missing[resource] / size) for resource, size in sizes.items())])
-        for missing in (middle, high)
-    )
-    return Purchase(node.label, nodes, for_high)
 
 
 def _ratio(amount: float, per: float) -> float | None:

@@ -6,7 +6,7 @@ from datetime import timedelta
 from msgspec import Struct
 
 from monster.report.scope import Scope
-from monster.report.usage import grouped, total
+from monster.report.sums import grouped, total
 
 # A month is too short to tell a bad node from bad luck.
 OFFENDER_DAYS = 183

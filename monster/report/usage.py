@@ -1,12 +1,12 @@
 """Who used the cluster, what that cost, and what was wasted."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import Counter
 from typing import Any
 
 from msgspec import Struct
 
 from monster.report.scope import Scope
+from monster.report.sums import grouped, known_total, total
 from monster.settings import ReportSettings
 
 # Runs that gave nothing back, or had to start again. A run that timed out may have saved its work.
@@ -86,26 +86,11 @@ def read_outcomes(scope: Scope) -> Outcomes:
     return Outcomes(dict(states.most_common()), waste)
 
 
-def grouped(rows: Iterable[Any], column: str) -> dict[Any, list[Any]]:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[getattr(row, column)].append(row)
-    return groups
-
-
-def total(rows: Iterable[Any], column: str) -> float:
-    return sum(getattr(row, column) or 0 for row in rows)
-
-
 def _use(name: str | None, rows: list[Any], rates: ReportSettings) -> Use:
     cpu = total(rows, "cpu_hours")
-    memory, gpu, billing = (_known_total(rows, f"{each}_hours") for each in ("memory_gib", "gpu", "billing"))
+    memory, gpu, billing = (known_total(rows, f"{each}_hours") for each in ("memory_gib", "gpu", "billing"))
     priced = [(cpu, rates.cpu_rate), (memory, rates.memory_rate), (billing, rates.billing_rate)]
     has_rates = rates.gpu_model_rates or rates.gpu_rate is not None or any(r is not None for _, r in priced)
     priced += [(row.gpu_hours, rates.gpu_model_rates.get(row.gpu_model, rates.gpu_rate)) for row in rows]
     cost = sum((hours or 0) * (rate or 0) for hours, rate in priced) if has_rates else None
     return Use(name, cpu, memory, gpu, billing, cost)
-
-
-def _known_total(rows: list[Any], column: str) -> float | None:
-    return None if rows and all(getattr(row, column) is None for row in rows) else total(rows, column)

@@ -9,7 +9,7 @@ import numpy as np
 from monster.report.curves import Floats
 from monster.report.pools import NodeType, Pool, Resource
 from monster.report.scope import Scope
-from monster.report.usage import grouped
+from monster.report.sums import grouped
 
 RECENT_WEEKS = 12
 _LONGEST = timedelta(weeks=105)

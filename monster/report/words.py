@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 
-from monster.report.outlook import Crossing, Outlook, Trend
+from monster.report.outlook import Outlook
+from monster.report.trends import Crossing, Trend
 
 UNKNOWN = "\N{EN DASH}"
 RESOURCES = {"cpu": "CPUs", "memory": "memory", "gpu": "GPUs"}

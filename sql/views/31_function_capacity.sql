@@ -48,13 +48,11 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
         WHERE ((partition IS NOT NULL) = by_partition) IS NOT FALSE
         UNION ALL
         SELECT cluster_id, partition, resource, gpu_model, seconds * amount, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0
-        FROM configs,
-             unnest(CASE by_partition WHEN true THEN partitions WHEN false THEN '{NULL}' ELSE partitions || '{NULL}' END) partition,
-        LATERAL (
+        FROM configs, unnest(partitions || '{NULL}') partition, LATERAL (
             VALUES ('node', NULL, 1), ('cpu', NULL, cpus), ('memory', NULL, coalesce(memory_mib, 0))
             UNION ALL SELECT 'gpu', nullif(model, ''), count FROM unnest(gpu_models, gpu_counts) g (model, count)
         ) r (resource, gpu_model, amount)
-        WHERE seconds > 0
+        WHERE seconds > 0 AND ((partition IS NOT NULL) = by_partition) IS NOT FALSE
     )
     SELECT name, partition, resource, gpu_model, greatest(sum(installed), sum(seen)) / 3600,
            sum(allocated) / 3600, sum(idle) / 3600, sum(unallocatable) / 3600, sum(reserved) / 3600,
@@ -69,7 +67,7 @@ $$;
 
 CALL monster_data.describe('capacity_hours', $$
 Where the node-, CPU-, MiB- and GPU-hours of a period went. It needs polls.
-by_partition: Rows for each partition in place of the cluster's, or with NULL both. Partitions overlap, so do not add these up.
+by_partition: Rows for each partition in place of the cluster's, or with NULL both. Do not add up partitions.
 partition: The partition that the nodes are in, whichever partition's jobs held them. NULL for the cluster.
 total_hours: Resource-hours installed: the seven classes, and unobserved_hours.
 unobserved_hours: Resource-hours that no poll covers, at the size last seen or, before the first poll, first seen.

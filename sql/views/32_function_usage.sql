@@ -1,5 +1,4 @@
 -- What jobs held in a period, and what came of it. All of this works from accounting alone.
--- These rollups are large, so their stored hours are read in place and not copied through `hours`.
 
 CREATE OR REPLACE FUNCTION monster.usage_hours(
     since timestamptz, until timestamptz DEFAULT now(), in_cluster text DEFAULT NULL)
@@ -9,10 +8,7 @@ RETURNS TABLE (
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off SET work_mem = '64MB' AS $$
     SELECT (SELECT name FROM clusters WHERE cluster_id = h.cluster_id), partition, account, user_name, gpu_model,
            sum(cpus) / 3600, sum(memory_mib) / 3600, sum(gpus) / 3600, sum(billing) / 3600
-    FROM (SELECT h.* FROM hourly_usage h JOIN clusters USING (cluster_id)
-          WHERE name = coalesce(in_cluster, name) AND hour >= since AND hour < least(hour(until), usage_rolled)
-            AND usage_rolled IS NOT NULL
-          UNION ALL SELECT * FROM hours(NULL::hourly_usage, since, until, false, in_cluster)) h
+    FROM hours(NULL::hourly_usage, since, until, true, in_cluster) h
     GROUP BY cluster_id, 2, 3, 4, 5
 $$;
 
@@ -33,10 +29,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
            sum(runs)::bigint, sum(cpus) / 3600, sum(gpus) / 3600, sum(measured_cpus) / 3600, sum(unused_cpus) / 3600,
            sum(measured_memory_mib) / 3600, sum(unused_memory_mib) / 3600, sum(measured_gpus) / 3600,
            sum(unused_gpus) / 3600, sum(unused_limit_cpus) / 3600, sum(energy_joules) / 3.6e6, sum(billing) / 3600
-    FROM (SELECT h.* FROM hourly_ends h JOIN clusters USING (cluster_id)
-          WHERE name = coalesce(in_cluster, name) AND hour >= since AND hour < least(hour(until), usage_rolled)
-            AND usage_rolled IS NOT NULL
-          UNION ALL SELECT * FROM hours(NULL::hourly_ends, since, until, false, in_cluster)) h
+    FROM hours(NULL::hourly_ends, since, until, true, in_cluster) h
     GROUP BY cluster_id, 2, 3, 4, 5
 $$;
 

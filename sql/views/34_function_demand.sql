@@ -14,7 +14,8 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
     FROM monster_data.runs_during(cluster, since, until)
 $$;
 
--- Slurm calls all of an array's tasks eligible while fewer run than its throttle allows. Only the difference could start.
+-- Slurm calls all of an array's tasks eligible while fewer run than its throttle allows, but only so many more could
+-- start. A row is a stretch in which nothing changed for an array, with what those tasks asked for.
 CREATE OR REPLACE FUNCTION monster_data.throttled_waits(
     cluster integer, since timestamptz, until timestamptz, jobs_seen timestamptz)
 RETURNS TABLE (
@@ -23,13 +24,14 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT partition, gpu_model, moment, next, share * cpus, share * memory_mib, share * gpus
     FROM (SELECT first_value(partition) OVER so_far AS partition, first_value(gpu_model) OVER so_far AS gpu_model,
                  moment, lead(moment) OVER so_far AS next,
-                 float8smaller((throttle - sum(running) OVER so_far)::float8 / nullif(sum(waiting) OVER so_far, 0), 1) AS share,
-                 sum(waiting::float8 * cpus) OVER so_far AS cpus, sum(waiting::float8 * memory_mib) OVER so_far AS memory_mib,
-                 sum(waiting::float8 * gpus) OVER so_far AS gpus
+                 float8smaller((throttle - sum(running) OVER so_far) / nullif(sum(waiting) OVER so_far, 0), 1) AS share,
+                 sum(waiting * cpus) OVER so_far AS cpus, sum(waiting * memory_mib) OVER so_far AS memory_mib,
+                 sum(waiting * gpus) OVER so_far AS gpus
           FROM monster_data.queued_runs(cluster, since, until, jobs_seen), LATERAL (
-              VALUES (began, tasks, 0), (ended, -tasks, 0), (start_time, 0, 1), (end_time, 0, -1)
+              VALUES (began, tasks::float8, 0), (ended, -tasks, 0), (start_time, 0, 1), (end_time, 0, -1)
           ) change (moment, waiting, running)
-          WHERE throttle > 0 AND moment IS NOT NULL AND CASE running WHEN 0 THEN began < ended ELSE start_time IS NOT NULL END
+          WHERE throttle > 0 AND moment IS NOT NULL
+            AND CASE running WHEN 0 THEN began < ended ELSE start_time IS NOT NULL END
           WINDOW so_far AS (PARTITION BY array_job_id ORDER BY moment ROWS UNBOUNDED PRECEDING)) s
     WHERE share > 0 AND moment < next
 $$;
@@ -61,11 +63,12 @@ BEGIN
         CONTINUE WHEN (c.first < c.last) IS NOT TRUE;
         RETURN QUERY
         WITH pieces AS MATERIALIZED (
-            SELECT number::integer, start_time, end_time, greatest(start_time, c.first) AS opens, least(end_time, c.last) AS closes
+            SELECT number::integer, start_time, end_time,
+                   greatest(start_time, c.first) AS opens, least(end_time, c.last) AS closes
             FROM unnest(starts, ends) WITH ORDINALITY p (start_time, end_time, number)
             WHERE end_time > c.first AND start_time < c.last
         ), waited AS (
-            -- Most waits lie within one piece, and those are added up as the jobs are read. The others keep their times.
+            -- In resource-seconds. The waits that lie within one piece are added up, and the others keep their times.
             SELECT partition, gpu_model, number, CASE WHEN ended > ends[number] THEN began END AS began,
                    CASE WHEN ended > ends[number] THEN ended END AS ended,
                    sum(weight * cpus) AS cpus, sum(weight * memory_mib) AS memory_mib, sum(weight * gpus) AS gpus
@@ -75,13 +78,15 @@ BEGIN
                   WHERE began < ended AND coalesce(throttle, 0) <= 0 OFFSET 0) w
             GROUP BY 1, 2, 3, 4, 5
             UNION ALL
-            SELECT partition, gpu_model, width_bucket(began, starts), began, ended, weight * cpus, weight * memory_mib, weight * gpus
+            SELECT partition, gpu_model, width_bucket(began, starts), began, ended,
+                   weight * cpus, weight * memory_mib, weight * gpus
             FROM throttled_waits(c.cluster_id, c.first, c.last, c.jobs_seen), seconds(began, ended) weight
         ), parts AS (
-            SELECT p.number, split_part(partition, ',', 1) AS partition, nullif(gpu_model, '') AS gpu_model, false AS running,
-                   share * cpus AS cpus, share * memory_mib AS memory_mib, share * gpus AS gpus
-            FROM waited w, generate_series(w.number, coalesce(width_bucket(ended, starts), w.number)) p (number), LATERAL (
-                SELECT coalesce(seconds(greatest(began, starts[p.number]), least(ended, ends[p.number])) / seconds(began, ended), 1) AS share) s
+            SELECT piece AS number, split_part(partition, ',', 1) AS partition, nullif(gpu_model, '') AS gpu_model,
+                   false AS running, share * cpus AS cpus, share * memory_mib AS memory_mib, share * gpus AS gpus
+            FROM waited, generate_series(number, coalesce(width_bucket(ended, starts), number)) piece, LATERAL (
+                SELECT coalesce(seconds(greatest(began, starts[piece]), least(ended, ends[piece])) / seconds(began, ended), 1)
+            ) s (share)
             WHERE share > 0
             UNION ALL
             SELECT number, partition, gpu_model, true, 3600 * cpu_hours, 3600 * memory_mib_hours, 3600 * gpu_hours
@@ -108,17 +113,18 @@ END
 $$;
 
 CALL monster_data.describe('demand', $$
-What ran, and what was eligible and waited, as means over each day, week or month. It comes from the jobs' own
+What ran, and what was eligible and waited, as means over each piece of a period. It comes from the jobs' own
 times, so it works from accounting alone. The rows of one piece add up in any way. Jobs that came and went while
 nothing was observed are missing: see coverage. The first and last pieces are means over the part that the history
-has: see history_bounds.whole_from. What waited is NULL where retention has deleted the jobs.
+has: see history_bounds.whole_from. What waited is NULL where retention has deleted the jobs. A run with no
+eligible time waits from its submission, if it ever starts. Of an array, no more tasks wait than its throttle lets start.
 unit: hour, day, week (from Monday), month or year.
 time_zone: Whose calendar. The default is the session's.
 start_time: The start of the piece.
 end_time: Its end.
 partition: The job's partition, or the first of several.
 running_cpus: Mean number of CPUs held.
-waiting_cpus: Mean number of CPUs waited for. A run with no eligible time waits from its submission, if it ever starts. Of an array, no more tasks wait than its throttle would let start.
+waiting_cpus: Mean number of CPUs waited for.
 running_memory_mib: Mean MiB held.
 waiting_memory_mib: Mean MiB waited for.
 running_gpus: Mean number of GPUs held.

@@ -126,6 +126,11 @@ def test_names_with_quotes(reader, partitions):
     assert [row["Reason"] for row in found["nodes", "Outages"]] == ["<b>fan</b>"] * (len(partitions) - 1)
 
 
+def test_a_range_of_decades_that_ends_within_a_second(reader):
+    found = frames(reader, ODD, T0 - 20 * 365 * 86_400 + 0.123, T0 + 2 * 3600 + 0.5)
+    assert [(row["User"], row["CPU-hours"]) for row in found["jobs", "Usage"]] == [("o'neil", 4)]
+
+
 def test_no_values_and_nonsense(reader):
     found = frames(reader, NOTHING)
     shown = {title for (_, title), rows in found.items() if rows}

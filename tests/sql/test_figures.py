@@ -154,8 +154,8 @@ def test_failed_runs_by_node(reader, truth):
 
 def test_nothing_is_said_of_a_period_after_the_last_poll(reader):
     later = moment(POLLS[-1] + 7200), moment(POLLS[-1] + 86_400)
-    taking_a_period = """SELECT proname FROM pg_proc
-                         WHERE pronamespace = 'monster'::regnamespace AND proargnames[1:2] = '{since,until}'"""
+    taking_a_period = """SELECT proname FROM pg_proc WHERE proargnames[1:2] = '{since,until}'
+                         AND pronamespace = 'monster'::regnamespace"""
     arguments = {"capacity_series": ", 'demo', '1h'", "node_series": ", 'demo', '1h', '{cpu01}'"}
     arguments |= {"node_timeline": ", 'demo'", "queue_series": ", 'demo', '1h'", "periods": ", 'day'"}
     found = {

@@ -8,7 +8,7 @@ from monster.demo.hardware import partitions_of
 from tests.harness import moment
 from tests.replay import T0
 
-INTERVAL = 120
+INTERVAL = 240
 GAP = T0 + 5520, T0 + 6720
 POLLS = [time for time in range(T0, T0 + 4 * 3600 + 1201, INTERVAL) if not GAP[0] <= time < GAP[1]]
 # On no poll and no hour, and beyond the last hour that is rolled up.
