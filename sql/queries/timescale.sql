@@ -18,6 +18,7 @@ SELECT {extension}.create_hypertable(
     create_default_indexes => false, migrate_data => true)
 
 -- name: compress
+-- All of TimescaleDB 2 takes these names. Their successors, for the "columnstore", need 2.18.
 ALTER TABLE {table} SET (
     timescaledb.compress, timescaledb.compress_segmentby = {segment_by}, timescaledb.compress_orderby = {order_by})
 
