@@ -1,7 +1,10 @@
 """The latest run of each job and array task, with pending ranges expanded."""
 
+import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, repeat
+from operator import attrgetter
 from typing import NamedTuple
 
 from monster.errors import MonsterError, SettingsError
@@ -12,6 +15,7 @@ from monster.slurm.gres import task_ranges
 
 # A little more than Slurm's largest array.
 MAX_PENDING_TASKS = 5_000_000
+_RANK = attrgetter("attempt.rank")
 
 
 class Outcome(NamedTuple):
@@ -93,13 +97,20 @@ class Listing:
 
     def __iter__(self) -> Iterator[Task]:
         for job in sorted(self._single.keys() | self._ranges.keys()):
-            latest = dict(self._single.get(job, {}))
-            for ranges, attempt in self._ranges.get(job, ()):
-                for key in ((task, None) for tasks in ranges for task in tasks):
-                    if key not in latest or latest[key].rank < attempt.rank:
-                        latest[key] = attempt
-            keys = sorted(latest, key=lambda key: (key[0] or 0, key[1] or 0))
-            yield from filter(self._wanted.has_task, (Task(job, *key, latest[key]) for key in keys))
+            yield from filter(self._wanted.has_task, self._tasks_of(job))
+
+    def _tasks_of(self, job: int) -> Iterator[Task]:
+        """Ranges are expanded as they are printed, since one line can stand for millions of tasks."""
+        singles = sorted(
+            (Task(job, *key, each) for key, each in self._single.get(job, {}).items()), key=_order
+        )
+        pending = [
+            map(Task, repeat(job), tasks, repeat(None), repeat(attempt))
+            for ranges, attempt in self._ranges.get(job, ())
+            for tasks in ranges
+        ]
+        for _, attempts in groupby(heapq.merge(singles, *pending, key=_order), _order):
+            yield max(attempts, key=_RANK)
 
     def _add(self, row: Accounted, order: int) -> None:
         run, job = row.run, _job(row.run)
@@ -130,6 +141,10 @@ def task_row(task: Task) -> tuple[object, ...]:
         hours = round(seconds / 3600, 6)
     peak, total = (each and round(each, 3) for each in (megabytes, total))
     return task.job, task.task, *outcome, peak, elapsed, hours, total, task.component
+
+
+def _order(task: Task) -> tuple[int, int]:
+    return -1 if task.task is None else task.task, -1 if task.component is None else task.component
 
 
 def _job(run: Run) -> int:
