@@ -1,21 +1,23 @@
 """Brings accounting rows into the history: from a file, or from whoever has them."""
 
-import itertools
+import math
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import structlog
 
-from monster.errors import SettingsError
 from monster.parse.accounting import segment
 from monster.records import Accounted, Segment
 from monster.store.accounting import imports
+from monster.store.accounting.changes import Changes
 from monster.store.accounting.ledger import Ledger
+from monster.store.rollups import roll_up_usage, tidy
 from monster.store.session import Session
 
-BATCH_RUNS = 5000
+# Runs, steps and allocations, since one run may have thousands of either.
+BATCH_ROWS = 20_000
 
 log = structlog.get_logger()
 
@@ -24,41 +26,50 @@ def load(
     session: Session, cluster: str, rows: Iterable[Accounted], *, file: str | None = None
 ) -> Counter[str]:
     """One transaction; with `file`, an import that can be undone. Counts runs "added" and "changed"."""
-    with session.transaction() as bulk:
+
+    def write(changes: Changes, settled: int | None) -> None:
+        changes.write()
+        if settled:
+            roll_up_usage(bulk, cluster, settled)
+
+    reached, in_order = 0, True
+    # The server stores one batch while the next is read.
+    with session.transaction() as bulk, ThreadPoolExecutor(1) as meanwhile:
         ledger = Ledger(bulk, cluster)
         if file is not None:
             imports.begin(bulk, ledger, file)
-        add_rows(ledger, rows)
+        writing = meanwhile.submit(lambda: None)
+        for batch in batches(rows):
+            # sacct sorts by submit time, so the hours before this batch are complete. Any other order
+            # would have them rolled up again and again.
+            first = min([each.row.run.submit_time for each in batch])
+            in_order = in_order and first >= reached
+            settled, reached = first if in_order and reached else None, first
+            writing.result()
+            writing = meanwhile.submit(write, ledger.changes(batch), settled)
+        writing.result()
         if file is not None:
             imports.finish(bulk, ledger)
     return ledger.counts
 
 
-def add_rows(ledger: Ledger, rows: Iterable[Accounted]) -> None:
-    def store(segments: list[Segment]) -> None:
-        stored = ledger.stored(segments)
-        offset = imports.zone_offset(segments, stored)
-        if offset and ledger.import_id is not None:
-            raise SettingsError(
-                f"the file's times are {offset} from those stored for its jobs, so nothing was imported. "
-                "Give the zone in which sacct ran with --timezone, or undo the import that had it wrong."
-            )
-        if offset:
-            log.error(
-                f"slurmdbd's times are {offset} from those of an import, whose jobs now count twice. "
-                "Run 'monster import --undo', and import the file again with the right --timezone."
-            )
-        ledger.add(segments, stored)
-
-    now, rows = int(time.time()), iter(rows)
+def batches(rows: Iterable[Accounted]) -> Iterator[list[Segment]]:
+    now, size = int(time.time()), 0
+    batch: list[Segment] = []
     clamped: list[str] = []
-    # The next batch is read while the server stores the last.
-    with ThreadPoolExecutor(1) as meanwhile:
-        storing = meanwhile.submit(lambda: None)
-        while segments := [segment(row, now, clamped) for row in itertools.islice(rows, BATCH_RUNS)]:
-            storing.result()
-            storing = meanwhile.submit(store, segments)
-            if clamped:
-                log.warning("clamped values that do not fit INT4", count=len(clamped), first=clamped[:3])
-                clamped.clear()
-        storing.result()
+    for row in rows:
+        batch.append(last := segment(row, now, clamped))
+        if (size := size + 1 + len(row.steps) + len(last.shares)) >= BATCH_ROWS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+    if clamped:
+        log.warning("clamped values that do not fit INT4", count=len(clamped), first=clamped[:3])
+
+
+def make_ready(session: Session, cluster: str, runs: int) -> None:
+    """After so many runs were written or deleted, so that the first query is as fast as any."""
+    tidy(session, cluster, math.inf)
+    with session.transaction() as bulk:
+        imports.analyze(bulk, runs)

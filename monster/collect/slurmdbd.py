@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator
 
 import structlog
 
-from monster.collect.accounting import add_rows
+from monster.collect.accounting import batches
 from monster.errors import MonsterError
 from monster.records import Accounted
 from monster.settings import Settings
 from monster.slurm.accounting.remote import Accounting
 from monster.slurm.client import STOPPED, SlurmStrained
-from monster.store.accounting.ledger import ACCOUNTING, Ledger
+from monster.store.accounting.changes import ACCOUNTING
+from monster.store.accounting.ledger import Ledger
 from monster.store.database import Database
 from monster.store.session import Session
 
@@ -58,11 +59,7 @@ def catch_up(accounting: Accounting, session: Session, cluster: str) -> None:
     for reached, last_poll, _, _ in progress:
         if last_poll is not None:
             for until, rows in _slices(accounting, reached - OVERLAP_SECONDS, last_poll):
-                with session.transaction() as bulk:
-                    add_rows(ledger := Ledger(bulk, cluster), rows)
-                    bulk.connection.execute(
-                        ACCOUNTING["note_accounted"], [max(until, reached), ledger.cluster_id]
-                    )
+                _store(session, cluster, rows, "note_accounted", max(until, reached))
 
 
 def backfill(
@@ -80,20 +77,32 @@ def backfill(
     first, start = (first, max(last - OVERLAP_SECONDS, since)) if resuming else (since, since)
     counts: Counter[str] = Counter()
     reached(start)
-    for until, rows in _slices(accounting, start, now):
+    # Slices grow through the years that slurmdbd has purged. The first with jobs must not swamp slurmrestd.
+    lately = len(accounting.ended(now - FIRST_SLICE, now))
+    longest = min(FIRST_SLICE * 5 * SLICE_JOBS // max(lately, 1), LONGEST_SLICE)
+    for until, rows in _slices(accounting, start, now, longest):
         if until == now:
             rows += accounting.unfinished(now)
-        with session.transaction() as bulk:
-            add_rows(ledger := Ledger(bulk, cluster), rows)
-            bulk.connection.execute(ACCOUNTING["note_backfilled"], [first, until, ledger.cluster_id])
-        counts += ledger.counts
+        counts += _store(session, cluster, rows, "note_backfilled", first, until)
         reached(until)
     return counts
 
 
-def _slices(accounting: Accounting, since: int, end: int) -> Iterator[tuple[int, list[Accounted]]]:
+def _store(session: Session, cluster: str, rows: list[Accounted], note: str, *times: int) -> Counter[str]:
+    """A slice, and with it how far the reading has got."""
+    with session.transaction() as bulk:
+        ledger = Ledger(bulk, cluster)
+        for batch in batches(rows):
+            ledger.changes(batch).write()
+        bulk.connection.execute(ACCOUNTING[note], [*times, ledger.cluster_id])
+    return ledger.counts
+
+
+def _slices(
+    accounting: Accounting, since: int, end: int, longest: int = LONGEST_SLICE
+) -> Iterator[tuple[int, list[Accounted]]]:
     """Each slice's length follows from how full the last one was."""
-    length, longest = FIRST_SLICE, LONGEST_SLICE
+    length = FIRST_SLICE
     while since < end:
         until = min(since + length, end)
         try:
@@ -105,7 +114,5 @@ def _slices(accounting: Accounting, since: int, end: int) -> Iterator[tuple[int,
             length = longest = (until - since) // 4
             continue
         yield until, rows
-        since, length = (
-            until,
-            max(min(length * SLICE_JOBS // max(len(rows), 1), 2 * length, longest), SHORTEST_SLICE),
-        )
+        fitting = length * SLICE_JOBS // max(len(rows), 1)
+        since, length = until, max(min(fitting, 2 * length, longest), SHORTEST_SLICE)

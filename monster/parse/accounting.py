@@ -1,6 +1,7 @@
 """Makes an accounting row ready to store: clamped, split over its nodes, and never running for ever."""
 
 import functools
+import sys
 from collections.abc import Mapping
 
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ _RUNAWAY_SECONDS = 86_400
 _STALE_PENDING_SECONDS = 30 * 86_400
 # What Slurm itself makes of UNLIMITED.
 _UNLIMITED_MINUTES = 525_600
+_Resources = tuple[int | None, int | None, int | None, tuple[str, ...], tuple[int, ...], int | None]
 
 
 def segment(row: Accounted, now: int, clamped: list[str]) -> Segment:
@@ -38,25 +40,38 @@ def segment(row: Accounted, now: int, clamped: list[str]) -> Segment:
             suspended = until - start - row.elapsed_seconds
     suspended = min(max(suspended or 0, 0), until - start)
     held = (run.cpus, run.memory_mib, run.gpus, run.gpu_models, run.gpu_counts, run.shards)
-    return Segment(replace(row, run=run, steps=steps), _split(run.node_list, held), start, until, suspended)
+    return Segment(replace(row, run=run, steps=steps), _shares(run.node_list, held), start, until, suspended)
 
 
-@functools.lru_cache(2**14)
-def _split(
-    node_list: str | None, held: tuple[int | None, int | None, int, tuple[str, ...], tuple[int, ...], int]
-) -> Mapping[str, Allocation]:
-    try:
-        names = list(dict.fromkeys(hostlists.expand(node_list or "")))
-    except ValueError:
-        names = []
-    cpus, memory, gpus, models, counts, shards = held
+def _shares(node_list: str | None, held: _Resources) -> Mapping[str, Allocation]:
+    names, cpus = _nodes(node_list or ""), held[0]
     # A list of more nodes than CPUs is not this job's.
-    known = 0 < len(names) <= (cpus or len(names))
+    if not 0 < len(names) <= (cpus or len(names)):
+        return {NO_NODE: replace(_split(1, held)[0], estimated=True)}
+    return dict(zip(names, _split(len(names), held), strict=True))
+
+
+@functools.lru_cache(2**12)
+def _nodes(node_list: str) -> tuple[str, ...]:
+    try:
+        return tuple(dict.fromkeys(map(sys.intern, hostlists.expand(node_list))))
+    except ValueError:
+        return ()
+
+
+@functools.lru_cache(2**12)
+def _split(nodes: int, held: _Resources) -> tuple[Allocation, ...]:
+    cpus, memory, gpus, models, counts, shards = held
     run = Run(
         0, 0, "", cpus=cpus, memory_mib=memory, gpus=gpus, gpu_models=models, gpu_counts=counts, shards=shards
     )
-    shares = correlate(ReportedJob(run, tuple(map(Grant, names if known else [NO_NODE])), None), {})
-    estimated = not known or len(names) > 1
-    return {
-        name: clamp(replace(share, estimated=estimated, accounted=True), []) for name, share in shares.items()
+    shares = correlate(
+        ReportedJob(run, tuple(Grant(str(place)) for place in range(nodes)), None), {}
+    ).values()
+    unknown = {"gpus": None, "shards": None} if gpus is None else {}
+    # Most nodes of a wide job have the same share.
+    made = {
+        share: clamp(replace(share, estimated=nodes > 1, accounted=True, **unknown), [])
+        for share in {*shares}
     }
+    return tuple(made[share] for share in shares)

@@ -98,3 +98,7 @@ UPDATE monster_data.clusters SET accounted_until = to_timestamp(%s) WHERE cluste
 -- name: note_backfilled
 UPDATE monster_data.clusters SET backfilled_from = to_timestamp(%s), backfilled_until = to_timestamp(%s)
 WHERE cluster_id = %s
+
+-- name: is_large_change
+-- By autovacuum's own measure. A table that was never analysed counts as -1 rows.
+SELECT %s > 50 + reltuples / 10 FROM pg_class WHERE oid = 'monster_data.jobs'::regclass

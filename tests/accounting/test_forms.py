@@ -116,8 +116,11 @@ def test_gzip_through_a_slow_pipe(name):
     class Pipe(io.RawIOBase):
         rest = io.BytesIO(gzip.compress(form(name)))
 
-        def read(self, size):
-            return self.rest.read(min(size, 7))
+        def readable(self):
+            return True
+
+        def readinto(self, buffer):
+            return self.rest.readinto(buffer[:7])
 
     assert list(read_accounting(Pipe(), zone=UTC)) == good(form(name))
     with pytest.raises(SettingsError, match="cut short"):

@@ -120,9 +120,10 @@ def test_backfill_equals_sacct_and_resumes(db, lab, monkeypatch):
 
     class Interrupted(Accounting):
         def ended(self, since, until):
-            asked.append(since)
-            if len(asked) == 4:
-                raise KeyboardInterrupt
+            if until < now:
+                asked.append(since)
+                if len(asked) == 4:
+                    raise KeyboardInterrupt
             return super().ended(since, until)
 
     with contextlib.closing(Rig(db, lab.url)) as rig:

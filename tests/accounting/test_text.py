@@ -1,5 +1,6 @@
 """Awkward sacct text, much of it from bug reports against other tools."""
 
+import io
 import itertools
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
@@ -229,9 +230,12 @@ def test_standard_workload_format():
 
 @pytest.mark.parametrize("line", [f"{{}}|FAILED|{TIMES}\n", f"{{}}.0|FAILED|{TIMES}\n", "{}|junk\n"])
 def test_an_endless_stream_is_read_as_it_comes(line):
-    class Endless:
+    class Endless(io.BufferedIOBase):
         lines = itertools.chain([f"{HEAD}\n"], map(line.format, itertools.count(1)))
         rest, given = b"", 0
+
+        def readable(self):
+            return True
 
         def read(self, size):
             while len(self.rest) < size:

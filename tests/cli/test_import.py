@@ -39,7 +39,7 @@ def test_a_bad_line_is_named_and_the_rest_is_stored(db, run):
 
 @pytest.mark.parametrize("fault", ["cut short", "two clusters"])
 def test_a_file_that_fails_halfway_leaves_nothing(db, run, monkeypatch, fault):
-    monkeypatch.setattr("monster.collect.accounting.BATCH_RUNS", 100)
+    monkeypatch.setattr("monster.collect.accounting.BATCH_ROWS", 100)
     text = HEADER + "".join(map(line, range(1, 30_000)))
     assert run(HEADER + line(10**6)).status == 0
     assert (
@@ -54,3 +54,34 @@ def test_a_file_that_names_no_cluster(db, run):
     assert "--cluster" in run(text).err
     assert run(text, "--cluster", "quanah").status == run(text).status == 0
     assert db.column("SELECT cluster FROM jobs") == ["quanah"]
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "expected"),
+    [
+        ("Comment", "", (None, None, None)),
+        ("AllocTRES", "cpu=4,mem=1G", (0, 0, 1024)),
+        ("AllocGRES", "", (0, 0, None)),
+        ("ReqTRES", "cpu=4,gres/gpu=2", (2, 0, None)),
+    ],
+)
+def test_what_a_file_does_not_say_is_null(db, run, column, value, expected):
+    thin = HEADER + line(1)
+    run(thin)
+    run(HEADER.replace("\n", f"|{column}\n") + line(1).replace("\n", f"|{value}\n"))
+    assert "0 changed" in run(thin).out
+    for view in ("jobs", "allocations"):
+        assert db.row(f"SELECT gpus, shards, memory_mib FROM {view}") == expected
+    asked = 2 if column == "ReqTRES" else None
+    assert db.row("SELECT requested_gpus, restarts, exclusive FROM jobs") == (asked, None, None)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_large_file_is_rolled_up_and_analysed(db, run, monkeypatch, order):
+    monkeypatch.setattr("monster.collect.accounting.BATCH_ROWS", 40)
+    # Each job holds 4 CPUs for 50 hours, and so outlasts the batch that it is in.
+    starts = [1_700_000_000 + 5000 * job for job in range(100)][::order]
+    run(HEADER + "".join(f"{t}|{t}|run|COMPLETED|{t}|{t}|{t + 180_000}|4|n1|lab\n" for t in starts))
+    for table in ("hourly_usage", "hourly_ends"):
+        assert db.value(f"SELECT sum(cpus) / 3600 FROM monster_data.{table}") == 100 * 4 * 50
+    assert db.value("SELECT reltuples FROM pg_class WHERE oid = 'monster_data.jobs'::regclass") == 100

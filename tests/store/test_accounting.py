@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from monster.collect import accounting
+from monster.collect import accounting, slurmdbd
 from monster.errors import SettingsError
 from monster.records import Accounted, Run, Step
 from monster.store.accounting.imports import undo
@@ -138,6 +138,38 @@ def test_a_resized_job_is_one_run_in_any_order(db, rig, load, see, events, polle
     assert dict(db.rows(seconds)) == {"n1": 2 * 100, "n2": 2 * 70, "n3": 2 * 60}
 
 
+SHRUNK = [
+    row(1, "RESIZING", end=10, nodes="n[1-3]", cpus=12, gpus=3, gpu_models=("",), gpu_counts=(3,)),
+    row(1, submit=10, start=10, nodes="n[1-2]", cpus=5),
+]
+
+
+@pytest.mark.parametrize("order", ["p01", "01p", "10p", "p10"])
+def test_a_job_that_shrank_before_its_first_poll_has_exact_shares(db, load, see, order):
+    for event in order:
+        see(60, done(1, 50, {"n1": 4, "n2": 1}, resize_time=T0 + 10)) if event == "p" else load(
+            SHRUNK[int(event)]
+        )
+    assert sorted(held(db, "node, cpus, gpus")) == [
+        ("n1", 4, 0, False, -50, 50),
+        ("n2", 1, 0, False, -50, 50),
+        ("n3", 7, 3, False, -50, 10),
+    ]
+    assert load(*SHRUNK) == {}
+
+
+def test_accounting_alone_tells_what_a_shrinking_job_gave_up(db, load):
+    rows = [*SHRUNK[:1], row(1, submit=10, start=10, cpus=1)]
+    load(*rows)
+    assert sorted(held(db, "node, cpus, memory_mib, gpus")) == [
+        ("n1", 1, 500, 0, False, -50, 10),
+        ("n1", 1, 500, 0, False, 10, 50),
+        ("n2", 6, 2750, 2, True, -50, 10),
+        ("n3", 5, 2750, 1, True, -50, 10),
+    ]
+    assert load(*rows) == {}
+
+
 def test_a_poorer_file_takes_nothing_away(db, load):
     load(row(1, "FAILED", name="a-long-job-name", exit_code=143, gpus=2, more={"steps": STEPS}))
     assert load(row(1, "FAILED", name="a-long-jo+", exit_code=15)) == {}
@@ -193,7 +225,7 @@ def test_a_job_that_accounting_shows_as_running(db, load, see):
 
 @on_both_servers
 def test_imports_are_undone_one_by_one(db, rig, load, see, monkeypatch):
-    monkeypatch.setattr(accounting, "BATCH_RUNS", 1)
+    monkeypatch.setattr(accounting, "BATCH_ROWS", 1)
     see(0, job(5), done(6, -10))
     see(4000)
     files = [
@@ -229,3 +261,61 @@ def test_a_file_in_the_wrong_zone_is_refused(db, load, see):
     with pytest.raises(SettingsError, match=r"-05:30 .* --timezone"):
         load(*shifted, file="file")
     assert everything(db) == before
+
+
+def early(job_id, by=7200, **fields):
+    return row(job_id, submit=-100 - by, start=-50 - by, end=50 - by, **fields)
+
+
+@on_both_servers
+@pytest.mark.parametrize("by", ["poll", "slurmdbd"])
+def test_a_first_import_in_the_wrong_zone_does_not_count_twice(db, rig, load, see, by):
+    load(early(1, more={"steps": STEPS}), early(2), file="file")
+    tidy(rig.writer.session, "lab", 60)
+    see(60, done(1, 50, {"n1": 2})) if by == "poll" else load(row(1))
+    assert sorted(runs(db)) == [("COMPLETED", -7250, -7150, False), ("COMPLETED", -50, 50, False)]
+    assert sorted(held(db)) == [("n1", 2, False, -7250, -7150), ("n1", 2, False, -50, 50)]
+    assert db.value("SELECT sum(cpu_hours) * 3600 FROM hourly_usage") == pytest.approx(2 * 2 * 100)
+    assert db.value("SELECT sum(s.cpu_seconds) FROM jobs JOIN steps s USING (job_id, submit_time)") == 300
+    assert db.value("SELECT offset_seconds FROM imports") == -7200
+    # A job that waited for a begin time follows, now that the offset is known.
+    load(row(2, eligible_time=T0 - 60))
+    assert runs(db) == [("COMPLETED", -50, 50, False)] * 2
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "file"),
+    [
+        (early(1), row(1, eligible_time=T0 - 60), "file"),
+        (early(1), row(1, end=51), "file"),
+        (early(1, user_name="ann"), row(1, user_name="bo"), "file"),
+        (early(1, name="a"), row(1, name="b"), "file"),
+        (early(1, by=7201), row(1), "file"),
+        (early(1), row(1), None),
+    ],
+    ids=["scrontab", "duration", "user", "name", "no zone", "not imported"],
+)
+def test_two_runs_of_one_id_stay_two(db, load, first, second, file):
+    load(first, file=file)
+    load(second)
+    assert len(runs(db)) == 2
+
+
+def test_a_backfill_from_before_the_first_job_asks_for_no_huge_slice(db, rig, monkeypatch):
+    monkeypatch.setattr(slurmdbd, "SLICE_JOBS", 10)
+    ends, sizes = range(-86_400, 0, 180), []
+
+    class Busy:
+        def ended(self, since, until):
+            rows = [
+                row(-end, submit=end - 9, start=end - 9, end=end) for end in ends if since <= T0 + end < until
+            ]
+            sizes.append(len(rows))
+            return rows
+
+        def unfinished(self, now):
+            return []
+
+    slurmdbd.backfill(Busy(), rig.writer.session, "lab", T0 - 6 * 86_400, T0, lambda time: None)
+    assert db.value("SELECT count(*) FROM jobs") == len(ends)
+    assert max(sizes) <= 5 * 10

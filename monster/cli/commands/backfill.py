@@ -1,7 +1,12 @@
 """`monster backfill`."""
 
+from typing import TYPE_CHECKING
+
 from monster.cli.options import NO_OPTIONS, Options
 from monster.errors import MonsterError, SettingsError
+
+if TYPE_CHECKING:
+    from monster.settings import Settings
 
 
 def backfill(*, since: str, options: Options = NO_OPTIONS) -> None:
@@ -12,32 +17,21 @@ def backfill(*, since: str, options: Options = NO_OPTIONS) -> None:
     since
         How far back, such as 2026-01-01 or '90d ago'.
     """
-    import math
     import time
 
     from monster.cli.progress import progress_bar
     from monster.cli.times import parse_time
     from monster.collect import slurmdbd
-    from monster.collect.poller import Poller
+    from monster.collect.accounting import make_ready
     from monster.slurm.accounting.remote import Accounting
-    from monster.store.rollups import tidy
     from monster.store.session import open_session
-    from monster.store.writer import UNNAMED
 
     settings = options.settings()
     first, now = max(int(parse_time(since).timestamp()), 1), int(time.time()) + 1
     if first >= now:
         raise SettingsError(f"--since {since} is in the future")
     for each in settings.each_cluster():
-        accounting, cluster = Accounting(each.slurm), each.cluster
-        if cluster is None:
-            poller = Poller(each)
-            snapshot = poller.poll(jobs=False)
-            if snapshot.nodes is None:
-                raise MonsterError(snapshot.error)
-            # Before v0.0.40, only jobs carry the name.
-            if not (cluster := snapshot.cluster or poller.poll().cluster):
-                raise SettingsError(UNNAMED)
+        accounting, cluster = Accounting(each.slurm), each.cluster or _name_in_slurm(each)
         with open_session(each, create=True) as session, progress_bar() as bar:
             task = bar.add_task("Loading", total=now - first)
 
@@ -45,5 +39,19 @@ def backfill(*, since: str, options: Options = NO_OPTIONS) -> None:
                 bar.update(task, completed=time - first)  # noqa: B023
 
             counts = slurmdbd.backfill(accounting, session, cluster, first, now, reached)
-            tidy(session, cluster, math.inf)
+            make_ready(session, cluster, counts.total())
         print(f"{cluster}: {counts['added']:,} runs added, {counts['changed']:,} changed.")
+
+
+def _name_in_slurm(settings: "Settings") -> str:
+    from monster.collect.poller import Poller
+    from monster.store.writer import UNNAMED
+
+    poller = Poller(settings)
+    snapshot = poller.poll(jobs=False)
+    if snapshot.nodes is None:
+        raise MonsterError(snapshot.error)
+    # Before v0.0.40, only jobs carry the name.
+    if not (cluster := snapshot.cluster or poller.poll().cluster):
+        raise SettingsError(UNNAMED)
+    return cluster

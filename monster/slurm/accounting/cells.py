@@ -22,12 +22,8 @@ _POWERS = {unit: power for power, unit in enumerate(("", *"KMGTPE"))}
 _SCALED = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,9})?)([KMGTPE]?)")
 _DURATION = re.compile(r"(?:(?:(\d{1,9})-)?(\d{1,9}):)?([0-5]?\d):([0-5]\d(?:\.\d{1,6})?)", re.ASCII)
 _EXIT = re.compile(r"(\d{1,3}):(\d{1,3})", re.ASCII)
-_TRES = re.compile(
-    r"[A-Za-z][^=,|\s]*=[0-9][0-9.:-]*[KMGTPE]?(?:,[A-Za-z][^=,|\s]*=[0-9][0-9.:-]*[KMGTPE]?)*"
-)
+_TRES = re.compile(r"(?:[A-Za-z][^=,| \t\r\n]*+=[0-9][0-9.:-]*+[KMGTPE]?+(?:,(?!$)|$))++")
 _ENERGY = re.compile(r",energy=([0-9]+)(?=,|$)")
-_TOTAL_MEMORY = re.compile(r"(?:^|,)mem=([^,]+)")
-_GPU_PERCENT = re.compile(r"gres/gpuutil=([^,]+)")
 _JOB = re.compile(r"(\d{1,10})(?:_(\d{1,10})|_\[([\d,:%.-]+)\]|\+(\d{1,10}))?", re.ASCII)
 _STEP = re.compile(r"batch|extern|interactive|TBD|\d{1,10}(?:\+\d{1,10})?", re.ASCII)
 INTO_HOUR = {f":{second // 60:02}:{second % 60:02}": second for second in range(3600)}
@@ -185,19 +181,20 @@ def resources(text: str) -> Resources:
     return Resources(text, tres)
 
 
-@remembered
 def totals(text: str) -> tuple[float | None, float | None]:
     """Memory and GPU use, of TRESUsageInTot."""
-    if not _is_tres(text):
+    if not _is_tres(text := text.strip(" ")):
         return None, None
-    memory, gpus = _TOTAL_MEMORY.search(text), _GPU_PERCENT.search(text)
-    return mebibytes(memory[1]) if memory else None, _scaled(gpus[1]) if gpus else None
+    memory = f",{text}".partition(",mem=")[2].partition(",")[0]
+    gpus = text.partition("gres/gpuutil=")[2].partition(",")[0]
+    return mebibytes(memory) if memory else None, _scaled(gpus) if gpus else None
 
 
 @remembered
 def gres(text: str) -> Gpus | None:
+    """Anything but GPUs may be GPUs all the same: old releases print a number for a name they do not know."""
     gpus = gpus_in(text.removeprefix("PER_NODE:"))
-    return gpus if 0 < sum(gpus.counts) < 2**31 else None
+    return gpus if not text or 0 < sum(gpus.counts) < 2**31 else None
 
 
 def node_list(text: str) -> str:

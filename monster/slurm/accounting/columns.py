@@ -115,16 +115,20 @@ class Columns:
     def read(self, row: list[str]) -> Row:
         """Raises ValueError. `row` gains one cell, the blank that stands for every missing column."""
         row.append("")
-        job, step = cells.split_step(row[self._id])
-        if step:
-            return job, step, StepRow(*map(call, self._step_readers, self._step_cells(row)))
-        values = JobRow(*map(call, self._job_readers, self._job_cells(row)))
-        values.job_id, values.place = cells.job_id(job)
+        try:
+            job, step = cells.split_step(row[self._id])
+            if step:
+                return job, step, StepRow(*map(call, self._step_readers, self._step_cells(row)))
+            values = JobRow(*map(call, self._job_readers, self._job_cells(row)))
+            values.job_id, values.place = cells.job_id(job)
+            raw = job if self._raw_id is None else row[self._raw_id]
+            raw_id, place = (values.job_id, ALONE) if raw == job else cells.job_id(raw.strip(" "))
+        except ValueError as error:
+            raise ValueError(self._explain(row, error)) from None
         if self._raw_id is not None:
-            if (raw := row[self._raw_id]) != job:
-                values.job_id, place = cells.job_id(raw.strip(" "))
-                if place is not ALONE:
-                    raise ValueError(f"JobIDRaw {raw[:40]!r} is not a number")
+            if place is not ALONE:
+                raise ValueError(f"JobIDRaw {raw[:40]!r} is not a number")
+            values.job_id = raw_id
         elif self._need_identity and values.place is not ALONE and values.place.het_job_offset != 0:
             # Any id made up for it would count the run twice once a poll or a better file brings it.
             raise SettingsError(
@@ -138,7 +142,7 @@ class Columns:
                 raise ValueError("it ran, but has no Start time")
         return job, "", values
 
-    def explain(self, row: Sequence[str], error: ValueError) -> str:
+    def _explain(self, row: Sequence[str], error: ValueError) -> str:
         for column, read, cell in zip(self.all, self.readers, row, strict=False):
             try:
                 read(cell)
@@ -148,13 +152,13 @@ class Columns:
 
     def _plan(self, row: type[JobRow | StepRow]) -> tuple[list[Reader], Callable[[list[str]], Any]]:
         readers: list[Reader] = []
-        indexes = []
+        indexes, blank = [], row(("", None))
         for field in row.__struct_fields__:
             if field not in _NOT_IN_A_COLUMN:
                 choices = [column for column in COLUMNS.values() if column.field == field]
                 column = next((each for each in choices if each.name in self.at), choices[0])
                 read = column.read or self._clock.read
-                readers.append(read if column.name in self.at else {"": read("")}.get)
+                readers.append(read if column.name in self.at else {"": getattr(blank, field)}.get)
                 indexes.append(self.at.get(column.name, -1))
         return readers, itemgetter(*indexes)
 

@@ -41,11 +41,7 @@ class Delimited:
 
     def read(self, line: bytes) -> Row:
         """Raises ValueError unless the text is one row, in one way only."""
-        cells = self.cells(line)
-        try:
-            return self.columns.read(cells)
-        except ValueError as error:
-            raise ValueError(self.columns.explain(cells, error)) from None
+        return self.columns.read(self.cells(line))
 
     def is_blank(self, line: bytes) -> bool:
         return not line.replace(self._delimiter.encode(), b"").strip(b' \t"')

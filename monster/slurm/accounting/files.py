@@ -26,7 +26,8 @@ __all__ = ["BadLine", "read_accounting"]
 
 MAX_LINE_BYTES = 2**22
 _CHUNK_BYTES = 2**18
-_GZIP = b"\x1f\x8b"
+# A pipe may show no more than this first byte, with which no text begins.
+_GZIP = b"\x1f"
 
 
 def read_accounting(
@@ -42,8 +43,8 @@ def read_accounting(
     Without `need_identity`, an unknown `submit_time` is 0 and an unknown `job_id` is the array's.
     """
     try:
-        source: Any = _reread(start := _read(stream, len(_GZIP)), stream)
-        if start == _GZIP:
+        source: Any = io.BufferedReader(stream)
+        if source.peek(1).startswith(_GZIP):
             source = gzip.GzipFile(fileobj=source)
         opening = source.read(_CHUNK_BYTES).removeprefix(BOM_UTF8)
         chunks = chain([opening], iter(partial(source.read, _CHUNK_BYTES), b""))
@@ -55,27 +56,6 @@ def read_accounting(
             yield from read_text(_lines(chunks), Headers(Clock(zone), delimiter, need_identity), columns)
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise SettingsError(f"the gzip file is damaged or cut short ({error}): copy it again") from None
-
-
-def _read(stream: BinaryIO, size: int) -> bytes:
-    """A pipe may give less than it is asked for."""
-    return b"".join(stream.read(1) for _ in range(size))
-
-
-def _reread(start: bytes, stream: BinaryIO) -> io.BufferedReader:
-    """The stream from its beginning, though it cannot seek."""
-    unread = io.BytesIO(start)
-
-    class Whole(io.RawIOBase):
-        def readable(self) -> bool:
-            return True
-
-        def readinto(self, buffer: Any) -> int:
-            data = unread.read(len(buffer)) or stream.read(len(buffer))
-            buffer[: len(data)] = data
-            return len(data)
-
-    return io.BufferedReader(Whole())
 
 
 def _lines(chunks: Iterator[bytes]) -> Iterator[bytes]:

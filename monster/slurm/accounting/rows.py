@@ -1,21 +1,19 @@
-"""A row of accounting as any source gives it, and the rules that make a record of it."""
+"""A row of accounting as any source gives it."""
 
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from monster.records import Accounted, Gpus, Run, Step
+from monster.records import Gpus
 from monster.slurm.gres import Tres, parse_tres
 from monster.slurm.states import FINAL_JOB_STATES
-from monster.slurm.values import INT8_MAX
 
 LAST_TIME = 253_402_214_400  # The last day of the year 9999, which every zone can show.
 EXITED = FINAL_JOB_STATES | {"REQUEUED"}
 ENDED = EXITED | {"RESIZING", "REVOKED"}
 STATES = ENDED | {"PENDING", "RUNNING", "SUSPENDED"}
-NO_NODES = frozenset({"None assigned", "None", "(null)"})
 _NO_TRES = parse_tres(None)
-_NO_EXIT = (None, None)
+NO_EXIT = (None, None)
 
 Exit = tuple[int | None, int | None]
 
@@ -59,8 +57,8 @@ class JobRow(Struct, gc=False):
     elapsed: int | None = None
     suspended: int | None = None
     limit_minutes: int | None = None
-    exit: Exit = _NO_EXIT
-    derived_exit: Exit = _NO_EXIT
+    exit: Exit = NO_EXIT
+    derived_exit: Exit = NO_EXIT
     allocated: Resources = Resources()
     requested: Resources = Resources()
     cpus: int | None = None
@@ -104,7 +102,7 @@ class StepRow(Struct, gc=False):
     start: int = 0
     end: int = 0
     elapsed: int | None = None
-    exit: Exit = _NO_EXIT
+    exit: Exit = NO_EXIT
     tasks: int | None = None
     cpu_seconds: float | None = None
     max_rss_mib: float | None = None
@@ -112,154 +110,3 @@ class StepRow(Struct, gc=False):
     totals: tuple[float | None, float | None] = (None, None)
     energy_joules: int | None = None
     name: str = ""
-
-
-def step_record(step: str, row: StepRow) -> Step:
-    state, start, peak = row.state[0], row.start, row.max_rss_mib
-    code, signal = row.exit if state in EXITED else _NO_EXIT
-    total, gpu_percent = row.totals
-    end = row.end or (start and row.elapsed is not None and min(start + row.elapsed, LAST_TIME))
-    # Slurm writes 0 for what it did not measure.
-    return Step(
-        step,
-        row.name or None,
-        state,
-        start or None,
-        end if end and state in ENDED else None,
-        code,
-        signal,
-        row.tasks,
-        row.cpu_seconds or None,
-        peak or None,
-        total or (peak * row.tasks if peak and row.tasks else None),
-        row.energy_joules or None,
-        gpu_percent,
-    )
-
-
-def job_record(row: JobRow, steps: tuple[Step, ...]) -> Accounted:
-    state, cancelled_by = row.state
-    start, end, elapsed, estimated = row.start, row.end, row.elapsed, row.estimated
-    started = state not in ("PENDING", "REVOKED") and bool(elapsed or steps or _was_placed(row))
-    paused = row.suspended or 0
-    if state not in ENDED:
-        # slurmdb gives the present as the end of an unfinished job.
-        end = 0
-    elif not end and (start or row.submit):
-        estimated = estimated or not start or elapsed is None
-        end = min((start or row.submit) + (elapsed or 0) + paused, LAST_TIME)
-    elif not start and elapsed and end:
-        start = max(end - elapsed - paused, 1)
-    if 0 < start < row.submit:
-        # After a resize, Slurm 22.05 counts the new row from the first row's start.
-        start, elapsed = row.submit, elapsed and max(elapsed - (row.submit - start), 0)
-    if not started:
-        start = 0
-    elif end and end < start:
-        # The clock was set back while the job ran.
-        end, estimated = min(start + (elapsed or 0), LAST_TIME), True
-    elif elapsed is None and start and end:
-        elapsed = max(end - start - paused, 0)
-
-    asked, given = row.requested.tres, row.allocated.tres
-    asked_cpus = asked.cpus or row.requested_cpus or (None if started else row.cpus) or None
-    asked_nodes = asked.nodes or row.requested_nodes or row.nodes or None
-    cpus, nodes = asked_cpus, asked_nodes
-    if started:
-        cpus, nodes = given.cpus or row.cpus or cpus, given.nodes or row.nodes or nodes
-    size, per = row.requested_memory or (0, "")
-    asked_memory = asked.memory_mib
-    if not asked_memory and size:
-        asked_memory = min(size * ((cpus if per == "c" else nodes if per else 1) or 0), INT8_MAX) or None
-    gpus = asked_gpus = asked.gpus
-    if (each := row.gres_per_node) and not gpus.counts:
-        gpus = asked_gpus = Gpus(each.models, tuple(count * (nodes or 1) for count in each.counts))
-    memory = asked_memory
-    if started:
-        if given.gpus.counts or given.gpus.shards:
-            gpus = given.gpus
-        elif row.gres:
-            gpus = row.gres
-        if row.allocated.text:
-            memory = given.memory_mib or None
-    code, signal = row.exit if state in EXITED else _NO_EXIT
-    array_job_id, task_id, tasks, task_count, max_running, het_job_id, het_job_offset = row.place
-    run = Run(
-        row.job_id,
-        row.submit,
-        state,
-        (),
-        # Once a job starts, this is only why it last waited.
-        None if started or row.reason == "None" else row.reason or None,
-        array_job_id,
-        task_id,
-        tasks,
-        task_count,
-        max_running,
-        het_job_id,
-        het_job_offset,
-        sluid=row.sluid or None,
-        name=row.name or None,
-        user_id=row.user_id,
-        user_name=row.user or None,
-        group_id=row.group_id,
-        account=row.account or None,
-        partition=row.partition or None,
-        qos=row.qos or None,
-        reservation=row.reservation or None,
-        wckey=row.wckey or None,
-        features=row.features or None,
-        licenses=row.licenses or None,
-        command=row.command or None,
-        working_directory=row.directory or None,
-        node_list=row.node_list or None if started and row.node_list not in NO_NODES else None,
-        node_count=nodes,
-        cpus=cpus,
-        memory_mib=memory,
-        gpus=sum(gpus.counts),
-        gpu_models=gpus.models,
-        gpu_counts=gpus.counts,
-        shards=gpus.shards,
-        billing=given.billing if started else asked.billing,
-        requested_cpus=asked_cpus,
-        requested_memory_mib=asked_memory,
-        requested_gpus=sum(asked_gpus.counts),
-        requested_tres=row.requested.text,
-        allocated_tres=row.allocated.text if started else None,
-        memory_per_node_mib=size or None if per == "n" else None,
-        memory_per_cpu_mib=size or None if per == "c" else None,
-        time_limit_minutes=row.limit_minutes,
-        eligible_time=row.eligible or None,
-        start_time=start or None,
-        end_time=end or None,
-        restarts=row.restarts or 0,
-        exit_code=code,
-        exit_signal=signal,
-        derived_exit_code=row.derived_exit[0] if state in EXITED else None,
-        estimated=estimated or (tasks is not None and tasks.endswith("...")),
-        polled=False,
-    )
-    return Accounted(
-        run,
-        steps,
-        row.cluster or None,
-        row.priority,
-        elapsed if started else None,
-        row.suspended if started else None,
-        cancelled_by,
-        # `sacct -X` prints a TotalCPU of 0, and so does a job that still runs.
-        row.cpu_seconds or None,
-        row.max_rss_mib or None,
-        row.energy_joules or row.allocated.energy_joules or None,
-    )
-
-
-def _was_placed(row: JobRow) -> bool:
-    """For a job with no elapsed time. One cancelled while pending has a start too, equal to its end."""
-    if row.node_list:
-        return row.node_list not in NO_NODES and bool(row.start)
-    if row.allocated.text:
-        return bool(row.start)
-    if row.state[0] in ("CANCELLED", "DEADLINE"):
-        return row.elapsed is None and 0 < row.start < row.end
-    return bool(row.start) or row.state[0] in ("RUNNING", "COMPLETED")

@@ -7,17 +7,8 @@ from pydantic import AliasChoices, AliasPath, BeforeValidator, Field
 
 from monster.records import Accounted, Step
 from monster.slurm.accounting import cells
-from monster.slurm.accounting.rows import (
-    LAST_TIME,
-    STATES,
-    Exit,
-    JobRow,
-    Place,
-    Resources,
-    StepRow,
-    job_record,
-    step_record,
-)
+from monster.slurm.accounting.rows import LAST_TIME, STATES, Exit, JobRow, Place, Resources, StepRow
+from monster.slurm.accounting.rules import job_record, step_record
 from monster.slurm.gres import count_tasks, tasks_in_mask
 from monster.slurm.states import job_state
 from monster.slurm.values import Id, Number, Payload, Text, Time, Words, storable

@@ -6,7 +6,6 @@ from itertools import accumulate
 
 from monster.slurm.accounting.columns import Columns, Row
 from monster.slurm.accounting.rows import STATES
-from monster.slurm.values import storable
 
 RULE = re.compile(rb" *-+(?: -+)* *")
 _NAMED_STEPS = ("batch", "extern", "interactive")
@@ -30,9 +29,11 @@ class Table:
         self._job = ""
 
     def cells(self, line: bytes) -> list[str]:
-        if not (match := self._row.fullmatch(line if self._padded else line.ljust(self._width))):
+        # An invalid byte reads as the same replacement character, and leaves NUL free to part the cells.
+        text = line.replace(b"\0", b"\xff")
+        if not (match := self._row.fullmatch(text if self._padded else text.ljust(self._width))):
             raise ValueError("its values do not line up with the columns: use sacct --parsable2")
-        cells = [storable(cell.strip(b" ").decode(errors="replace")) for cell in match.groups()]
+        cells = [cell.strip(" ") for cell in b"\0".join(match.groups()).decode(errors="replace").split("\0")]
         if b"\n" in line and any("\n" in c and not f for c, f in zip(cells, self.columns.free, strict=True)):
             raise ValueError("it is broken across lines")
         if b"+ " in line or line.endswith(b"+"):
@@ -40,11 +41,7 @@ class Table:
         return cells
 
     def read(self, line: bytes) -> Row:
-        cells = self.cells(line)
-        try:
-            row = self.columns.read(cells)
-        except ValueError as error:
-            raise ValueError(self.columns.explain(cells, error)) from None
+        row = self.columns.read(self.cells(line))
         self._job = row[0]
         return row
 
@@ -75,7 +72,8 @@ class Table:
             elif name in _NEEDED_WHOLE:
                 whole = None
             else:
-                whole = cells[index] if name == "JobName" else ""
+                # An empty list of GRES would say that there are none.
+                whole = cells[index] if name == "JobName" else "Unknown" if "GRES" in name else ""
             if whole is None:
                 raise ValueError(f"sacct cut {name} to {cells[index]!r}: use --parsable2, or {name}%40")
             cells[index] = whole

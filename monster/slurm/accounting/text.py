@@ -10,7 +10,8 @@ from monster.slurm.accounting.clock import Clock
 from monster.slurm.accounting.columns import GOOD_COMMAND
 from monster.slurm.accounting.headers import Headers, Layout
 from monster.slurm.accounting.lines import Found, attempt, read_rows
-from monster.slurm.accounting.rows import BadLine, JobRow, StepRow, job_record, step_record
+from monster.slurm.accounting.rows import BadLine, JobRow, StepRow
+from monster.slurm.accounting.rules import job_record, step_record
 
 # How far down a header is looked for.
 _OPENING_LINES = 50

@@ -7,6 +7,7 @@ from msgspec.structs import astuple, replace
 
 from monster.records import Accounted, Run, Segment, Step, Usage
 from monster.store.accounting.holdings import Held, overlapping, precise_memory, with_segment
+from monster.store.accounting.shrinks import with_known_shares
 
 _BLANK = astuple(Run(0, 0, ""))
 _NO_USAGE = Usage()
@@ -18,6 +19,13 @@ class Dossier(Struct, gc=False):
     steps: tuple[Step, ...] = ()
     held: tuple[Held, ...] = ()
 
+    def says_the_same(self, other: "Dossier") -> bool:
+        """Steps and allocations are read back in any order."""
+        return self == other or (
+            (self.run, self.usage, {*self.steps}, {*self.held})
+            == (other.run, other.usage, {*other.steps}, {*other.held})
+        )
+
 
 def merge(runs: dict[int, Dossier], segment: Segment, node_ids: Mapping[str, int]) -> None:
     """`runs` are those of the segment's job id, by submit time. Merging twice changes nothing."""
@@ -27,13 +35,14 @@ def merge(runs: dict[int, Dossier], segment: Segment, node_ids: Mapping[str, int
         run = replace(
             run, state="RUNNING", resize_time=run.end_time, end_time=None, exit_code=None, exit_signal=None
         )
-    old = runs.get(run.submit_time) or _resized_into(runs.values(), run)
-    steps = _with_steps(old.steps, row.steps) if old else row.steps
-    held = with_segment(old.held if old else (), segment, node_ids)
-    if old:
-        run = _with_run(old.run, run)
-    usage = _usage(old.usage if old else _NO_USAGE, row, segment.suspended_seconds, steps, run)
-    dossier = runs[run.submit_time] = Dossier(run, usage, steps, held)
+    usage = _usage(_NO_USAGE, row, segment.suspended_seconds, row.steps, run)
+    dossier = Dossier(run, usage, row.steps, with_segment((), segment, node_ids))
+    old = runs.get(run.submit_time) or (runs and _resized_into(runs.values(), run))
+    if old and not old.says_the_same(dossier):
+        run, steps = _with_run(old.run, run), _with_steps(old.steps, row.steps)
+        usage = _usage(old.usage, row, segment.suspended_seconds, steps, run)
+        dossier = Dossier(run, usage, steps, with_segment(old.held, segment, node_ids))
+    runs[run.submit_time] = dossier
     # The later part of a resized run may have been stored first, as a run of its own.
     while (
         (later := runs.get(dossier.run.resize_time or -1)) and later is not dossier and not later.run.polled
@@ -43,6 +52,8 @@ def merge(runs: dict[int, Dossier], segment: Segment, node_ids: Mapping[str, int
         unknown = tuple(each for each in later.held if not overlapping(dossier.held, each))
         usage = _usage(later.usage, Accounted(run), 0, steps, run)
         dossier = runs[run.submit_time] = Dossier(run, usage, steps, dossier.held + unknown)
+    if dossier.run.resize_time:
+        dossier.held = with_known_shares(dossier.held, segment)
 
 
 def _resized_into(stored: Iterable[Dossier], run: Run) -> Dossier | None:
@@ -87,7 +98,12 @@ def _with_run(old: Run, new: Run) -> Run:
     if new.exit_code is not None and old.exit_code == new.exit_code + 128:
         new = replace(new, exit_code=old.exit_code)
     given = zip(astuple(old), astuple(new), _BLANK, strict=True)
-    run = Run(*(was if value == blank else value for was, value, blank in given))
+    run = Run(
+        *[
+            was if value is None or (value == blank and was is not None) else value
+            for was, value, blank in given
+        ]
+    )
     waiting = {} if new.array_task_id is None else {"array_tasks": None, "array_task_count": None}
     return replace(
         run,
@@ -117,17 +133,15 @@ def _usage(old: Usage, row: Accounted, suspended: int, steps: tuple[Step, ...], 
     """As seff counts: CPU time over all steps, and the memory of the largest step."""
     cpu = rss = used = energy = gpu = None
     if run.end_time is not None and run.start_time is not None:
-        # Without steps, sacct prints a CPU time of 0 for "not asked for".
-        times = [step.cpu_seconds for step in steps if step.cpu_seconds is not None]
-        cpu = sum(times) if times else row.cpu_seconds or old.cpu_seconds
-        rss = _peak([row.max_rss_mib, old.max_rss_mib, *(step.max_rss_mib for step in steps)])
-        used = _peak([step.total_rss_mib for step in steps]) or rss
-        energy = (
-            row.energy_joules
-            or old.energy_joules
-            or max([step.energy_joules or 0 for step in steps], default=0)
-        )
-        gpu = _peak([step.gpu_percent for step in steps])
+        rss, step_energy = row.max_rss_mib, 0
+        for step in steps:
+            if step.cpu_seconds is not None:
+                cpu = (cpu or 0) + step.cpu_seconds
+            rss, used = _peak(rss, step.max_rss_mib), _peak(used, step.total_rss_mib)
+            gpu, step_energy = _peak(gpu, step.gpu_percent), max(step_energy, step.energy_joules or 0)
+        rss = _peak(rss, old.max_rss_mib)
+        cpu, used = cpu or row.cpu_seconds or old.cpu_seconds, used or rss
+        energy = row.energy_joules or old.energy_joules or step_energy
     return Usage(
         accounted=True,
         priority=row.priority if old.priority is None else old.priority,
@@ -141,5 +155,5 @@ def _usage(old: Usage, row: Accounted, suspended: int, steps: tuple[Step, ...], 
     )
 
 
-def _peak(values: list[float | None]) -> float | None:
-    return max([value for value in values if value is not None], default=None)
+def _peak(one: float | None, other: float | None) -> float | None:
+    return one if other is None or (one is not None and one > other) else other

@@ -1,14 +1,13 @@
 """The rules by which an accounting row changes what a run is known to have held."""
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from monster.records import Allocation, Segment
+from monster.records import Allocation, Record, Segment
 
 
-class Held(NamedTuple):
+class Held(Record, frozen=True):
     start_time: int
     end_time: int | None
     end_estimated: bool
@@ -22,6 +21,16 @@ def with_segment(held: tuple[Held, ...], segment: Segment, node_ids: Mapping[str
     if run.start_time is None:
         return held
     settled, final = run.end_time is not None and not run.estimated, run.state != "RESIZING"
+    if not held:
+        return tuple(
+            [
+                part
+                for name, share in segment.shares.items()
+                for part in _with_pause(
+                    Held(segment.since, segment.until, not settled, node_ids[name], share), pause
+                )
+            ]
+        )
     period = Held(segment.since, segment.until, not settled, 0, next(iter(segment.shares.values())))
     shares = {node_ids[name]: share for name, share in segment.shares.items()}
     if own := _made_by_accounting(held, period):
@@ -36,15 +45,15 @@ def with_segment(held: tuple[Held, ...], segment: Segment, node_ids: Mapping[str
         by_node.setdefault(each.node_id, []).append(each)
     until = period.end_time or 0
     for node_id, share in shares.items():
-        known, given = by_node.setdefault(node_id, []), period._replace(node_id=node_id, share=share)
+        known, given = by_node.setdefault(node_id, []), replace(period, node_id=node_id, share=share)
         if not (same_time := overlapping(known, given)):
             seen = [each.share for each in known if not (each.share.accounted or each.share.suspended)]
-            known += _with_pause(given._replace(share=seen[-1]) if seen else given, pause)
+            known += _with_pause(replace(given, share=seen[-1]) if seen else given, pause)
         elif (last := same_time[-1]) is known[-1] and _is_settled_by(last, given, final=final):
-            known[-1] = last._replace(end_time=max(until, last.start_time), end_estimated=given.end_estimated)
+            known[-1] = replace(last, end_time=max(until, last.start_time), end_estimated=given.end_estimated)
     # Nothing of a finished run is still held, whatever its last row names.
     return tuple(
-        each._replace(end_time=max(until, each.start_time), end_estimated=True)
+        replace(each, end_time=max(until, each.start_time), end_estimated=True)
         if each.end_time is None and settled and final
         else each
         for known in by_node.values()
@@ -55,7 +64,7 @@ def with_segment(held: tuple[Held, ...], segment: Segment, node_ids: Mapping[str
 def _made_by_accounting(held: tuple[Held, ...], period: Held) -> list[Held]:
     """The parts that an earlier row for this period left: what ran, and the pause after it."""
     accounted = [each for each in held if each.share.accounted]
-    hit = {each for each in accounted if overlapping([each._replace(node_id=0)], period)}
+    hit = {each for each in accounted if overlapping([replace(each, node_id=0)], period)}
 
     def pause_begins(each: Held) -> int | None:
         return each.start_time if each.share.suspended else each.end_time
@@ -73,8 +82,8 @@ def _redone(
     if (stored_end, not last.end_estimated) > (given_end, not period.end_estimated) and (
         period.end_estimated or not last.end_estimated
     ):
-        period = period._replace(end_time=stored_end, end_estimated=last.end_estimated)
-    period = period._replace(start_time=min(period.start_time, *(each.start_time for each in own)))
+        period = replace(period, end_time=stored_end, end_estimated=last.end_estimated)
+    period = replace(period, start_time=min(period.start_time, *(each.start_time for each in own)))
     stored = {each.node_id: each.share for each in own if not each.share.suspended}
     if 0 in shares and any(stored):
         shares = stored
@@ -87,7 +96,7 @@ def _redone(
 
 
 def _filled(new: Allocation, old: Allocation) -> Allocation:
-    gpus = new if new.gpus or new.shards else old
+    gpus = new if new.gpus or new.shards or old.gpus is None else old
     return replace(
         new,
         cpus=new.cpus or old.cpus,
@@ -126,6 +135,6 @@ def _with_pause(held: Held, seconds: int) -> list[Held]:
         return [held]
     share, paused_at = replace(held.share, estimated=True), held.end_time - seconds
     return [
-        held._replace(end_time=paused_at, end_estimated=False, share=share),
-        held._replace(start_time=paused_at, share=replace(share, cpus=0, cpu_ids=None, suspended=True)),
+        replace(held, end_time=paused_at, end_estimated=False, share=share),
+        replace(held, start_time=paused_at, share=replace(share, cpus=0, cpu_ids=None, suspended=True)),
     ]

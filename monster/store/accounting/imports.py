@@ -1,16 +1,14 @@
 """The record of imported files, by which the latest one can be undone."""
 
-from collections import Counter
-from collections.abc import Sequence
-
 from monster.errors import MonsterError
-from monster.records import Segment
 from monster.store import timescale
-from monster.store.accounting.ledger import ACCOUNTING, RUN_TABLES, Ledger, Runs
+from monster.store.accounting.changes import ACCOUNTING, RUN_TABLES
+from monster.store.accounting.ledger import Ledger
 from monster.store.bulk import Bulk, table_name
 from monster.store.database import one_row
+from monster.store.statements import statements
 
-_ZONE_STEP, _WIDEST_ZONES = 900, 26 * 3600
+_FILLED = (*RUN_TABLES, "clusters", "nodes", "hourly_usage", "hourly_starts", "hourly_ends")
 
 
 def begin(bulk: Bulk, ledger: Ledger, file: str) -> None:
@@ -51,23 +49,8 @@ def undo(bulk: Bulk, cluster: str) -> tuple[str, int]:
     return file, runs
 
 
-def zone_offset(segments: Sequence[Segment], stored: Runs) -> str | None:
-    """By how much these rows are off the stored jobs. Times read in a wrong zone store each job twice."""
-    offsets: dict[int, int] = {}
-    exact = set()
-    for segment in segments:
-        run = segment.row.run
-        for other in (dossier.run for dossier in stored.get(run.job_id, {}).values()):
-            offset = run.submit_time - other.submit_time
-            if not offset:
-                exact.add(run.job_id)
-            elif not run.restarts and not offset % _ZONE_STEP and abs(offset) <= _WIDEST_ZONES:
-                offsets[run.job_id] = offset
-    shifted = Counter(offset for job_id, offset in offsets.items() if job_id not in exact)
-    # One job alone may be scrontab's, which is submitted anew on the hour.
-    enough = min(2, len({segment.row.run.job_id for segment in segments}))
-    for offset, count in shifted.most_common(1):
-        if count >= enough and shifted.total() > len(exact):
-            hours, minutes = divmod(abs(offset) // 60, 60)
-            return f"{'+' if offset > 0 else '-'}{hours:02}:{minutes:02}"
-    return None
+def analyze(bulk: Bulk, runs: int) -> None:
+    """Autovacuum would too, but a minute late, and an embedded server has stopped by then."""
+    if bulk.rows(ACCOUNTING["is_large_change"], runs)[0][0]:
+        for table in _FILLED:
+            bulk.connection.execute(statements("upkeep")["analyze"].format(table=table_name(table)))

@@ -1,0 +1,108 @@
+"""Writes what a batch of accounting rows changes."""
+
+from collections.abc import Collection, Sequence
+
+from msgspec.structs import astuple
+
+from monster.records import Allocation, Run, Step, Usage
+from monster.store.accounting.dossier import Dossier
+from monster.store.bulk import Bulk, table_name
+from monster.store.statements import statements
+
+ACCOUNTING = statements("accounting")
+RUN_TABLES = ("jobs", "steps", "allocations_closed")
+# Their columns.
+KEY = ("job_id", "submit_time")
+JOB = Run.__struct_fields__ + Usage.__struct_fields__
+STEP = Step.__struct_fields__
+HELD = ("start_time", "end_time", "end_estimated", "node_id", *Allocation.__struct_fields__)
+
+# What is stored, and what takes its place.
+Pair = tuple[Dossier, Dossier]
+
+
+class Changes:
+    def __init__(self, bulk: Bulk, cluster_id: int, import_id: int | None) -> None:
+        self._bulk, self._cluster_id, self._import_id = bulk, cluster_id, import_id
+        self.added: list[Dossier] = []
+        self.changed: list[Pair] = []
+        # Later parts of a resized run, which were stored as runs of their own.
+        self.absorbed: list[Pair] = []
+        # What slurmdbd confirms is no longer an import's to take back.
+        self.confirmed: list[Dossier] = []
+
+    def write(self) -> None:
+        self._on_runs("confirm_runs", ["jobs"], [(each, each) for each in self.confirmed])
+        replaced = self.changed + self.absorbed
+        if not (self.added or replaced):
+            return
+        reheld = [(old, new) for old, new in self.changed if {*old.held} != {*new.held}]
+        moved = reheld + self.absorbed
+        # The collector remembers these runs. Slurm's word that they are over is not for undoing.
+        ended = [
+            (old, new)
+            for old, new in replaced
+            if old.run.polled and not old.run.end_time and new.run.end_time
+        ]
+        final = {new.run.key for _, new in ended}
+        if self._import_id is not None:
+            self._on_runs(
+                "keep_for_undo", RUN_TABLES, [pair for pair in replaced if pair[1].run.key not in final]
+            )
+        self._on_runs("delete_runs", ["jobs", "steps"], replaced)
+        self._on_runs("delete_runs", ["allocations_closed", "allocations_open"], moved)
+        self._on_runs("end_waits", ["waits_open"], ended)
+        written, holding = (self.added + [new for _, new in pairs] for pairs in (self.changed, reheld))
+        self._insert_runs(written, final)
+        self._insert_held(holding)
+        # Rollups count allocations over their time, and whole runs at their end.
+        touched = [part.start_time for each in holding + [old for old, _ in moved] for part in each.held]
+        ends = [each.run.end_time for each in written + [old for old, _ in self.changed]]
+        note = {
+            "cluster_id": self._cluster_id,
+            "since": min(filter(None, touched + ends), default=None),
+            "job_ids": [old.run.job_id for old, new in replaced if old.run != new.run]
+            + [old.run.job_id for old, _ in reheld],
+            "unfinished": any(each.run.end_time is None and not each.run.polled for each in written),
+        }
+        self._bulk.connection.execute(ACCOUNTING["note_change"], note)
+
+    def _insert_runs(self, dossiers: list[Dossier], final: Collection[tuple[int, int]]) -> None:
+        cluster_id, import_id = self._cluster_id, self._import_id
+        jobs = [
+            (
+                cluster_id,
+                None if final and d.run.key in final else import_id,
+                *astuple(d.run),
+                *astuple(d.usage),
+            )
+            for d in dossiers
+        ]
+        self._bulk.copy("jobs", ("cluster_id", "import_id", *JOB), jobs)
+        steps = [
+            (cluster_id, d.run.job_id, d.run.submit_time, *astuple(s)) for d in dossiers for s in d.steps
+        ]
+        self._bulk.copy("steps", ("cluster_id", *KEY, *STEP), steps)
+
+    def _insert_held(self, dossiers: list[Dossier]) -> None:
+        rows = [
+            (self._cluster_id, d.run.job_id, d.run.submit_time, *astuple(part)[:-1], *astuple(part.share))
+            for d in dossiers
+            for part in d.held
+        ]
+        columns = ("cluster_id", *KEY, *HELD)
+        end = columns.index("end_time")
+        self._bulk.copy("allocations_closed", columns, [row for row in rows if row[end] is not None])
+        self._bulk.copy("allocations_open", columns, [row for row in rows if row[end] is None])
+
+    def _on_runs(self, statement: str, tables: Sequence[str], pairs: Sequence[Pair]) -> None:
+        parameters = {
+            "cluster_id": self._cluster_id,
+            "import_id": self._import_id,
+            "job_ids": [old.run.job_id for old, _ in pairs],
+            "submit_times": [old.run.submit_time for old, _ in pairs],
+            "now_submit_times": [new.run.submit_time for _, new in pairs],
+        }
+        for table in tables if pairs else ():
+            query = ACCOUNTING[statement].format(table=table_name(table), name=table)
+            self._bulk.connection.execute(query, parameters)

@@ -1,0 +1,61 @@
+"""A job shrinks by giving up whole nodes, so what it holds afterwards tells what it held on each before."""
+
+from collections import defaultdict
+
+from msgspec.structs import replace
+
+from monster.records import Allocation, Segment
+from monster.store.accounting.holdings import Held
+
+_AMOUNTS = ("cpus", "memory_mib", "gpus", "shards")
+
+
+def with_known_shares(held: tuple[Held, ...], segment: Segment) -> tuple[Held, ...]:
+    """A node that was kept had its later share all along. Only the rest is split over those given up."""
+    if any(each.share.accounted and (each.share.suspended or not each.node_id) for each in held):
+        return held
+    parts: defaultdict[int, dict[int, Held]] = defaultdict(dict)
+    for each in held:
+        if each.share.accounted:
+            parts[each.start_time][each.node_id] = each
+    result = [each for each in held if not each.share.accounted]
+    polled = [each.share for each in result if each.start_time <= segment.since < (each.end_time or 2**63)]
+    later: dict[int, Allocation] = {}
+    for start, part in sorted(parts.items(), reverse=True):
+        # The other parts add up already. This row was split without regard to what the polls saw.
+        if start == segment.since and polled:
+            whole, known = list(segment.shares.values()), polled
+        else:
+            whole, known = [each.share for each in part.values()], []
+        shares = {node: each.share for node, each in sorted(part.items())}
+        if (known or later) and later.keys() <= part.keys():
+            given_up = {node: share for node, share in shares.items() if node not in later}
+            if rest := _rest(whole, known, list(later.values()), given_up):
+                shares = later | rest
+        result += [replace(each, share=shares[node]) for node, each in part.items()]
+        later = shares
+    return tuple(result)
+
+
+def _rest(
+    whole: list[Allocation], polled: list[Allocation], kept: list[Allocation], nodes: dict[int, Allocation]
+) -> dict[int, Allocation] | None:
+    """None where the figures do not add up."""
+    models = tuple({model for share in whole for model in share.gpu_models})
+    if not nodes or len(models) > 1:
+        return None
+    left: dict[str, int] = {}
+    for name in _AMOUNTS:
+        amounts = [getattr(share, name) for share in (*whole, *polled, *kept)]
+        if None not in amounts:
+            left[name] = sum(amounts[: len(whole)]) - sum(amounts[len(whole) :])
+    if left.get("cpus", 0) < len(nodes) or min(left.values()) < 0:
+        return None
+    estimated = len(nodes) > 1 or any(share.estimated for share in polled)
+    shares = {}
+    for place, (node, share) in enumerate(nodes.items()):
+        own = {name: (amount + len(nodes) - 1 - place) // len(nodes) for name, amount in left.items()}
+        share = replace(share, estimated=estimated, **own)
+        counts = (share.gpus,) if share.gpus else ()
+        shares[node] = replace(share, gpu_models=models[: len(counts)], gpu_counts=counts)
+    return shares
