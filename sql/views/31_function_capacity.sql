@@ -84,7 +84,7 @@ RETURNS TABLE (
     allocated_cpu_hours float8, idle_cpu_hours float8, memory_mib_hours float8, allocated_memory_mib_hours float8,
     gpu_hours float8, allocated_gpu_hours float8, shard_hours float8, allocated_shard_hours float8)
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off SET work_mem = '64MB'
-SET plan_cache_mode = force_custom_plan SET enable_nestloop = off AS $$
+SET plan_cache_mode = force_custom_plan SET enable_nestloop = off SET enable_mergejoin = off SET enable_sort = off AS $$
 #variable_conflict use_column
 DECLARE
     w record;
@@ -92,27 +92,29 @@ DECLARE
 BEGIN
     FOR w IN SELECT * FROM watched(since, until, in_cluster) ORDER BY 2 LOOP
         RETURN QUERY
+        WITH kinds AS MATERIALIZED (
+            -- A reboot begins a new configuration. Those that are alike are one kind, or each interval would meet them all.
+            SELECT row_number() OVER () AS kind, node_id, cpus, memory_mib, gpus, shards, gpu_models, gpu_counts, partitions,
+                   range_agg(tstzrange(start_time, end_time)) * w.observed AS seen
+            FROM node_configs WHERE cluster_id = w.cluster_id
+            GROUP BY node_id, cpus, memory_mib, gpus, shards, gpu_models, gpu_counts, partitions
+        ), held AS (
+            SELECT kind, sum(hours) AS hours, sum(hours * cpus) AS held_cpus,
+                   sum(hours * spare_cpus) FILTER (WHERE spare_class = 'idle') AS idle_cpus,
+                   sum(hours * memory_mib) AS held_memory_mib, sum(hours * allocated_shards) AS held_shards,
+                   sum(hours) * (SELECT sum(count) FROM unnest(allocated_gpus) count) AS held_gpus
+            FROM (SELECT kind, least(allocated_cpus, cpus) AS cpus, int4smaller(allocated_memory_mib, memory_mib) AS memory_mib,
+                         allocated_gpus, allocated_shards, spare_cpus, spare_class,
+                         hours_seen(seen, greatest(start_time, w.since), least(end_time, w.until)) AS hours
+                  FROM capacities_during(w.cluster_id, w.since, w.until) JOIN kinds USING (node_id)
+                  WHERE NOT isempty(seen) AND (in_nodes IS NULL OR node_id = ANY(chosen)) OFFSET 0) u
+            GROUP BY kind, allocated_gpus
+        )
         SELECT w.cluster, name, node_type(cpus, memory_mib, gpu_models, gpu_counts), coalesce(partitions, '{}'),
                sum(hours), sum(hours * cpus), sum(held_cpus), coalesce(sum(idle_cpus), 0), sum(hours * memory_mib),
-               sum(held_memory_mib), sum(hours * gpus), coalesce(sum(held_gpus), 0), sum(hours * shards),
-               sum(held_shards)
-        -- The intervals are many, so they are added up by narrow keys first.
-        FROM (SELECT node_id, start_time, sum(hours) AS hours, sum(hours * cpus) AS held_cpus,
-                     sum(hours * spare_cpus) FILTER (WHERE spare_class = 'idle') AS idle_cpus,
-                     sum(hours * memory_mib) AS held_memory_mib, sum(hours * allocated_shards) AS held_shards,
-                     sum(hours) * (SELECT sum(count) FROM unnest(allocated_gpus) count) AS held_gpus
-              FROM (SELECT node_id, f.start_time, least(allocated_cpus, cpus) AS cpus,
-                           int4smaller(allocated_memory_mib, memory_mib) AS memory_mib, allocated_gpus,
-                           allocated_shards, spare_cpus, spare_class,
-                           hours_seen(w.observed, greatest(u.start_time, f.start_time),
-                                      least(u.end_time, f.end_time, w.until)) AS hours
-                    FROM capacities_during(w.cluster_id, w.since, w.until) u JOIN node_configs f USING (node_id)
-                    WHERE f.start_time < least(u.end_time, w.until) AND coalesce(f.end_time, 'infinity') > u.start_time
-                      AND coalesce(f.end_time, 'infinity') > w.since AND (in_nodes IS NULL OR node_id = ANY(chosen))
-                    OFFSET 0) u
-              GROUP BY node_id, start_time, allocated_gpus) u
-        JOIN node_configs f USING (node_id, start_time) JOIN nodes n USING (node_id)
-        WHERE hours > 0 AND f.end_time IS DISTINCT FROM start_time
+               sum(held_memory_mib), sum(hours * gpus), coalesce(sum(held_gpus), 0), sum(hours * shards), sum(held_shards)
+        FROM held JOIN kinds USING (kind) JOIN nodes USING (node_id)
+        WHERE hours > 0
         GROUP BY name, cpus, memory_mib, gpu_models, gpu_counts, partitions
         ORDER BY name;
     END LOOP;

@@ -185,6 +185,17 @@ def test_stranded_hours_are_all_blamed_when_a_job_ends_between_polls(db, slurm, 
     assert ask(db, "gpu_hours", "stranded_gpus", 0, 60) == [(pytest.approx(2 / 60),)]
 
 
+def test_a_node_has_a_row_for_each_size_but_not_for_each_boot(db, slurm, rig):
+    rig.restart(interval=HOUR)
+    for hour, memory in enumerate((8192, 8192, 16_384, 8192, 8192)):
+        slurm.show(nodes=[node("n1", real_memory=memory, boot_time=T0 + hour * HOUR - 5, alloc_cpus=2)])
+        rig.poll(T0 + hour * HOUR)
+    assert sorted(ask(db, "node_type, observed_hours, allocated_cpu_hours", "node_hours", 1800, DAY)) == [
+        ("8 CPUs, 16 GiB", 1, 2),
+        ("8 CPUs, 8 GiB", 2.5, 5),
+    ]
+
+
 def test_a_service_tag_names_the_node_that_had_it_then(db, slurm, rig, tmp_path):
     slurm.show()
     for time, name in ((0, "n1"), (60, "n2")):
