@@ -40,5 +40,5 @@ account: The account's name.
 parent: The account above it. NULL for root.
 normalized_shares: NormShares, a fraction from 0 to 1: of the parent under Fair Tree, else of the cluster.
 effective_usage: EffectvUsage, a fraction from 0 to 1 of the same whole as normalized_shares.
-factor: FairShare, from 0 (overserved) to 1. NULL under Fair Tree, which ranks only users.
+factor: FairShare, from 0 (overserved) to 1. NULL under Fair Tree, which ranks only users. Before Slurm 25.11 it is worked out for FairShareDampeningFactor=1.
 $$);
