@@ -10,7 +10,7 @@ import structlog
 from monster.collect.delivery import Delivery
 from monster.collect.poller import Clock, Poller
 from monster.collect.slurmdbd import Follower
-from monster.errors import MonsterError, SettingsError
+from monster.errors import DatabaseError, MonsterError, SettingsError
 from monster.parse.visibility import held_by_nobody, hidden_jobs_message
 from monster.records import Snapshot
 from monster.settings import Settings
@@ -22,6 +22,7 @@ from monster.store.turns import Turns
 from monster.store.writer import UNNAMED, Writer
 
 _TIDYING_SECONDS = 2
+_SHORTEST_LOCK_WAIT = 5
 
 log = structlog.get_logger()
 
@@ -52,7 +53,9 @@ class Collector:
     def attach(self, database: Database) -> None:
         """A database that is down is no reason not to start."""
         settings = self.settings
-        self._session = Session(database, settings.database.timeout)
+        # Waiting for a lock must not cost the next poll.
+        lock_timeout = max(settings.interval / 4, _SHORTEST_LOCK_WAIT)
+        self._session = Session(database, settings.database.timeout, lock_timeout)
         self._turns = Turns(self._session, settings.interval)
         writer = Writer(self._session, accept_new_nodes=settings.accept_new_nodes)
         self._follower = Follower(settings, database)
@@ -71,7 +74,7 @@ class Collector:
         """One poll, whether or not another collector is at work. Raises if it failed."""
         snapshot = self.poller.poll()
         outcome = self._delivery.send(snapshot, math.inf)
-        if outcome == "late" and self.poller.clock() - snapshot.time < 2:
+        if outcome == "late":
             # Polls are keyed by the second, and the last one may have been in this very second.
             time.sleep(1)
             snapshot = self.poller.poll()
@@ -89,11 +92,11 @@ class Collector:
         health = self.health
         try:
             self._tick()
+            health.polls += not self.standing_by
         except MonsterError:
-            health.failed_polls += 1
+            health.polls, health.failed_polls = health.polls + 1, health.failed_polls + 1
             raise
         finally:
-            health.polls += not self.standing_by
             health.database_up, health.spool_limit_bytes = self._session.is_open, self._spool.limit_bytes
             with contextlib.suppress(SpoolError):
                 health.spooled_polls, _, health.spool_bytes = self._spool.status()
@@ -138,14 +141,7 @@ class Collector:
         self._follower.session.close()
 
     def _another_is_at_work(self) -> bool:
-        was_open = self._session.is_open
-        try:
-            waiting = self._turns.must_wait(self._cluster, int(self.poller.clock()))
-        except DatabaseUnavailable:
-            if not was_open:
-                raise
-            # The server may only have restarted since the last poll.
-            return self._another_is_at_work()
+        waiting = self._turns.must_wait(self._cluster, int(self.poller.clock()))
         if waiting != self.standing_by:
             log.info("another collector is at work: standing by" if waiting else "taking over")
         self.standing_by = waiting
@@ -175,10 +171,14 @@ class Collector:
             seconds=round(snapshot.duration_seconds, 2),
         )
         if snapshot.cluster and outcome == "stored" and not self._stopping:
-            retention = self.settings.database.retention_days
-            rollups.tidy(
-                self._session, snapshot.cluster, min(self.settings.interval / 4, _TIDYING_SECONDS), retention
-            )
+            self._tidy(snapshot.cluster)
+
+    def _tidy(self, cluster: str) -> None:
+        seconds = min(self.settings.interval / 4, _TIDYING_SECONDS)
+        try:
+            rollups.tidy(self._session, cluster, seconds, self.settings.database.retention_days)
+        except DatabaseError as error:
+            log.error("rollups and retention wait for a later poll", error=str(error))
 
     def _watch_visibility(self, snapshot: Snapshot) -> None:
         unexplained = held_by_nobody(snapshot)

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
@@ -15,6 +16,7 @@ from monster.collect.collector import Collector
 from monster.errors import MonsterError, SettingsError
 
 _GRACE_SECONDS = 2
+_GLANCE_SECONDS = 0.25
 
 log = structlog.get_logger()
 
@@ -70,7 +72,9 @@ def run_until(stop: threading.Event, collectors: Sequence[Collector]) -> None:
     scheduler.add_listener(skipped, EVENT_JOB_MAX_INSTANCES)
     scheduler.start()
     try:
-        while not stop.wait(1):
+        # Event.wait takes a lock, on which a signal handler that sets the event could deadlock.
+        while not stop.is_set():
+            time.sleep(_GLANCE_SECONDS)
             # After the clock steps back, the scheduler would sleep until it had caught up.
             for job in scheduler.get_jobs():
                 due = job.trigger.get_next_fire_time(None, datetime.now(UTC))

@@ -94,7 +94,7 @@ class Api:
         if (expiry := tokens.expiry()) and 0 < expiry < time.time():
             when = datetime.fromtimestamp(expiry, UTC)
             return f"The token from {tokens.source} expired at {when}: get another with 'scontrol token'."
-        return f"Slurm refused the token from {tokens.source}: check it, and slurm.user."
+        return f"Slurm refused the token from {tokens.source}: check it, slurm.user and Slurm's JWT key."
 
 
 def _answers_ping(response: Response) -> bool:

@@ -42,6 +42,11 @@ class Response:
     chunks: Iterator[bytes]
 
 
+class _Session(requests.Session):
+    def get_redirect_target(self, resp: requests.Response) -> None:
+        """A redirect would carry the token elsewhere. Even if told not to follow, requests reads its body."""
+
+
 class _OneSocketAdapter(UnixAdapter):  # type: ignore[misc]
     def get_connection(self, url: str, proxies: Any = None) -> Any:
         # The base class would open a connection for each path.
@@ -63,7 +68,7 @@ class Client:
         self._timeout = settings.timeout
         self._inboxes: set[queue.Queue[Any]] = set()
         self._closed = False
-        self._session = requests.Session()
+        self._session = _Session()
         # A proxy from the environment would be sent the token, and .netrc would add a second login.
         self._session.trust_env = False
         self._session.headers["Accept"] = "application/json"
@@ -116,7 +121,6 @@ class Client:
     ) -> None:
         url = self._base + path
         try:
-            # A redirect would carry the token to another host.
             with self._session.get(
                 url, headers=headers, stream=True, allow_redirects=False, timeout=self._timeout
             ) as response:
@@ -145,9 +149,11 @@ class Client:
         while deeper := cause.__cause__ or cause.__context__:
             cause = deeper
         if isinstance(error, requests.Timeout) or isinstance(cause, TimeoutError):
+            # slurmrestd asks slurmdbd about TRES and QOS, also on slurmctld's paths.
             return TooSlow(
                 f"{self.url}{path} took over {self._timeout:g} s. "
-                "Check the load on slurmctld and slurmrestd, or raise slurm.timeout."
+                "Check that slurmctld ('scontrol ping') and slurmdbd ('sacctmgr show cluster') answer, "
+                "or raise slurm.timeout."
             )
         if isinstance(cause, ssl.SSLCertVerificationError):
             return SlurmUnreachable(

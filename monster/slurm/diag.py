@@ -1,16 +1,33 @@
 """/diag: slurmctld's own counters."""
 
 import contextlib
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import ValidationError
+from pydantic import BeforeValidator, OnErrorOmit, ValidationError
 
 from monster.errors import SlurmError
 from monster.records import Diagnostics
 from monster.slurm.client import Response
 from monster.slurm.replies import start_of
-from monster.slurm.values import Integer, Number, Payload, Time
+from monster.slurm.values import Integer, Number, Payload, Text, Time
 
 _MAX_BYTES = 64 * 2**20
+
+
+class Diag(NamedTuple):
+    counters: Diagnostics
+    # How often `scontrol suspend` or `scontrol resume` was run.
+    suspend_requests: int
+
+
+def _listed(value: Any) -> Any:
+    """No spelling of this list is worth losing the counters for."""
+    return value if isinstance(value, list) else []
+
+
+class Requests(Payload):
+    message_type: Text = None
+    count: Number = None
 
 
 class Statistics(Payload):
@@ -29,13 +46,14 @@ class Statistics(Payload):
     bf_backfilled_jobs: Number = None
     bf_last_backfilled_jobs: Number = None
     bf_backfilled_het_jobs: Number = None
+    rpcs_by_message_type: Annotated[tuple[OnErrorOmit[Requests], ...], BeforeValidator(_listed)] = ()
 
 
 class DiagPayload(Payload):
     statistics: Statistics
 
 
-def read_diagnostics(response: Response) -> Diagnostics:
+def read_diag(response: Response) -> Diag:
     given = None
     with contextlib.suppress(ValidationError):
         given = DiagPayload.model_validate_json(
@@ -43,7 +61,7 @@ def read_diagnostics(response: Response) -> Diagnostics:
         ).statistics
     if response.status != 200 or given is None or not given.req_time:
         raise SlurmError(f"{response.path} answered {response.status}, without slurmctld's counters")
-    return Diagnostics(
+    counters = Diagnostics(
         slurm_time=given.req_time,
         counting_since=given.req_time_start or 0,
         jobs_started=given.jobs_started,
@@ -60,3 +78,5 @@ def read_diagnostics(response: Response) -> Diagnostics:
         backfilled_since_reset=given.bf_last_backfilled_jobs,
         backfilled_components=given.bf_backfilled_het_jobs,
     )
+    requests = {each.message_type: each.count for each in given.rpcs_by_message_type}
+    return Diag(counters, requests.get("REQUEST_SUSPEND") or 0)

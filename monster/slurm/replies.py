@@ -150,11 +150,14 @@ class Splitter:
 
 def _refusal(response: Response, detail: str) -> SlurmError:
     status = response.status
-    said = f"{response.path} answered {status}" + (f" ({storable(detail)[:300]})" if detail else "")
+    path = response.path.partition("?")[0]
+    said = f"{path} answered {status}" + (f" ({storable(detail)[:300]})" if detail else "")
     if status in (401, 403, 511) or "authentication" in detail.lower():
         return TokenRefused(said)
     if status == 404:
         return NotOffered(f"{said}. Check that the address is slurmrestd's.")
+    if status >= 500 and path.startswith("/slurmdb/"):
+        return SlurmStrained(f"{said}. Check that slurmdbd runs ('sacctmgr show cluster').")
     if status >= 500:
         # Slurm 22.05 gives one answer for a stopped controller and for a bad token.
         return SlurmStrained(

@@ -11,7 +11,7 @@ from monster.slurm.answers import Answers, R, Reply, V
 from monster.slurm.api import Api
 from monster.slurm.backoff import Patience
 from monster.slurm.client import Client, SlurmUnreachable
-from monster.slurm.diag import read_diagnostics
+from monster.slurm.diag import read_diag
 from monster.slurm.jobs import JobPayload, JobPriority
 from monster.slurm.nodes import NodePayload, NodeReading
 from monster.slurm.partitions import PartitionPayload, ReservationPayload
@@ -84,11 +84,13 @@ class Source:
         return {name: entry.record for name, entry in answers.nodes.entries.items()}
 
     def _ask_about_jobs(self, answers: Answers, now: int, nodes: Callable[[], dict[str, Node]]) -> str | None:
+        diag = None
         with contextlib.suppress(SlurmError):
-            answers.diagnostics = self.api.get("diag", read_diagnostics)
+            diag = self.api.get("diag", read_diag)
+            answers.diagnostics = diag.counters
         try:
             with self._patience_for_jobs.attempt("/jobs"):
-                answers.jobs = self._queue.poll(now, answers.diagnostics, nodes)
+                answers.jobs = self._queue.poll(now, diag, nodes)
         except SlurmError as error:
             return str(error)
         return None

@@ -1,6 +1,7 @@
 """A collector's connection to the database: made when needed, and never waited on for long."""
 
 import contextlib
+import math
 import os
 import socket
 import threading
@@ -10,36 +11,44 @@ import psycopg
 
 from monster.errors import DatabaseError
 from monster.settings import Settings
+from monster.store import obstacles
 from monster.store.bulk import Bulk
 from monster.store.database import Connection, Database, DatabaseUnavailable, database_errors, open_database
 from monster.store.schema import SCHEMA, migrate
 
 
+class DatabaseSlow(DatabaseUnavailable):
+    """Trying again at once would only take as long again."""
+
+
 class Session:
-    def __init__(self, database: Database, timeout: float = 86_400) -> None:
+    def __init__(self, database: Database, timeout: float = 86_400, lock_timeout: float = math.inf) -> None:
         self._database, self._timeout = database, timeout
+        self._lock_timeout = min(lock_timeout, timeout / 2)
         self._connection: Connection | None = None
         self._bulk: Bulk | None = None
-        self._aborted = False
+        self._aborted = self._opened_before = False
 
     @property
     def is_open(self) -> bool:
         return self._bulk is not None
 
     def open(self) -> Bulk:
-        """Migrates too, which may take as long as it needs."""
+        """Migrates too, which may take as long as it needs once it has its locks."""
         if self._bulk is None:
             if self._aborted:
                 raise DatabaseUnavailable("the collector is stopping")
-            try:
-                with database_errors():
-                    self._connection = self._database.connect(writing=True)
-                    self._connection.execute(SCHEMA["writing_session"])
-                    migrate(self._connection)
-                    self._bulk = Bulk(self._connection)
-            except BaseException:
-                self.close()
-                raise
+            with self._closed_on_failure():
+                connection = self._connection = self._database.connect(writing=True)
+                connection.execute(SCHEMA["writing_session"])
+                obstacles.limit(connection, "lock_timeout", self._lock_timeout)
+                obstacles.refuse_while_restoring(connection)
+                if self._opened_before:
+                    obstacles.refuse_if_emptied(connection)
+                migrate(connection)
+                # A busy server does not notice that its client has left, so each try would keep a slot.
+                obstacles.limit(connection, "statement_timeout", self._timeout + 1)
+                self._bulk, self._opened_before = Bulk(connection), True
         return self._bulk
 
     def require(self) -> Bulk:
@@ -51,29 +60,9 @@ class Session:
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[Bulk]:
-        """Any failure ends the connection, and with it the locks that it held."""
         bulk = self.require()
-        expired = threading.Event()
-
-        def expire() -> None:
-            expired.set()
-            self._cut()
-
-        # A frozen server still answers keepalives, and its own timeouts are frozen with it.
-        watchdog = threading.Timer(self._timeout, expire)
-        watchdog.daemon = True
-        watchdog.start()
-        try:
-            with database_errors(), bulk.connection.transaction():
-                yield bulk
-        except BaseException as error:
-            self.close()
-            if expired.is_set():
-                message = f"the database took over {self._timeout:g} s: check it, or raise database.timeout."
-                raise DatabaseUnavailable(message) from error
-            raise
-        finally:
-            watchdog.cancel()
+        with self._watched(), self._closed_on_failure(), bulk.connection.transaction():
+            yield bulk
 
     def abort(self) -> None:
         """From another thread: makes what is under way fail at once, and all that follows."""
@@ -84,6 +73,42 @@ class Session:
         if self._connection:
             self._connection.close()
         self._connection = self._bulk = None
+
+    @contextlib.contextmanager
+    def _closed_on_failure(self) -> Iterator[None]:
+        """That frees the locks that the connection held."""
+        try:
+            with database_errors():
+                try:
+                    yield
+                except psycopg.errors.LockNotAvailable as error:
+                    holder = self._connection and obstacles.lock_holder(self._connection, self._lock_timeout)
+                    raise DatabaseSlow(str(holder or "another session holds a lock for too long.")) from error
+        except BaseException:
+            self.close()
+            raise
+
+    @contextlib.contextmanager
+    def _watched(self) -> Iterator[None]:
+        """A frozen server still answers keepalives, and its own timeouts are frozen with it."""
+        expired = threading.Event()
+
+        def expire() -> None:
+            expired.set()
+            self._cut()
+
+        watchdog = threading.Timer(self._timeout, expire)
+        watchdog.daemon = True
+        watchdog.start()
+        try:
+            yield
+        except Exception as error:
+            if expired.is_set():
+                message = f"the database took over {self._timeout:g} s: check it, or raise database.timeout."
+                raise DatabaseSlow(message) from error
+            raise
+        finally:
+            watchdog.cancel()
 
     def _cut(self) -> None:
         if connection := self._connection:

@@ -9,15 +9,20 @@ def doctor(*, format: Format = "table", options: Options = NO_OPTIONS) -> None:
     from monster.cli.logs import log_to_stderr
     from monster.cli.tables import print_rows
     from monster.cli.text import visible
-    from monster.doctor import Finding, examine
+    from monster.doctor import examine
+    from monster.doctor.findings import Finding
 
     settings = options.settings()
     log_to_stderr(errors_only=True)
-    findings = list(examine(settings))
-    if format == "table":
-        for check, status, detail, cluster in findings:
-            print(visible(f"{status:<7}  {check:<11}  {f'{cluster}: ' if cluster else ''}{detail}"))
-    else:
+    findings = []
+    for finding in examine(settings):
+        findings.append(finding)
+        if format == "table":
+            # At once, since the next check may wait for a server that hangs.
+            check, status, detail, cluster = finding
+            line = f"{status:<7}  {check:<11}  {f'{cluster}: ' if cluster else ''}{detail}"
+            print(visible(line), flush=True)
+    if format != "table":
         print_rows(Finding._fields, findings, format)
     if failed := [finding.check for finding in findings if finding.status == "failed"]:
         raise MonsterError(f"checks failed: {', '.join(dict.fromkeys(failed))}")

@@ -8,10 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 import structlog
 
 from monster.errors import SlurmError
-from monster.records import Diagnostics, Node, ReportedJob
+from monster.records import Node, ReportedJob
 from monster.slurm.answers import Reply
 from monster.slurm.api import Api
 from monster.slurm.client import SlurmUnreachable
+from monster.slurm.diag import Diag
 from monster.slurm.queue.audits import NodeAudit
 from monster.slurm.queue.costs import Costs
 from monster.slurm.queue.known import JobReply, KnownJobs
@@ -42,15 +43,14 @@ class QueueTracker:
         self._last_poll = -math.inf
         self._fresh: set[int] = set()
         self._refreshing = False
+        self._suspend_requests = 0
 
-    def poll(
-        self, now: int, counter: Diagnostics | None, nodes: Callable[[], Mapping[str, Node]]
-    ) -> JobReply:
+    def poll(self, now: int, diag: Diag | None, nodes: Callable[[], Mapping[str, Node]]) -> JobReply:
         """`nodes` waits for this poll's /nodes, which is asked for meanwhile."""
         reply = None
-        if counter and self._known.starts.can_follow(counter) and self._may_list(now):
+        if diag and self._known.starts.can_follow(diag.counters) and self._may_list(now):
             try:
-                reply = self._partial(now, counter, nodes)
+                reply = self._partial(now, diag, nodes)
             except SlurmUnreachable:
                 raise
             except (TooDear, SlurmError) as error:
@@ -60,8 +60,8 @@ class QueueTracker:
         if reply is None:
             # Its cost is not worth paying if the poll has already failed.
             nodes()
-            reply = self._full(now, counter)
-        self._last_poll = now
+            reply = self._full(now, diag)
+        self._last_poll, self._suspend_requests = now, diag.suspend_requests if diag else 0
         self._reader.remember(reply.entries.values())
         return reply
 
@@ -92,17 +92,17 @@ class QueueTracker:
             and self._costs.worth_listing(len(self._known.entries), self._known.listing_size())
         )
 
-    def _full(self, now: int, counter: Diagnostics | None) -> JobReply:
+    def _full(self, now: int, diag: Diag | None) -> JobReply:
         began = time.monotonic()
         reply = self._api.get("jobs", self._reader.read)
         self._costs.measured_full(time.monotonic() - began, len(reply.entries))
         self._known.replace(reply, now)
-        self._known.starts.settle(counter, afresh=True)
+        self._known.starts.settle(diag.counters if diag else None, afresh=True)
         self._nodes = NodeAudit()
         return reply
 
-    def _partial(self, now: int, counter: Diagnostics, nodes: Callable[[], Mapping[str, Node]]) -> JobReply:
-        known, began = self._known, time.monotonic()
+    def _partial(self, now: int, diag: Diag, nodes: Callable[[], Mapping[str, Node]]) -> JobReply:
+        known, counter, began = self._known, diag.counters, time.monotonic()
         tasks = known.tasks()
         listing = self._api.get("jobs/state/", lambda response: read_listing(response, tasks))
         self._costs.measured_listing(time.monotonic() - began, sum(count for _, count in listing.values()))
@@ -123,6 +123,8 @@ class QueueTracker:
             | unfinished(lambda job: job.run.suspend_time)
         )
         known.excuse(differing, listing)
+        if diag.suspend_requests != self._suspend_requests:
+            fetch(unfinished(lambda job: job.grants))
         fetch(self._nodes.suspects(nodes(), known.jobs()))
         # The likeliest first: scrontab's jobs are requeued after every run.
         for likely in (lambda job: job.run.restarts, lambda job: job.grants, lambda job: True):

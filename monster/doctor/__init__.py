@@ -1,0 +1,31 @@
+"""Checks the whole set-up, and changes nothing."""
+
+from collections.abc import Iterator
+
+from monster.doctor.findings import Finding
+from monster.doctor.slurm import check_slurm
+from monster.doctor.storage import check_database, check_spool
+from monster.errors import MonsterError
+from monster.settings import Settings
+
+
+def examine(settings: Settings) -> Iterator[Finding]:
+    """The detail of a warning or failure ends with its fix."""
+    yield _check_secrets(settings)
+    checks = [("slurm", each.cluster, check_slurm(each)) for each in settings.each_cluster()]
+    checks += [("database", None, check_database(settings)), ("spool", None, check_spool(settings))]
+    for check, cluster, findings in checks:
+        try:
+            yield from (finding._replace(cluster=finding.cluster or cluster) for finding in findings)
+        except MonsterError as error:
+            yield Finding(check, "failed", str(error), cluster)
+
+
+def _check_secrets(settings: Settings) -> Finding:
+    secrets = (
+        path for each in settings.each_cluster() for path in (each.slurm.token_file, each.slurm.jwt_key)
+    )
+    for path in secrets:
+        if path and path.exists() and path.stat().st_mode & 0o004:
+            return Finding("settings", "warning", f"Every user can read {path}. Run: chmod o-r {path}")
+    return Finding("settings", "ok", "They are valid.")

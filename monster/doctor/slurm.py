@@ -1,0 +1,87 @@
+"""The checks of one cluster, made by polling it."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+
+from monster.collect.poller import Poller
+from monster.doctor.findings import Finding, check_clock, span
+from monster.errors import SlurmError
+from monster.parse.visibility import held_by_nobody, hidden_jobs_message
+from monster.records import Snapshot
+from monster.settings import Settings, SlurmSettings
+from monster.slurm.accounting.remote import Accounting
+from monster.slurm.hostlists import fold
+from monster.slurm.replies import NotOffered
+from monster.slurm.tokens import Tokens
+
+
+def check_slurm(settings: Settings) -> Iterator[Finding]:
+    with contextlib.closing(Poller(settings)) as poller:
+        snapshot = poller.poll()
+        if snapshot.error:
+            yield Finding("slurm", "failed", snapshot.error)
+        if snapshot.nodes is None:
+            return
+        yield Finding("API version", "ok", f"{snapshot.api_version}, of Slurm {snapshot.slurm_version}.")
+        yield _token(poller.tokens)
+        if snapshot.diagnostics:
+            ended = snapshot.time + snapshot.duration_seconds
+            yield check_clock("Slurm", snapshot.diagnostics.slurm_time, snapshot.time, ended)
+        if snapshot.rejections:
+            yield _rejections(snapshot)
+        yield _mapping(snapshot)
+        if snapshot.jobs is not None:
+            yield _visibility(snapshot, poller)
+            yield _accounting(settings.slurm)
+
+
+def _token(tokens: Tokens) -> Finding:
+    if (expiry := tokens.expiry()) and not tokens.source.startswith("slurm."):
+        detail = f"It expires in {span(expiry - time.time())}, and nothing renews it."
+        return Finding(
+            "token", "warning", f"{detail} Set slurm.token_file, slurm.token_command or slurm.jwt_key."
+        )
+    return Finding("token", "ok", "Slurm accepts it.")
+
+
+def _rejections(snapshot: Snapshot) -> Finding:
+    first = snapshot.rejections[0]
+    detail = f"{len(snapshot.rejections)} cannot be read ({first.kind} {first.identity}: {first.reason})."
+    return Finding(
+        "records", "warning", f"{detail} Set slurm.api_version to an older one, or upgrade monster."
+    )
+
+
+def _mapping(snapshot: Snapshot) -> Finding:
+    if snapshot.aliases is None:
+        return Finding("mapping", "ok", "None is set, so nodes have no BMC names. --hosts gives one.")
+    if unmapped := snapshot.unmapped():
+        return Finding(
+            "mapping", "warning", f"No BMC name for {fold(unmapped)}. Add them to the mapping file."
+        )
+    return Finding("mapping", "ok", "Every node has a BMC name.")
+
+
+def _visibility(snapshot: Snapshot, poller: Poller) -> Finding:
+    # A job that ends between two requests looks the same, but not twice.
+    if hidden := held_by_nobody(snapshot):
+        hidden &= held_by_nobody(poller.poll())
+    if hidden:
+        return Finding("visibility", "failed", hidden_jobs_message(hidden))
+    return Finding("visibility", "ok", "Visible jobs account for every allocated CPU.")
+
+
+def _accounting(settings: SlurmSettings) -> Finding:
+    result = "so jobs get no measured usage"
+    if not settings.accounting_interval:
+        return Finding("accounting", "ok", f"slurm.accounting_interval is 0, {result}.")
+    try:
+        with contextlib.closing(Accounting(settings)) as accounting:
+            accounting.ended(int(time.time()) - 1, int(time.time()))
+    except NotOffered:
+        return Finding("accounting", "ok", f"slurmrestd does not offer it, {result}.")
+    except SlurmError as error:
+        fix = "Without a slurmdbd, set slurm.accounting_interval to 0."
+        return Finding("accounting", "warning", f"It cannot be read, {result}: {error} {fix}")
+    return Finding("accounting", "ok", "slurmdbd answers.")

@@ -1,0 +1,57 @@
+"""What keeps a collector from writing to a server that answers."""
+
+from typing import NamedTuple
+
+from monster.store.database import Connection, DatabaseUnavailable, one_row
+from monster.store.schema import SCHEMA
+from monster.store.statements import statements
+
+SESSION = statements("session")
+
+
+class LockHolder(NamedTuple):
+    pid: int
+    user: str
+    program: str
+    writes: bool
+
+    def __str__(self) -> str:
+        return (
+            f"session {self.pid} ({self.program or 'a program'} of {self.user}) holds a lock on monster's "
+            f"tables. Let it finish, or end it with: SELECT pg_terminate_backend({self.pid})."
+        )
+
+
+def lock_holder(connection: Connection, for_seconds: float) -> LockHolder | None:
+    row = connection.execute(SESSION["lock_holder"], [for_seconds]).fetchone()
+    return LockHolder(*row) if row else None
+
+
+def limit(connection: Connection, setting: str, seconds: float) -> None:
+    connection.execute(SESSION["limit"], [setting, seconds])
+
+
+def refuse_while_restoring(connection: Connection) -> None:
+    """In this mode a row would go to a hypertable's root, where no query finds it."""
+    if one_row(connection, SESSION["is_restoring"])[0]:
+        raise DatabaseUnavailable(
+            "the database is being restored. When that is done, run: SELECT timescaledb_post_restore()."
+        )
+
+
+def refuse_if_emptied(connection: Connection) -> None:
+    """New tables would be in the way of a restore."""
+    if not (one_row(connection, SCHEMA["has_migrations"])[0] and one_row(connection, SCHEMA["version"])[0]):
+        raise DatabaseUnavailable(
+            "monster's tables are gone from the database. "
+            "Restore them, or restart the collector to begin a new history."
+        )
+
+
+def require_rights(connection: Connection) -> None:
+    user, tables = one_row(connection, SESSION["forbidden_tables"])
+    if tables:
+        raise DatabaseUnavailable(
+            f"{user} may not write to {', '.join(tables[:3])}{' and more' * (len(tables) > 3)}. "
+            f"Connect as the tables' owner, or run: GRANT ALL ON ALL TABLES IN SCHEMA monster_data TO {user}"
+        )
