@@ -2,7 +2,9 @@ import json
 import time
 
 import jwt
+import psycopg
 import pytest
+from psycopg.conninfo import make_conninfo
 
 from tests.replay import diag, job, node
 
@@ -50,3 +52,23 @@ def test_with_everything_down_it_still_reports(slurm, command, tmp_path):
     done = command("doctor", *flags)
     statuses = [line.split()[:2] for line in done.out.splitlines()]
     assert statuses == [["ok", "settings"], ["failed", "slurm"], ["failed", "database"], ["warning", "spool"]]
+
+
+def test_a_forgotten_lock_is_named_and_not_waited_for(db, slurm, rig, doctor, monkeypatch):
+    monkeypatch.setattr("monster.doctor.storage._LOCK_WAIT_SECONDS", 0.001)
+    slurm.show()
+    rig.poll(int(time.time()))
+    with psycopg.connect(db.url) as blocker:
+        blocker.execute("LOCK monster_data.polls")
+        assert f"pg_terminate_backend({blocker.info.backend_pid})" in doctor()["writing"]
+
+
+def test_missing_rights_and_a_stopped_slurmdbd_are_found(db, slurm, rig, doctor):
+    slurm.show()
+    rig.poll(int(time.time()))
+    slurm.replies["/slurmdb/v0.0.42/jobs"] = 502, {"errors": [{"error": "Unable to connect to database"}]}
+    db.rows("CREATE ROLE only_reads LOGIN IN ROLE pg_read_all_data")
+    db.url = make_conninfo(db.url, user="only_reads")
+    found = doctor()
+    assert found.keys() == {"writing", "accounting"}
+    assert ("GRANT ALL" in found["writing"], "slurmdbd runs" in found["accounting"]) == (True, True)

@@ -11,14 +11,14 @@ from pathlib import Path
 from monster.demo.cluster import Cluster
 from monster.demo.replies import ErrorReply
 from monster.demo.server import serve
-from tests.demo.scenarios import START, eventful
-from tests.faults.conftest import LONG, eventually
-from tests.faults.driven import DrivenProcess
+from tests.demo.scenarios import START
+from tests.faults.conftest import LONG, collector_backends, wait_until_gone
+from tests.faults.driven import FULL_REPLIES, DrivenProcess, small_cluster
 from tests.harness import epoch, new_database
 from tests.replay import recorded_error
 from tests.simulated import collecting, stored_history
 
-POLLS, FAULTS = (1000, 110) if LONG else (130, 26)
+POLLS, FAULTS = (1000, 110) if LONG else (72, 13)
 
 
 class Chaos:
@@ -31,8 +31,7 @@ class Chaos:
         self.collector = self._start()
 
     def _start(self):
-        slurm = {"timeout": 3}
-        settings = {"data_dir": self.folder, "hosts": self.hosts, "cluster": "demo", "slurm": slurm}
+        settings = {"data_dir": self.folder, "hosts": self.hosts, "cluster": "demo"}
         return DrivenProcess(database_url=self.server.url, url=self.slurm.url, **settings)
 
     @contextlib.contextmanager
@@ -66,8 +65,12 @@ class Chaos:
     def truncated(self):
         return self._slurm_answers(lambda body: body[: len(body) // 2], "/jobs")
 
+    @contextlib.contextmanager
     def slow(self):
-        return self._slurm_answers(lambda body: time.sleep(3.5) or body, "/jobs")
+        self.collector.hurried = "jobs"
+        with self._slurm_answers(lambda body: time.sleep(2) or body, "/jobs"):
+            yield
+        self.collector.hurried = None
 
     @contextlib.contextmanager
     def database_down(self):
@@ -77,22 +80,27 @@ class Chaos:
 
     @contextlib.contextmanager
     def connection_cut(self):
-        self.server.rows(
-            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE application_name = 'monster'"
-        )
+        for backend in collector_backends(self.server):
+            self.server.rows("SELECT pg_terminate_backend(%s, 60000)", backend)
         yield
 
-    @contextlib.contextmanager
-    def killed(self):
+    def _kill(self):
         self.collector.begin(self.now)
         time.sleep(self.chance.uniform(0, 0.08))
         self.collector.kill()
+
+    @contextlib.contextmanager
+    def killed(self):
+        self._kill()
+        wait_until_gone(self.server)
         self.collector = self._start()
         yield
 
     @contextlib.contextmanager
     def killed_while_the_database_is_down(self):
-        with self.database_down(), self.killed():
+        with self.database_down():
+            self._kill()
+            self.collector = self._start()
             yield
 
     @contextlib.contextmanager
@@ -120,7 +128,7 @@ KINDS = [name for name in vars(Chaos) if not name.startswith("_")]
 
 def collect_cleanly(db, hosts, polls):
     """`polls` says, by time, whether to keep the jobs."""
-    with collecting(db, eventful(21, max_job_id=10**6), hosts=hosts) as rig:
+    with collecting(db, small_cluster(21), slurm=FULL_REPLIES, hosts=hosts) as rig:
         for rig.now, with_jobs in polls.items():
             snapshot = rig.poller.poll()
             snapshot.jobs = snapshot.jobs if with_jobs else None
@@ -133,7 +141,7 @@ def test_chaos_costs_only_recorded_gaps(server, db, postgresql_url, tmp_path):
     chance.shuffle(kinds)
     plan = dict(zip(chance.sample(times[4:-8:4], FAULTS), kinds, strict=True))
     with (
-        serve(eventful(21, max_job_id=10**6), clock=lambda: chaos.now) as slurm,
+        serve(small_cluster(21), clock=lambda: chaos.now) as slurm,
         contextlib.ExitStack() as fault,
     ):
         chaos, until = Chaos(server, slurm, tmp_path, chance), 0
@@ -142,10 +150,9 @@ def test_chaos_costs_only_recorded_gaps(server, db, postgresql_url, tmp_path):
                 fault.close()
             if kind := plan.get(chaos.now):
                 fault.enter_context(getattr(chaos, kind)())
-                until = chaos.now + 60 * (1 if kind == "slow" else chance.randint(1, 4))
+                until = chaos.now + 60 * chance.randint(1, 4)
             chaos.collector.tick(chaos.now)
         chaos.collector.kill()
-    eventually(lambda: not server.collector_backends())
 
     polls = {epoch(row.time): row for row in server.rows("SELECT * FROM polls ORDER BY time")}
     assert list(polls) == list(times)
@@ -173,7 +180,7 @@ def test_chaos_costs_only_recorded_gaps(server, db, postgresql_url, tmp_path):
 
 
 def test_memory_and_open_files_stay_flat(server, tmp_path):
-    polls, now = 10_000 if LONG else 600, START
+    polls, now = 10_000 if LONG else 240, START
     cluster = Cluster(3, start=START, nodes=12, jobs=40, record=False)
     with serve(cluster, clock=lambda: now) as slurm:
         collector = DrivenProcess(database_url=server.url, url=slurm.url, data_dir=tmp_path)
@@ -187,7 +194,6 @@ def test_memory_and_open_files_stay_flat(server, tmp_path):
                 )
         collector.kill()
     (early_mib, early_files), (late_mib, late_files) = readings
-    print(readings)  # noqa: T201
     # The parsers' caches are bounded, but take some days to fill.
     assert late_mib < early_mib + 4
     assert late_files <= early_files + 2

@@ -13,38 +13,35 @@ from monster.demo.cluster import Cluster
 from monster.demo.server import serve
 from monster.store.spool import Spool
 from tests import labs
-from tests.demo.scenarios import START, eventful
-from tests.faults.conftest import eventually
-from tests.faults.driven import Driven
-from tests.harness import Db, epoch, monster
+from tests.cli.conftest import command
+from tests.demo.scenarios import START
+from tests.faults.conftest import collector_backends, eventually, minutes
+from tests.faults.driven import FULL_REPLIES, NO_DATABASE, Driven, small_cluster
+from tests.harness import Db
 from tests.replay import T0, job, node
 from tests.simulated import collecting, stored_history
 
-
-def minutes(db, condition="true"):
-    return [
-        (epoch(time) - T0) // 60 for time in db.column(f"SELECT time FROM polls WHERE {condition} ORDER BY 1")
-    ]
+__all__ = ["command"]
 
 
 def test_an_outage_with_a_restart_in_it_loses_nothing(server, db, tmp_path):
-    times = range(START, START + 80 * 60, 60)
-    with collecting(db, eventful(9)) as rig:
+    times = range(START, START + 44 * 60, 60)
+    with collecting(db, small_cluster(9), slurm=FULL_REPLIES) as rig:
         for time in times:
             rig.poll(time)
     server.crash()
-    with serve(eventful(9), clock=lambda: driven.now) as slurm:
+    with serve(small_cluster(9), clock=lambda: driven.now) as slurm:
         driven = Driven(server.url, slurm.url, data_dir=tmp_path)
         for number, time in enumerate(times):
-            if number in (5, 70):
+            if number in (3, 41):
                 server.start()
-            if number == 10:
+            if number == 5:
                 server.crash()
-            if number == 50:
+            if number == 38:
                 driven.close()
                 driven = Driven(server.url, slurm.url, data_dir=tmp_path)
             error = driven.tick(time)
-            assert "waits in" in error if number < 5 or 10 <= number < 70 else error is None
+            assert "waits in" in error if number < 3 or 5 <= number < 41 else error is None
         driven.close()
     assert stored_history(server) == stored_history(db)
     assert server.value("SELECT count(*) FROM polls WHERE ok") == len(times)
@@ -63,32 +60,20 @@ def test_a_restart_of_the_server_between_polls_goes_unnoticed(server, slurm, tmp
     driven.close()
 
 
-def test_once_spools_and_the_next_run_replays(server, slurm, tmp_path):
+def test_once_spools_and_the_next_run_replays(db, slurm, command):
     slurm.show(jobs=[job(1)])
-    command = [
-        "collect",
-        "--once",
-        "--slurm-url",
-        slurm.url,
-        "--database-url",
-        server.url,
-        "--data-dir",
-        tmp_path,
-    ]
-    server.crash()
-    assert monster(*command).returncode == 1
-    server.start()
-    assert monster(*command).returncode == 0
-    assert server.column("SELECT ok FROM polls") == [True, True]
+    for url, status in ((NO_DATABASE, 1), (db.url, 0)):
+        assert command("collect", "--once", "--slurm-url", slurm.url, "--database-url", url).status == status
+    assert db.column("SELECT ok FROM polls") == [True, True]
 
 
 def test_the_default_spool_holds_a_day_of_2000_nodes(tmp_path, db):
     spool = Spool(tmp_path, 2048)
-    with collecting(db, Cluster(1, start=START, nodes=200, jobs=2000, record=False)) as rig:
+    with collecting(db, Cluster(1, start=START, nodes=100, jobs=1000, record=False)) as rig:
         for rig.now in range(START, START + 30 * 60, 60):
             spool.append(rig.poller.poll())
-    # Half an hour of a tenth of such a cluster, with ten jobs a node.
-    assert spool.status().size_bytes * 48 * 10 < spool.limit_bytes / 5
+    # Half an hour of a twentieth of such a cluster, with ten jobs a node.
+    assert spool.status().size_bytes * 48 * 20 < spool.limit_bytes / 5
 
 
 def test_a_full_spool_is_loud_and_keeps_what_it_has(server, slurm, tmp_path):
@@ -163,20 +148,22 @@ def test_a_damaged_spool_does_not_stop_collection(server, slurm, tmp_path, damag
     assert minutes(server) == ([3] if damage == "the file" else [0, 1, 3])
 
 
-def test_a_frozen_server_costs_no_poll(server, slurm, tmp_path):
+def test_a_frozen_server_costs_no_poll(db, slurm, tmp_path, monkeypatch):
     slurm.show()
-    driven = Driven(server.url, slurm.url, data_dir=tmp_path, database={"timeout": 1}, cluster="lab")
+    driven = Driven(db.url, slurm.url, data_dir=tmp_path, cluster="lab")
     driven.tick(T0)
-    (backend,) = server.collector_backends()
+    (backend,) = collector_backends(db)
     os.kill(backend, signal.SIGSTOP)
     try:
-        for minute in (1, 2):
-            driven.tick(T0 + 60 * minute)
+        with monkeypatch.context() as briefly:
+            briefly.setattr(driven.collector._session, "_timeout", 0.2)
+            assert "database.timeout" in driven.tick(T0 + 60)
+        assert driven.tick(T0 + 120) is None
     finally:
         os.kill(backend, signal.SIGCONT)
     driven.tick(T0 + 180)
     driven.close()
-    assert minutes(server) == [0, 1, 2, 3]
+    assert minutes(db) == [0, 1, 2, 3]
 
 
 @pytest.mark.lab
@@ -207,22 +194,22 @@ def test_a_full_disk_costs_no_poll(timescaledb_url, slurm, tmp_path):
 
 @pytest.mark.lab
 @pytest.mark.usefixtures("timescaledb_url")
-def test_collection_goes_on_after_a_replica_is_promoted(slurm, start_collector):
+def test_collection_goes_on_after_a_replica_is_promoted(slurm, command, tmp_path):
     slurm.show(jobs=[job(1)])
     with labs.primary_and_replica() as pair:
-        collector = start_collector(pair.both_url, "--slurm-url", slurm.url)
-        replica = Db(pair.replica_url)
-        eventually(lambda: replica.value("SELECT count(*) FROM polls") >= 2)
-        for command in (["sql", "SELECT * FROM hourly_usage"], ["db", "status"]):
-            assert monster(*command, "--database-url", replica.url).returncode == 0
+        driven, replica = Driven(pair.both_url, slurm.url, data_dir=tmp_path), Db(pair.replica_url)
+        assert driven.tick(T0) is None
+        eventually(lambda: minutes(replica))
+        for words in (["sql", "SELECT * FROM hourly_usage"], ["db", "status"]):
+            assert command(*words, "--database-url", replica.url).status == 0
         pair.crash_primary()
-        eventually(lambda: "waits in" in collector.log())
-        before = replica.value("SELECT count(*) FROM polls")
+        assert "waits in" in driven.tick(T0 + 60)
         slurm.show(jobs=[job(2)])
         replica.rows("SELECT pg_promote()")
-        eventually(lambda: replica.value("SELECT count(*) FROM polls") >= before + 3)
+        assert driven.tick(T0 + 120) is None
+        driven.close()
+        assert minutes(replica, "ok") == [0, 1, 2]
         assert replica.rows("SELECT job_id, end_time IS NULL FROM allocations ORDER BY 1") == [
             (1, False),
             (2, True),
         ]
-        assert "replayed" in collector.log()

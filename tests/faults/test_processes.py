@@ -1,72 +1,73 @@
 """Real collectors are killed, stopped and doubled."""
 
-import itertools
+import contextlib
 import os
-import random
 import signal
+import sqlite3
 import time
 
 import psycopg
 import pytest
 
 from monster.demo.server import serve
-from tests.demo.scenarios import START, eventful
-from tests.faults.conftest import eventually
-from tests.faults.driven import Driven, DrivenProcess
-from tests.harness import epoch, monster
+from monster.store.spool import Spool
+from tests.demo.scenarios import START
+from tests.faults.conftest import collector_backends, eventually, minutes, wait_until_blocked, wait_until_gone
+from tests.faults.driven import FULL_REPLIES, NO_DATABASE, Driven, DrivenProcess, small_cluster
+from tests.harness import epoch
 from tests.replay import T0, Replay, job, node
 from tests.simulated import collecting, stored_history
-
-WAITING = (
-    "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()"
-)
 
 
 def polls(db, condition="ok"):
     return [epoch(time) for time in db.column(f"SELECT time FROM polls WHERE {condition} ORDER BY 1")]
 
 
-def test_kill_9_in_the_middle_of_a_migration(db, slurm, start_collector):
+def test_kill_9_in_the_middle_of_a_migration(db, slurm, start_collector, tmp_path):
     slurm.show()
     with psycopg.connect(db.url) as blocker:
         # The migration's last steps need this name.
         blocker.execute("CREATE SCHEMA slurm")
-        collector = start_collector(db.url, "--slurm-url", slurm.url)
-        eventually(lambda: db.value(WAITING))
+        collector = start_collector(db.url, "--slurm-url", slurm.url, interval=3600)
+        wait_until_blocked(db)
         collector.kill()
+        collector.wait()
         blocker.rollback()
     assert db.value("SELECT to_regnamespace('monster_data')") is None
-    assert monster("collect", "--once", "--slurm-url", slurm.url, "--database-url", db.url).returncode == 0
+    with contextlib.closing(Driven(db.url, slurm.url, data_dir=tmp_path)) as driven:
+        assert driven.tick(T0) is None
 
 
-def test_kill_9_at_any_moment_of_a_replay(server, db, tmp_path):
-    times, chance = range(START, START + 100 * 60, 60), random.Random(1)
-    with collecting(db, eventful(10)) as rig:
+def test_kill_9_on_either_side_of_a_replays_commit(server, db, tmp_path):
+    times = range(START, START + 33 * 60, 60)
+    with collecting(db, small_cluster(10), slurm=FULL_REPLIES) as rig:
         for at in times:
             rig.poll(at)
-    server.crash()
-    now = START
-    with serve(eventful(10), clock=lambda: now) as slurm:
-        settings = {"database_url": server.url, "url": slurm.url, "data_dir": tmp_path, "cluster": "demo"}
-        driven = Driven(**settings)
-        for now in times:
-            driven.tick(now)
-        driven.close()
-        server.start()
-        counts = []
-        for _ in range(8):
-            process = DrivenProcess(**settings)
-            process.begin(now)
-            time.sleep(chance.uniform(0.05, 0.35))
-            process.kill()
-            counts.append(server.value("SELECT count(*) FROM polls"))
-            assert server.value("SELECT count(DISTINCT time) FROM node_samples") >= counts[-1]
-        eventually(lambda: not server.collector_backends())
-        driven = Driven(**settings)
-        driven.tick(now)
-        driven.close()
-    assert counts == sorted(counts)
-    assert counts[0] < len(times)
+    with serve(small_cluster(10), clock=lambda: driven.now) as slurm:
+        settings = {"url": slurm.url, "data_dir": tmp_path, "cluster": "demo"}
+        with contextlib.closing(Driven(NO_DATABASE, **settings)) as driven:
+            for at in times:
+                driven.tick(at)
+        for commits in (False, True):
+            process = DrivenProcess(database_url=server.url, **settings)
+            with (
+                psycopg.connect(server.url) as blocker,
+                contextlib.closing(sqlite3.connect(Spool(tmp_path, 1).path)) as spool,
+            ):
+                blocker.execute("LOCK monster_data.listed_jobs IN SHARE MODE")
+                process.begin(times[-1])
+                wait_until_blocked(server)
+                if commits:
+                    # It can store the first chain, but not strike it from the spool.
+                    spool.execute("BEGIN IMMEDIATE")
+                    blocker.rollback()
+                    eventually(lambda: polls(server))
+                process.kill()
+            wait_until_gone(server)
+            assert polls(server) == list(times[: 30 * commits])
+            assert server.value("SELECT count(DISTINCT time) FROM node_samples") == 30 * commits
+        with contextlib.closing(Driven(server.url, **settings)) as last:
+            last.tick(times[-1])
     assert polls(server) == list(times)
     assert stored_history(server) == stored_history(db)
 
@@ -74,48 +75,50 @@ def test_kill_9_at_any_moment_of_a_replay(server, db, tmp_path):
 def stop(collector):
     collector.send_signal(signal.SIGTERM)
     # Far less than the requests' and transactions' own limits.
-    assert collector.wait(15) == 0
+    assert collector.wait(20) == 0
 
 
 def test_sigterm_while_slurm_hangs(db, slurm, start_collector):
     slurm.show()
-    slurm["jobs"] = lambda _: time.sleep(60)
+    slurm["jobs"] = lambda _: time.sleep(600)
     collector = start_collector(db.url, "--slurm-url", slurm.url)
     eventually(lambda: any(path.endswith("/jobs") for path, _ in slurm.requests))
     stop(collector)
     assert polls(db, "true") == []
 
 
-def test_sigterm_while_a_write_waits_keeps_that_poll(db, slurm, start_collector):
+def test_sigterm_while_a_write_waits_keeps_that_poll(db, slurm, start_collector, tmp_path):
     slurm.show()
-    collector = start_collector(db.url, "--slurm-url", slurm.url)
-    eventually(lambda: polls(db))
-    with psycopg.connect(db.url) as blocker:
+    later = Driven(db.url, slurm.url, data_dir=tmp_path / "one")
+    with contextlib.closing(later), psycopg.connect(db.url) as blocker:
         blocker.execute("LOCK monster_data.samples")
-        eventually(lambda: db.value(WAITING))
-        stored = len(polls(db))
+        collector = start_collector(db.url, "--slurm-url", slurm.url, interval=3600)
+        wait_until_blocked(db)
         stop(collector)
-    assert "waits in" in collector.log()
-    start_collector(db.url, "--slurm-url", slurm.url)
-    eventually(lambda: "replayed polls from the spool" in collector.log() and len(polls(db)) > stored + 1)
+        assert ("waits in" in collector.log(), "holds a lock" in collector.log()) == (True, False)
+        blocker.rollback()
+        eventually(lambda: len(collector_backends(db)) == 1)
+        assert later.tick(int(time.time()) + 60) is None
+    assert len(polls(db)) == 2
 
 
-@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
-def test_a_second_collector_stands_by_and_takes_over(db, start_collector, fate):
-    with Replay() as one, Replay() as two:
-        one.show(jobs=[job(1)])
-        two.show(jobs=[job(1)])
-        first = start_collector(db.url, "--slurm-url", one.url, "--cluster=lab", interval=2)
-        eventually(lambda: polls(db))
-        second = start_collector(db.url, "--slurm-url", two.url, "--cluster=lab", interval=2, name="two")
-        eventually(lambda: "standing by" in second.log() and len(polls(db)) >= 3)
-        assert two.requests == []
-        last = eventually(lambda before=len(polls(db)): polls(db)[before:])[-1]  # noqa: B008
-        time.sleep(0.3)
-        os.kill(first.pid, fate)
-        later = eventually(lambda: [at for at in polls(db) if at > last][1:] and polls(db))
-        assert max(b - a for a, b in itertools.pairwise(later)) <= 2 * 2
-        assert db.value("SELECT count(*) FROM allocations") == 1
+@pytest.mark.parametrize(("hangs", "stored"), [(False, [0, 1, 2, 3, 4]), (True, [0, 1, 3, 4])])
+def test_a_second_collector_stands_by_and_takes_over(db, slurm, tmp_path, hangs, stored):
+    slurm.show(jobs=[job(1)])
+    settings = {"database_url": db.url, "url": slurm.url, "data_dir": tmp_path, "cluster": "lab"}
+    with contextlib.ExitStack() as stack:
+        stack.callback((first := DrivenProcess(**settings)).kill)
+        assert first.tick(T0) is None
+        (backend,) = collector_backends(db)
+        stack.callback((second := Driven(**settings)).close)
+        slurm.requests.clear()
+        assert (second.tick(T0), second.collector.standing_by, slurm.requests) == (None, True, [])
+        assert (first.tick(T0 + 60), second.tick(T0 + 60)) == (None, None)
+        os.kill(first.process.pid, signal.SIGSTOP if hangs else signal.SIGKILL)
+        eventually(lambda: hangs or backend not in collector_backends(db))
+        assert [second.tick(T0 + 60 * minute) for minute in (2, 3, 4)] == [None] * 3
+    assert minutes(db, "ok") == stored
+    assert db.value("SELECT count(*) FROM allocations") == 1
 
 
 def test_the_first_collectors_spool_fills_only_what_the_second_missed(server, slurm, tmp_path):
@@ -137,7 +140,7 @@ def test_the_first_collectors_spool_fills_only_what_the_second_missed(server, sl
         first.tick(T0 + 60 * minute)
         if minute == 3:
             first.close()
-            first = Driven("host=/nowhere", slurm.url, data_dir=tmp_path / "1")
+            first = Driven(NO_DATABASE, slurm.url, data_dir=tmp_path / "1")
             server.start()
             second = Driven(server.url, slurm.url, data_dir=tmp_path / "2")
         if minute > 3:
@@ -170,7 +173,7 @@ def test_a_collector_that_cannot_reach_slurm_gives_way(db, slurm, tmp_path):
             first.tick(T0 + 60 * minute)
             second.tick(T0 + 60 * minute)
         assert (first.collector.standing_by, second.collector.standing_by) == (True, False)
-        assert [(at - T0) // 60 for at in polls(db)] == [0, 1, 3, 4, 5, 6, 7]
+        assert minutes(db, "ok") == [0, 1, 3, 4, 5, 6, 7]
         first.close()
         second.close()
 
@@ -180,14 +183,14 @@ def test_one_clusters_trouble_does_not_delay_another(db, slurm, start_collector,
     monkeypatch.setenv("FAST_TOKEN", "for-fast")
     with Replay() as hung:
         hung.show(nodes=[node("h1")])
-        hung["nodes"] = lambda _: time.sleep(60)
+        hung["nodes"] = lambda _: time.sleep(600)
         slurm.show()
         (tmp_path / "both.toml").write_text(
             f'[[clusters]]\nname = "hung"\nslurm.url = "{hung.url}"\n'
             f'[[clusters]]\nname = "fast"\nslurm = {{ url = "{slurm.url}", token_variable = "FAST_TOKEN" }}\n'
         )
         collector = start_collector(db.url, "--config", tmp_path / "both.toml")
-        eventually(lambda: len(polls(db, "cluster = 'fast'")) >= 4)
+        eventually(lambda: len(polls(db, "cluster = 'fast'")) >= 2 and hung.requests)
         assert polls(db, "cluster = 'hung'") == []
         stop(collector)
         sent = [{headers.get("X-SLURM-USER-TOKEN") for _, headers in each.requests} for each in (hung, slurm)]

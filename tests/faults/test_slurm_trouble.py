@@ -8,7 +8,7 @@ import pytest
 import structlog
 
 from monster.slurm import client, replies
-from tests.faults.driven import Driven
+from tests.faults.driven import Driven, hurry
 from tests.replay import T0, diag, job, node, recorded_error
 
 KEY = bytes(32)
@@ -55,15 +55,18 @@ def test_a_token_that_expires_and_is_replaced(db, slurm, driven, tmp_path):
 def test_a_slow_job_list_is_cut_off_and_left_in_peace(db, slurm, driven):
     """rivosinc/prometheus-slurm-exporter#10, nebius/soperator#2502"""
     slurm.show(jobs=[job(1)])
-    collector, good, asked = driven(timeout=1), slurm["jobs"], []
+    collector, good = driven(), slurm["jobs"]
     collector.tick(T0)
-    slurm["jobs"] = lambda _: asked.append((collector.now - T0) // 60) or time.sleep(2)
-    for minute in range(1, 15):
-        if minute == 12:
-            slurm["jobs"] = good
-        collector.tick(T0 + 60 * minute)
+    slurm["jobs"] = lambda _: time.sleep(60)
+    hurry(collector.collector.poller, "jobs")
+    asked = [minute for minute in range(1, 15) if "not asked" not in collector.tick(T0 + 60 * minute)]
     assert asked == [1, 2, 4, 7, 11]
-    assert db.value("SELECT count(*) FROM polls WHERE saw_nodes AND error LIKE '%%took over 1 s%%'") == 14
+    assert sum(path.endswith("/jobs") for path, _ in slurm.requests) <= 1 + len(asked)
+    slurm["jobs"] = good
+    hurry(collector.collector.poller, None)
+    assert (
+        db.value("SELECT count(*) FROM polls WHERE saw_nodes AND error LIKE '%%took over%%slurmdbd%%'") == 14
+    )
     assert db.value("SELECT count(DISTINCT time) FROM node_samples") == 15
     assert collector.tick(T0 + 60 * 15) is None
     assert db.value("SELECT end_time - start_time FROM gaps").total_seconds() == 14 * 60
@@ -139,7 +142,7 @@ def test_an_error_that_quotes_the_token_does_not_pass_it_on(db, slurm, driven, m
 )
 def test_an_endless_reply_is_refused(slurm, driven, monkeypatch, start, piece, complaint):
     monkeypatch.setattr(replies, "MAX_RECORD_BYTES", 2**22)
-    monkeypatch.setattr(replies, "MAX_RECORDS", 100_000)
+    monkeypatch.setattr(replies, "MAX_RECORDS", 5000)
     assert client.MAX_REPLY_BYTES < 99999999999
 
     def endless(handler):

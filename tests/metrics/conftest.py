@@ -1,10 +1,10 @@
 import pytest
 
 from tests.cli.conftest import command
-from tests.faults.conftest import server, start_collector
+from tests.faults.conftest import breakable, server, start_collector
 from tests.metrics.scraping import Metrics, kept
 
-__all__ = ["command", "server", "start_collector"]
+__all__ = ["breakable", "command", "server", "start_collector"]
 
 
 @pytest.fixture

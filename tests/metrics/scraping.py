@@ -4,6 +4,7 @@ data/scheduler.tar.xz holds more moments of the 24.11 lab beside sdiag, sshare a
 for its endpoint and API version. Its `releases/` has replies of 22.05 and 26.05.
 """
 
+import contextlib
 import functools
 import math
 import re
@@ -74,9 +75,13 @@ def program(name):
     return shutil.which(name) or unavailable(f"{name} is missing: apt-get install prometheus")
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+@contextlib.contextmanager
+def reserved_port():
+    """A server that asks for it by number gets it, and the kernel gives it to nobody else."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
 
 
 class Metrics(dict):

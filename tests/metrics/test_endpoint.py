@@ -13,7 +13,7 @@ from monster.metrics.exposition import Exporter
 from monster.metrics.server import parse_address
 from tests.faults.conftest import eventually
 from tests.faults.driven import Driven
-from tests.metrics.scraping import ALERTS, VPENSO, Metrics, documented, free_port, program
+from tests.metrics.scraping import ALERTS, VPENSO, Metrics, documented, program, reserved_port
 from tests.replay import T0, Replay, job, node
 
 
@@ -146,8 +146,14 @@ def test_a_wrong_address_is_refused_before_a_database_is_made(slurm, command, tm
     assert "monster metrics" in refusal("--once", "--metrics", "9341")
 
 
-def test_real_prometheus_scrapes_two_clusters(db, whole_slurm, start_collector, tmp_path):
-    prometheus, port, web = program("prometheus"), free_port(), f"127.0.0.1:{free_port()}"
+@pytest.fixture
+def ports():
+    with reserved_port() as one, reserved_port() as two:
+        yield one, two
+
+
+def test_real_prometheus_scrapes_two_clusters(db, whole_slurm, start_collector, tmp_path, ports):
+    prometheus, port, web = program("prometheus"), ports[0], f"127.0.0.1:{ports[1]}"
     scraping = {"job_name": "monster", "static_configs": [{"targets": [f"127.0.0.1:{port}"]}]}
     settings = {"global": {"scrape_interval": "1s", "evaluation_interval": "1s"}, "rule_files": [str(ALERTS)]}
     (tmp_path / "prometheus.yml").write_text(json.dumps(settings | {"scrape_configs": [scraping]}))
@@ -165,17 +171,18 @@ def test_real_prometheus_scrapes_two_clusters(db, whole_slurm, start_collector, 
         )
         collector = start_collector(db.url, "--config", tmp_path / "both.toml", "--metrics", str(port))
         options = ["--config.file=prometheus.yml", "--storage.tsdb.path=tsdb", f"--web.listen-address={web}"]
+        options.append("--scrape.discovery-reload-interval=100ms")
         running = stack.enter_context(subprocess.Popen([prometheus, *options], cwd=tmp_path))
         stack.callback(running.kill)
         eventually(lambda: query("slurm_cpus_total", "cluster") == {"big": 168, "small": 16})
         eventually(lambda: query('{cluster="big"}', "__name__").keys() >= documented())
-        assert query('slurm_account_jobs_running{cluster="small"}', "account") == {'"é\\\n': 1}
+        eventually(lambda: query('slurm_account_jobs_running{cluster="small"}', "account") == {'"é\\\n': 1})
         assert get(f"http://127.0.0.1:{port}/other").status_code == 404
         small["nodes"] = (401, b"Authentication failure")
         eventually(lambda: query('ALERTS{alertname="MonsterPollsFailing"}', "cluster") == {"small": 1})
-        assert query("slurm_cpus_total", "cluster") == {"big": 168}
+        eventually(lambda: query("slurm_cpus_total", "cluster") == {"big": 168})
         # A client that says nothing does not hold up the end.
         stack.enter_context(socket.create_connection(("127.0.0.1", port)))
         collector.terminate()
-        assert (collector.wait(15), "Traceback" in collector.log()) == (0, False)
+        assert (collector.wait(20), "Traceback" in collector.log()) == (0, False)
     assert sum(path.endswith("/shares") for path, _ in whole_slurm.requests) == 1

@@ -32,7 +32,8 @@ def minutes(db, view):
     return [(epoch(time) - T0) // 60 for time in db.column(f"SELECT DISTINCT time FROM {view} ORDER BY 1")]
 
 
-def test_collect_once_stores_what_sdiag_and_sshare_say(db, whole_slurm, command):
+def test_collect_once_stores_what_sdiag_and_sshare_say(db, whole_slurm, command, monkeypatch):
+    monkeypatch.setattr("monster.cli.commands.collect._ONCE_SHARES_SECONDS", 60)
     whole_slurm["shares"] = kept("classic/shares-42.json")
     assert command("collect", "--once", "--slurm-url", whole_slurm.url, "--database-url", db.url).status == 0
     # From `threads` on, the columns are in sdiag's order.

@@ -8,6 +8,7 @@ import time
 import pytest
 import trustme
 
+from tests.faults.driven import hurry
 from tests.harness import Rig
 from tests.recordings import VERSIONS
 from tests.replay import T0, Replay, job, node, recorded_error
@@ -19,11 +20,11 @@ ACCOUNTING_ERROR = {"error_number": 5003, "error": "Unable to connect", "source"
 def failure(db, slurm, rig):
     """Answers /jobs in this way after one good poll, and gives the stored error."""
 
-    def poll(reply, endpoint="jobs", **settings):
-        rig.restart(slurm=settings)
+    def poll(reply, endpoint="jobs", hurried=None):
         slurm.show(jobs=[job(1)])
         rig.poll(T0)
         slurm[endpoint] = reply
+        hurry(rig.poller, hurried)
         rig.poll(T0 + 60)
         assert db.row("SELECT state, end_time FROM jobs") == ("RUNNING", None)
         assert db.value("SELECT count(*) FROM node_states WHERE end_time IS NULL") == 2
@@ -78,23 +79,25 @@ def test_a_body_that_breaks_off(failure):
 
 
 @pytest.mark.parametrize(
-    "start", [b"HTTP/1.1 200 OK\r\nX-Slow: ", b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n"]
+    "start", [b"HTTP/1.1 200 OK\r\nX-Slow: ", b"HTTP/1.1 200 OK\r\nContent-Length: 999\r\n\r\n"]
 )
 def test_a_server_that_drips_bytes_times_out(failure, start):
     def drip(handler):
         handler.wfile.write(start)
-        for _ in range(40):
+        for _ in range(999):
             handler.wfile.write(b" ")
-            time.sleep(0.1)
+            time.sleep(0.02)
 
-    assert "took over 1 s" in failure(drip, timeout=1)
+    assert "took over 0.2 s" in failure(drip, hurried="jobs")
 
 
-def test_no_redirect_is_followed(failure):
+def test_no_redirect_is_followed_or_read(failure):
     with Replay() as elsewhere:
 
         def redirect(handler):
             handler.wfile.write(f"HTTP/1.1 302 Found\r\nLocation: {elsewhere.url}/\r\n\r\n".encode())
+            # The body ends only when the client hangs up.
+            handler.rfile.read()
 
         assert "follows no redirect" in failure(redirect)
         assert elsewhere.requests == []

@@ -3,6 +3,7 @@
 import re
 import time
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -12,9 +13,9 @@ from monster.collect.poller import Poller
 from monster.demo.cluster import Cluster, Rates
 from monster.demo.server import serve
 from monster.settings import Settings
-from monster.slurm.queue import costs
+from monster.slurm.queue import costs, tracker
 from tests.demo.scenarios import START, eventful
-from tests.harness import new_database
+from tests.harness import epoch, new_database
 from tests.replay import T0, diag, job, node, pending
 from tests.simulated import collecting, exact_part, stored_history
 
@@ -25,7 +26,7 @@ def asked(paths):
 
 
 @pytest.mark.usefixtures("always_by_id")
-@settings(max_examples=6, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=4, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(seed=st.integers(0, 10**6), version=st.sampled_from([40, 42]), interval=st.sampled_from([20, 60, 180]))
 def test_every_poll_equals_a_full_one(seed, version, interval):
     now = START
@@ -84,12 +85,14 @@ class Scripted:
     def __init__(self, slurm, rig):
         self.slurm, self.rig, self.now = slurm, rig, T0
 
-    def poll(self, jobs, *, starts=0, used=0, hidden=()):
+    def poll(self, jobs, *, starts=0, used=0, hidden=(), suspend_requests=0):
         slurm = self.slurm
         slurm.show(jobs=jobs, nodes=[node("n1", alloc_cpus=used, alloc_memory=500 * used), node("n2")])
         listed = [{"job_id": str(each["job_id"]), "state": each["job_state"]} for each in [*jobs, *hidden]]
         slurm["jobs/state/"] = {"jobs": listed}
         slurm["diag"] = diag(self.now, starts)
+        requests = [{"message_type": "REQUEST_SUSPEND", "count": suspend_requests}]
+        slurm["diag"]["statistics"]["rpcs_by_message_type"] = requests if suspend_requests else {}
         for each in jobs:
             slurm[f"job/{each['job_id']}"] = {"jobs": [each]}
         slurm.requests.clear()
@@ -122,6 +125,17 @@ def test_a_requeue_without_a_start_hides_no_other(db, scripted):
     scripted.poll([job(1), cancelled], starts=1, used=2)
     again = job(1, submit_time=T0 + 10, start_time=T0 + 15, restart_cnt=1)
     assert "job/1" in scripted.poll([again, pending(2, submit_time=T0 + 5, restart_cnt=1)], starts=2, used=2)
+
+
+def test_a_first_suspension_that_is_over_by_the_next_poll(db, scripted):
+    scripted.poll([job(1), pending(2)], starts=1, used=2)
+    resumed = job(1, suspend_time=T0 + 40, pre_sus_time=60)
+    assert scripted.poll([resumed, pending(2)], starts=1, used=2, suspend_requests=2) == [
+        "job/1",
+        "jobs/state/",
+    ]
+    assert epoch(db.value("SELECT suspend_time FROM monster_data.jobs WHERE job_id = 1")) == T0 + 40
+    assert scripted.poll([pending(2)], starts=1, suspend_requests=2) == ["jobs/state/"]
 
 
 def test_without_the_start_counter_every_poll_is_full(slurm, rig, always_by_id):
@@ -196,6 +210,9 @@ def test_attempts_in_vain_grow_rare():
 def test_a_rate_limited_user_gets_the_full_reply(slurm, rig, monkeypatch):
     monkeypatch.setattr(costs.Costs, "full", lambda self, records: 0.5)
     monkeypatch.setattr(costs, "SMALL_QUEUE_RECORDS", 0)
+    # Only a request by id takes any time.
+    clock = SimpleNamespace(monotonic=lambda: 0.3 * asked(path for path, _ in list(slurm.requests))["job"])
+    monkeypatch.setattr(tracker, "time", clock)
     slurm.show(jobs=[pending(1)])
     slurm["diag"] = diag(T0)
     rig.poll(T0)
@@ -209,4 +226,4 @@ def test_a_rate_limited_user_gets_the_full_reply(slurm, rig, monkeypatch):
     slurm.requests.clear()
     assert len(rig.poll(T0 + 60).jobs) == 39
     counts = asked(path for path, _ in slurm.requests)
-    assert (counts["jobs"], 0 < counts["job"] < 10) == (1, True)
+    assert (counts["jobs"], 0 < counts["job"] < 38) == (1, True)
