@@ -1,5 +1,12 @@
--- name: by_job_id
-SELECT {columns} FROM {table} WHERE cluster_id = %s AND job_id = ANY(%s::bigint[])
+-- name: runs_near
+-- Within a period, since a job of scrontab has thousands of runs under one id.
+SELECT {columns} FROM {table}
+WHERE cluster_id = %s AND job_id = ANY(%s::bigint[])
+  AND (end_time IS NULL OR greatest(end_time, resize_time) >= to_timestamp(%s)) AND submit_time <= to_timestamp(%s)
+
+-- name: parts_of_runs
+SELECT {columns} FROM {table}
+WHERE cluster_id = %s AND job_id = ANY(%s::bigint[]) AND submit_time BETWEEN to_timestamp(%s) AND to_timestamp(%s)
 
 -- name: keep_for_undo
 -- Only the state before the import counts, not what an earlier batch of it left.

@@ -319,3 +319,10 @@ def test_a_backfill_from_before_the_first_job_asks_for_no_huge_slice(db, rig, mo
     slurmdbd.backfill(Busy(), rig.writer.session, "lab", T0 - 6 * 86_400, T0, lambda time: None)
     assert db.value("SELECT count(*) FROM jobs") == len(ends)
     assert max(sizes) <= 5 * 10
+
+
+def test_a_job_that_repeats_on_the_hour_is_no_wrong_zone(db, load, monkeypatch):
+    monkeypatch.setattr(accounting, "BATCH_ROWS", 8)
+    hourly = [early(job_id, by=3600 * hours) for hours in range(40, 0, -1) for job_id in (1, 2)]
+    assert load(*hourly, file="file") == {"added": 80}
+    assert load(*hourly, file="again") == {}

@@ -27,8 +27,30 @@ class Dossier(Struct, gc=False):
         )
 
 
-def merge(runs: dict[int, Dossier], segment: Segment, node_ids: Mapping[str, int]) -> None:
-    """`runs` are those of the segment's job id, by submit time. Merging twice changes nothing."""
+# By job id and submit time.
+Runs = dict[int, dict[int, Dossier]]
+
+
+def merge(stored: Runs, segments: Iterable[Segment], node_ids: Mapping[str, int]) -> Runs:
+    """The runs of the segments' jobs, as they now are. Merging twice changes nothing."""
+    merged: Runs = {}
+    # Kept apart, since one id may have thousands of runs and few are resized.
+    resized: dict[int, set[int]] = {}
+    for segment in sorted(segments, key=lambda segment: segment.row.run.submit_time):
+        given = segment.row.run
+        if (runs := merged.get(job_id := given.job_id)) is None:
+            runs = merged[job_id] = dict(stored.get(job_id, ()))
+            if runs:
+                resized[job_id] = {key for key, each in runs.items() if each.run.resize_time}
+        old = runs.get(given.submit_time)
+        if not old and (keys := resized.get(job_id)):
+            old = _resized_into([runs[key] for key in sorted(keys) if key in runs], given)
+        if (run := _add(runs, old, segment, node_ids)).resize_time:
+            resized.setdefault(job_id, set()).add(run.submit_time)
+    return merged
+
+
+def _add(runs: dict[int, Dossier], old: Dossier | None, segment: Segment, node_ids: Mapping[str, int]) -> Run:
     row = segment.row
     run = row.run
     if run.state == "RESIZING":
@@ -37,7 +59,6 @@ def merge(runs: dict[int, Dossier], segment: Segment, node_ids: Mapping[str, int
         )
     usage = _usage(_NO_USAGE, row, segment.suspended_seconds, row.steps, run)
     dossier = Dossier(run, usage, row.steps, with_segment((), segment, node_ids))
-    old = runs.get(run.submit_time) or (runs and _resized_into(runs.values(), run))
     if old and not old.says_the_same(dossier):
         run, steps = _with_run(old.run, run), _with_steps(old.steps, row.steps)
         usage = _usage(old.usage, row, segment.suspended_seconds, steps, run)
@@ -54,6 +75,7 @@ def merge(runs: dict[int, Dossier], segment: Segment, node_ids: Mapping[str, int
         dossier = runs[run.submit_time] = Dossier(run, usage, steps, dossier.held + unknown)
     if dossier.run.resize_time:
         dossier.held = with_known_shares(dossier.held, segment)
+    return dossier.run
 
 
 def _resized_into(stored: Iterable[Dossier], run: Run) -> Dossier | None:

@@ -7,16 +7,14 @@ from typing import Any
 from monster.errors import SettingsError
 from monster.records import NO_NODE, Allocation, Run, Segment, Step, Usage
 from monster.store.accounting.changes import ACCOUNTING, HELD, JOB, KEY, STEP, Changes
-from monster.store.accounting.dossier import Dossier, merge
+from monster.store.accounting.dossier import Dossier, Runs, merge
 from monster.store.accounting.holdings import Held
-from monster.store.accounting.zones import file_offset, redate
+from monster.store.accounting.zones import WIDEST_ZONES, file_offset, redate
 from monster.store.bulk import Bulk, table_name
 from monster.store.node_history import NodeIds
 from monster.store.statements import column_list
 from monster.store.writer import lock_cluster
 
-# By job id and submit time.
-Runs = dict[int, dict[int, Dossier]]
 _RUN_FIELDS = len(Run.__struct_fields__)
 
 
@@ -37,9 +35,7 @@ class Ledger:
         given = [segment.row.run for segment in segments]
         stored = self._in_one_zone(given)
         self._node_ids.register([name for segment in segments for name in segment.shares])
-        merged: Runs = {run.job_id: dict(stored.get(run.job_id, ())) for run in given}
-        for segment in sorted(segments, key=lambda segment: segment.row.run.submit_time):
-            merge(merged[segment.row.run.job_id], segment, self._node_ids)
+        merged = merge(stored, segments, self._node_ids)
         changes = Changes(self._bulk, self.cluster_id, self.import_id)
         for job_id, runs in merged.items():
             if not (before := stored.get(job_id)):
@@ -60,11 +56,10 @@ class Ledger:
 
     def _in_one_zone(self, given: Sequence[Run]) -> Runs:
         """What is stored. Slurm's own times mend those of an import, and a file must agree with either."""
-        job_ids = list({run.job_id for run in given})
-        stored = self._stored(job_ids)
+        stored = self._stored(given)
         known = [dossier.run for runs in stored.values() for dossier in runs.values()]
         if self.import_id is None:
-            return self._stored(job_ids) if redate(self._bulk, self.cluster_id, given, known) else stored
+            return self._stored(given) if redate(self._bulk, self.cluster_id, given, known) else stored
         if known and (offset := file_offset(given, known)):
             raise SettingsError(
                 f"the file's times are {offset} from those stored for its jobs, so nothing was imported. "
@@ -72,14 +67,17 @@ class Ledger:
             )
         return stored
 
-    def _stored(self, job_ids: list[int]) -> Runs:
-        rows = self._select("jobs", JOB, job_ids)
-        job_ids = list({row[0] for row in rows})
+    def _stored(self, given: Sequence[Run]) -> Runs:
+        since = min([run.submit_time for run in given]) - WIDEST_ZONES
+        until = max([run.end_time or run.submit_time for run in given]) + WIDEST_ZONES
+        if not (rows := self._select("runs_near", "jobs", JOB, {run.job_id for run in given}, since, until)):
+            return {}
+        found = {row[0] for row in rows}, min([row[1] for row in rows]), until
         steps: defaultdict[tuple[int, ...], list[Step]] = defaultdict(list)
-        for row in self._select("steps", KEY + STEP, job_ids):
+        for row in self._select("parts_of_runs", "steps", KEY + STEP, *found):
             steps[row[:2]].append(Step(*row[2:]))
         held: defaultdict[tuple[int, ...], list[Held]] = defaultdict(list)
-        parts = self._select("allocations", KEY + HELD, job_ids)
+        parts = self._select("parts_of_runs", "allocations", KEY + HELD, *found)
         shares = self._bulk.records(Allocation, "allocations_open", [row[6:] for row in parts])
         for share, row in zip(shares, parts, strict=True):
             held[row[:2]].append(Held(row[2], row[3], row[4], row[5], share))
@@ -90,6 +88,8 @@ class Ledger:
             stored[run.job_id][run.submit_time] = Dossier(run, usage, tuple(steps[key]), tuple(held[key]))
         return stored
 
-    def _select(self, table: str, columns: Sequence[str], job_ids: list[int]) -> list[tuple[Any, ...]]:
-        query = ACCOUNTING["by_job_id"].format(table=table_name(table), columns=column_list(columns))
-        return self._bulk.rows(query, self.cluster_id, job_ids) if job_ids else []
+    def _select(
+        self, statement: str, table: str, columns: Sequence[str], job_ids: set[int], since: int, until: int
+    ) -> list[tuple[Any, ...]]:
+        query = ACCOUNTING[statement].format(table=table_name(table), columns=column_list(columns))
+        return self._bulk.rows(query, self.cluster_id, list(job_ids), since, until)

@@ -10,23 +10,20 @@ from monster.store.bulk import Bulk
 from monster.store.statements import column_list, statements
 
 _ZONES = statements("zones")
-_ZONE_STEP, _WIDEST_ZONES = 900, 26 * 3600
+_ZONE_STEP, WIDEST_ZONES = 900, 26 * 3600
 
 log = structlog.get_logger()
 
 
 def file_offset(given: Sequence[Run], stored: Sequence[Run]) -> str | None:
     """By how much a file's runs are ahead of the same ones in the database, such as `+02:00`."""
-    exact = {job_id for job_id, _ in {run.key for run in stored} & {run.key for run in given}}
-    offsets = {
-        new.job_id: new.submit_time - old.submit_time
-        for old, new in _zones_apart(given, stored)
-        if not new.restarts and new.job_id not in exact
-    }
-    for offset, count in Counter(offsets.values()).most_common(1):
-        # One job alone may be scrontab's, which is submitted anew on the hour.
-        if count >= min(2, len({run.job_id for run in given})) and len(offsets) > len(exact):
-            return _spelled(offset)
+    given, stored = _one_offs(given), _one_offs(stored)
+    exact = len({run.key for run in stored} & {run.key for run in given})
+    offsets = Counter(_offset(*pair) for pair in _zones_apart(given, stored))
+    for offset, count in offsets.most_common(1):
+        # One job alone may be scrontab's all the same, in a file without the columns that show it.
+        if count >= min(2, len(given)) and offsets.total() > exact:
+            return _spelled(-offset)
     return None
 
 
@@ -60,17 +57,18 @@ def redate(bulk: Bulk, cluster_id: int, given: Sequence[Run], stored: Iterable[R
 
 def _zones_apart(given: Sequence[Run], stored: Iterable[Run]) -> Iterator[tuple[Run, Run]]:
     """Pairs of a stored run and a given one of its job, neither of which the other side has."""
-    by_job: defaultdict[int, dict[int, Run]] = defaultdict(dict)
-    for run in stored:
-        by_job[run.job_id][run.submit_time] = run
-    if not by_job:
+    others = {run.key: run for run in stored}
+    if not others:
         return
-    unmatched = [run for run in given if run.job_id in by_job and run.submit_time not in by_job[run.job_id]]
+    unmatched = [run for run in given if run.key not in others]
     for run in given:
-        by_job.get(run.job_id, {}).pop(run.submit_time, None)
+        others.pop(run.key, None)
+    in_step: defaultdict[tuple[int, int], list[Run]] = defaultdict(list)
+    for old in others.values():
+        in_step[old.job_id, old.submit_time % _ZONE_STEP].append(old)
     for new in unmatched:
-        for old in by_job[new.job_id].values():
-            if not (offset := _offset(old, new)) % _ZONE_STEP and abs(offset) <= _WIDEST_ZONES:
+        for old in in_step.get((new.job_id, new.submit_time % _ZONE_STEP), ()):
+            if abs(_offset(old, new)) <= WIDEST_ZONES:
                 yield old, new
 
 
@@ -87,6 +85,16 @@ def _alike(old: Run, new: Run) -> bool:
     if not (old.estimated or new.estimated or new.state == "RESIZING"):
         facts.append((old.end_time and old.end_time - offset, new.end_time))
     return all(one is None or other is None or one == other for one, other in facts)
+
+
+def _one_offs(runs: Sequence[Run]) -> list[Run]:
+    """Without scrontab's jobs, which recur at just such intervals and are due on the minute."""
+    counts = Counter([run.job_id for run in runs])
+    return [
+        run
+        for run in runs
+        if counts[run.job_id] == 1 and not (_may_repeat(run) and not (run.eligible_time or 0) % 60)
+    ]
 
 
 def _may_repeat(run: Run) -> bool:
