@@ -246,3 +246,9 @@ def test_an_endless_stream_is_read_as_it_comes(line):
             return data
 
     assert len(list(itertools.islice(read_accounting(Endless(), zone=UTC), 5000))) == 5000
+
+
+def test_what_a_spreadsheet_does_to_numbers_and_line_ends():
+    records, bad = read("JobID;State;NCPUS\r1;PENDING;4.0\r2;PENDING;1.000\r", need_identity=False)
+    assert [(each.run.job_id, each.run.cpus) for each in records] == [(1, 4)]
+    assert [(each.line, "thousands" in each.reason) for each in bad] == [(3, True)]

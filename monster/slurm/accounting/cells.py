@@ -46,6 +46,8 @@ def remembered(read: Callable[[str], T]) -> Callable[[str], T]:
 
 def _scaled(text: str, base: int = 1024) -> float | None:
     if match := _SCALED.fullmatch(text):
+        if text[-4:-3] == "." and not match[2]:
+            raise ValueError("may have a thousands separator: save the file without them")
         number = float(match[1]) * base ** _POWERS[match[2]]
         return number if number < MAX_MEASURE else None
     if text in BLANK or text == "16?":

@@ -48,22 +48,24 @@ def read_accounting(
             source = gzip.GzipFile(fileobj=source)
         opening = source.read(_CHUNK_BYTES).removeprefix(BOM_UTF8)
         chunks = chain([opening], iter(partial(source.read, _CHUNK_BYTES), b""))
+        # Excel for Mac can end lines so.
+        lines = _lines(chunks, b"\r" if b"\r" in opening and b"\n" not in opening else b"\n")
         if re.match(rb'\s*\{\s*"', opening):
             yield from _read_json(chunks)
         elif not columns and is_swf(opening):
-            yield from read_swf(_lines(chunks))
+            yield from read_swf(lines)
         else:
-            yield from read_text(_lines(chunks), Headers(Clock(zone), delimiter, need_identity), columns)
+            yield from read_text(lines, Headers(Clock(zone), delimiter, need_identity), columns)
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise SettingsError(f"the gzip file is damaged or cut short ({error}): copy it again") from None
 
 
-def _lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
+def _lines(chunks: Iterator[bytes], end: bytes) -> Iterator[bytes]:
     def batches() -> Iterator[list[bytes]]:
         rest = b""
         for chunk in chunks:
             text = rest + chunk
-            *lines, rest = (text.replace(b"\r\n", b"\n") if b"\r" in text else text).split(b"\n")
+            *lines, rest = (text.replace(b"\r\n", b"\n") if b"\r" in text else text).split(end)
             if len(rest) > MAX_LINE_BYTES:
                 raise SettingsError(
                     f"a line is over {MAX_LINE_BYTES >> 20} MiB long: is this sacct's output?"

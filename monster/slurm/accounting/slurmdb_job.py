@@ -196,8 +196,11 @@ class JobPayload(Payload):
 
     def _place(self) -> Place:
         if not self.array_job_id:
-            offset = self.het_job_offset if self.het_job_id else None
-            return Place(het_job_id=self.het_job_id, het_job_offset=offset)
+            return (
+                Place(het_job_id=self.het_job_id, het_job_offset=self.het_job_offset)
+                if self.het_job_id
+                else Place()
+            )
         if self.array_task_id is not None or not (tasks := self.array_tasks):
             return Place(self.array_job_id, self.array_task_id)
         if tasks.startswith("0x"):
