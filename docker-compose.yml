@@ -4,7 +4,8 @@ name: monster
 services:
   db: &db
     image: timescale/timescaledb:2.30.2-pg17
-    command: [postgres, -c, timescaledb.telemetry_level=off]
+    # After a checkpoint, the first change to each page logs all of it.
+    command: [postgres, -c, timescaledb.telemetry_level=off, -c, checkpoint_timeout=30min, -c, wal_compression=on]
     environment:
       POSTGRES_PASSWORD: ${DB_ADMIN_PASSWORD:?set it in .env}
       DB_PASSWORD: ${DB_PASSWORD:?set it in .env}

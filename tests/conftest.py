@@ -2,11 +2,13 @@ import contextlib
 import os
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import hypothesis
 import pytest
 import structlog
 
+from monster.cli.app import run
 from monster.slurm.queue.costs import Costs
 from monster.store.embedded import embedded_server
 from tests import labs
@@ -28,6 +30,31 @@ def clean_environment(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "share"))
     yield
     structlog.reset_defaults()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def full_polls():
+    """On a busy machine, the simulator's queue would look slow enough to be fetched by id."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("monster.slurm.queue.costs.SMALL_QUEUE_RECORDS", 5000)
+        yield
+
+
+class Done(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs `monster` in this process."""
+
+    def call(*arguments):
+        capsys.readouterr()
+        return Done(run([str(each) for each in arguments]), *capsys.readouterr())
+
+    return call
 
 
 @pytest.fixture(scope="session")

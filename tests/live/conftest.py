@@ -2,10 +2,7 @@
 
 import pytest
 
-from tests.cli.conftest import command
 from tests.labs import SLURM_RELEASES, SlurmLab
-
-__all__ = ["command"]
 
 
 @pytest.fixture(scope="package", params=SLURM_RELEASES)

@@ -1,10 +1,9 @@
 import pytest
 
-from tests.cli.conftest import command
 from tests.faults.conftest import breakable, server, start_collector
 from tests.metrics.scraping import Metrics, kept
 
-__all__ = ["breakable", "command", "server", "start_collector"]
+__all__ = ["breakable", "server", "start_collector"]
 
 
 @pytest.fixture

@@ -83,7 +83,7 @@ def export(
 
 def _new_folder(output: Path | None) -> Path:
     if not importlib.util.find_spec("pyarrow"):
-        raise SettingsError("Parquet needs pyarrow: install monster with its extra, monster-hpc[parquet]")
+        raise SettingsError(f"Parquet needs pyarrow: run '{sys.executable} -m pip install pyarrow'")
     if output is None or str(output) == "-":
         raise SettingsError("Parquet goes to a folder: name one with --output")
     if output.exists() and (not output.is_dir() or any(output.glob("*"))):
