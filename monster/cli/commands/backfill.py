@@ -6,7 +6,7 @@ from monster.cli.options import NO_OPTIONS, Options
 from monster.errors import MonsterError, SettingsError
 
 if TYPE_CHECKING:
-    from monster.settings import Settings
+    from monster.settings import Settings, SlurmSettings
 
 
 def backfill(*, since: str, options: Options = NO_OPTIONS) -> None:
@@ -31,19 +31,20 @@ def backfill(*, since: str, options: Options = NO_OPTIONS) -> None:
     if first >= now:
         raise SettingsError(f"--since {since} is in the future")
     for each in settings.each_cluster():
-        accounting, cluster = Accounting(each.slurm), each.cluster or _name_in_slurm(each)
+        cluster, slurm = (each.cluster, each.slurm) if each.cluster else _ask_slurm(each)
         with open_session(each, create=True) as session, progress_bar() as bar:
             task = bar.add_task("Loading", total=now - first)
 
             def reached(time: int) -> None:
                 bar.update(task, completed=time - first)  # noqa: B023
 
-            counts = slurmdbd.backfill(accounting, session, cluster, first, now, reached)
+            counts = slurmdbd.backfill(Accounting(slurm), session, cluster, first, now, reached)
             make_ready(session, cluster, counts.total())
         print(f"{cluster}: {counts['added']:,} runs added, {counts['changed']:,} changed.")
 
 
-def _name_in_slurm(settings: "Settings") -> str:
+def _ask_slurm(settings: "Settings") -> tuple[str, "SlurmSettings"]:
+    """The cluster's name, and the settings with the API version that was found on the way."""
     from monster.collect.poller import Poller
     from monster.store.writer import UNNAMED
 
@@ -54,4 +55,4 @@ def _name_in_slurm(settings: "Settings") -> str:
     # Before v0.0.40, only jobs carry the name.
     if not (cluster := snapshot.cluster or poller.poll().cluster):
         raise SettingsError(UNNAMED)
-    return cluster
+    return cluster, settings.slurm.model_copy(update={"api_version": snapshot.api_version})

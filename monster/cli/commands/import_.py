@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -51,6 +52,8 @@ def import_(
         raise SettingsError("give either a file to import or --undo: see 'monster import --help'")
     if file is None:
         return _undo(settings)
+    # At the default of 5 ms, the server idles while its replies wait for the thread that reads the file.
+    sys.setswitchinterval(0.0005)
     source = AccountingFile(file, columns, delimiter, timezone)
     with contextlib.closing(source.rows(need_identity=True)) as rows:
         # A file that is refused makes no database.
