@@ -13,15 +13,12 @@ from monster.demo.cluster import Cluster
 from monster.demo.server import serve
 from monster.store.spool import Spool
 from tests import labs
-from tests.cli.conftest import command
 from tests.demo.scenarios import START
 from tests.faults.conftest import collector_backends, eventually, minutes
 from tests.faults.driven import FULL_REPLIES, NO_DATABASE, Driven, small_cluster
 from tests.harness import Db
 from tests.replay import T0, job, node
 from tests.simulated import collecting, stored_history
-
-__all__ = ["command"]
 
 
 def test_an_outage_with_a_restart_in_it_loses_nothing(server, db, tmp_path):
