@@ -225,22 +225,22 @@ CREATE TABLE jobs (
     het_job_offset integer,
     node_count integer,
     cpus integer,
-    gpus integer NOT NULL,
-    shards integer NOT NULL,
+    gpus integer,
+    shards integer,
     requested_cpus integer,
-    requested_gpus integer NOT NULL,
+    requested_gpus integer,
     tasks integer,
     tasks_per_node integer,
     cpus_per_task integer,
     memory_per_node_mib integer,
     memory_per_cpu_mib integer,
     time_limit_minutes integer,
-    restarts integer NOT NULL,
+    restarts integer,
     exit_code integer,
     exit_signal integer,
     derived_exit_code integer,
     batch boolean,
-    exclusive boolean NOT NULL,
+    exclusive boolean,
     estimated boolean NOT NULL,
     polled boolean NOT NULL,
     accounted boolean NOT NULL DEFAULT false,
@@ -290,8 +290,8 @@ CREATE TABLE allocations_open (
     node_id integer NOT NULL,
     cpus integer,
     memory_mib integer,
-    gpus integer NOT NULL,
-    shards integer NOT NULL,
+    gpus integer,
+    shards integer,
     suspended boolean NOT NULL,
     estimated boolean NOT NULL,
     accounted boolean NOT NULL,
@@ -333,6 +333,8 @@ CREATE TABLE imports (
     file text NOT NULL,
     added bigint NOT NULL DEFAULT 0,
     changed bigint NOT NULL DEFAULT 0,
+    -- How far the file's times were last found to be ahead of Slurm's own.
+    offset_seconds integer,
     PRIMARY KEY (cluster_id, import_id)
 );
 
@@ -399,7 +401,41 @@ CREATE TABLE queue_totals (
 );
 CREATE INDEX ON queue_totals (time);
 
--- Hourly rollups, in resource-seconds. Their columns are those of the functions in views/2_rollups.sql.
+-- What sdiag and sshare say.
+
+CREATE TABLE diagnostics (
+    time timestamptz NOT NULL,
+    slurm_time timestamptz NOT NULL,
+    counting_since timestamptz NOT NULL,
+    jobs_started bigint NOT NULL,
+    threads bigint,
+    agent_queue bigint,
+    dbd_queue bigint,
+    last_cycle_microseconds bigint,
+    mean_cycle_microseconds bigint,
+    cycles_per_minute bigint,
+    last_backfill_microseconds bigint,
+    mean_backfill_microseconds bigint,
+    mean_backfill_depth bigint,
+    backfilled_since_start bigint,
+    backfilled_since_reset bigint,
+    backfilled_components bigint,
+    cluster_id integer NOT NULL
+);
+CREATE INDEX ON diagnostics (time);
+
+CREATE TABLE fair_shares (
+    time timestamptz NOT NULL,
+    normalized_shares double precision,
+    effective_usage double precision,
+    factor double precision,
+    cluster_id integer NOT NULL,
+    account text NOT NULL,
+    parent text
+);
+CREATE INDEX ON fair_shares (time);
+
+-- Hourly rollups, in resource-seconds. Their columns are those of the functions in views/15_base_rollups.sql.
 
 CREATE TABLE hourly_coverage (
     cluster_id integer NOT NULL,
@@ -450,8 +486,51 @@ CREATE TABLE hourly_usage (
     user_name text,
     gpu_model text,
     cpus double precision NOT NULL,
-    memory_mib double precision NOT NULL,
-    gpus double precision NOT NULL,
+    memory_mib double precision,
+    gpus double precision,
     billing double precision
 );
 CREATE INDEX ON hourly_usage (cluster_id, hour);
+
+-- Percentiles do not add up, so each run's waits are kept, in seconds, under the hour in which it started.
+CREATE TABLE hourly_starts (
+    cluster_id integer NOT NULL,
+    hour timestamptz NOT NULL,
+    partition text,
+    up_to_cpus bigint,
+    submit_waits integer[] NOT NULL,
+    eligible_waits integer[]
+);
+CREATE INDEX ON hourly_starts (cluster_id, hour);
+
+-- Whole runs, in resource-seconds, under the hour in which they ended.
+CREATE TABLE hourly_ends (
+    cluster_id integer NOT NULL,
+    hour timestamptz NOT NULL,
+    partition text,
+    account text,
+    user_name text,
+    state text NOT NULL,
+    runs bigint NOT NULL,
+    cpus double precision,
+    gpus double precision,
+    measured_cpus double precision,
+    unused_cpus double precision,
+    measured_memory_mib double precision,
+    unused_memory_mib double precision,
+    measured_gpus double precision,
+    unused_gpus double precision,
+    unused_limit_cpus double precision,
+    energy_joules double precision,
+    billing double precision
+);
+CREATE INDEX ON hourly_ends (cluster_id, hour);
+
+-- With these, what overlaps a period is found without reading all that ended after it.
+-- Each is of rare rows, so that it costs a poll next to nothing.
+
+CREATE INDEX ON allocations_closed (end_time, start_time) WHERE end_time - start_time > interval '24 hours';
+CREATE INDEX ON jobs (end_time, submit_time) WHERE end_time - submit_time > interval '24 hours';
+CREATE INDEX ON jobs (end_time, submit_time) WHERE array_max_running > 0;
+CREATE INDEX ON node_capacities_closed (end_time, start_time)
+    WHERE spare_class IN ('down', 'maintenance', 'powered_down');
