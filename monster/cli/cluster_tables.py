@@ -1,7 +1,6 @@
 """How `monster nodes`, `util` and `partitions` look."""
 
 from collections.abc import Callable
-from datetime import tzinfo
 from typing import Any
 
 from monster.cli import cells
@@ -40,15 +39,19 @@ REASON_COSTS = (
 )
 
 
-def outages(zone: tzinfo) -> tuple[Column, ...]:
-    return (
+def print_outages(output: Output, rows: Rows) -> None:
+    columns = (
         cells.name("Node", "node"),
         cells.state(),
-        cells.time("Since", "since", zone, 1),
+        cells.time("Since", "since", output.zone, 1),
         cells.duration("For", "seconds", 3),
         cells.name("Set by", "reason_user", 2),
         cells.text("Reason", "reason"),
     )
+    if output.for_people and not rows.rows:
+        print("No node is out of service.")
+    else:
+        output.rows(rows, columns)
 
 
 def _models(row: Row) -> str:

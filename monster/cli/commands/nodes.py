@@ -48,13 +48,13 @@ def nodes(
             names = [node.name for node, _ in members] if wanted else None
             costs = status.reason_costs(history.time_in_states(names, period))
         if output.for_people:
-            output.rows(status.outage_rows(moment, members), tables.outages(output.zone))
+            tables.print_outages(output, status.outage_rows(moment, members))
         output.rows(costs, tables.REASON_COSTS, f"Cost of each reason since {output.show(period.since)}")
         return output.finish()
     moment = sources.read_moment(settings, options.moment(at), output, jobs=exact)
     members = moment.members(wanted, exact=exact)
     if out_of_service:
-        output.rows(status.outage_rows(moment, members), tables.outages(output.zone))
+        tables.print_outages(output, status.outage_rows(moment, members))
         if output.for_people:
             output.section("Cost so far", status.present_costs(moment, members), tables.REASON_COSTS)
     else:
