@@ -1,7 +1,10 @@
 """A file of accounting that the user names: its rows, a progress bar, and word of its bad lines."""
 
 import contextlib
+import os
+import shutil
 import sys
+import tempfile
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,15 +29,15 @@ class AccountingFile:
     good: int = 0
     bad: int = 0
 
-    def rows(self, *, need_identity: bool) -> Generator[Accounted, None, None]:
+    def rows(self, *, to_store: bool) -> Generator[Accounted, None, None]:
         try:
-            with self._opened() as stream:
+            with self._opened(whole=to_store) as stream:
                 for row in read_accounting(
                     stream,
                     zone=parse_zone(self.timezone),
                     columns=self.columns.split(",") if self.columns else None,
                     delimiter=self.delimiter,
-                    need_identity=need_identity,
+                    need_identity=to_store,
                 ):
                     if not isinstance(row, BadLine):
                         self.good += 1
@@ -53,10 +56,21 @@ class AccountingFile:
             )
 
     @contextlib.contextmanager
-    def _opened(self) -> Iterator[BinaryIO]:
-        if str(self.path) == "-":
-            yield sys.stdin.buffer
-            return
-        with self.path.open("rb") as stream, progress_bar() as bar:
-            size = self.path.stat().st_size
-            yield stream if bar.disable or not size else bar.wrap_file(stream, size, description="Reading")
+    def _opened(self, *, whole: bool) -> Iterator[BinaryIO]:
+        """With `whole`, a pipe is read to its end first, so that no transaction waits for a slow sacct."""
+        with contextlib.ExitStack() as stack:
+            is_stdin = str(self.path) == "-"
+            stream = sys.stdin.buffer if is_stdin else stack.enter_context(self.path.open("rb"))
+            if whole and not stream.seekable():
+                pipe, stream = stream, stack.enter_context(tempfile.TemporaryFile())
+                try:
+                    shutil.copyfileobj(pipe, stream)
+                    stream.seek(0)
+                except OSError as error:
+                    raise MonsterError(
+                        f"cannot keep the input in {tempfile.gettempdir()}: {error.strerror}. "
+                        "Set TMPDIR, or save it to a file."
+                    ) from None
+            bar = stack.enter_context(progress_bar())
+            size = 0 if bar.disable else os.fstat(stream.fileno()).st_size
+            yield bar.wrap_file(stream, size, description="Reading") if size else stream

@@ -50,7 +50,9 @@ def read_moment(settings: Settings, at: str | None, output: Output, *, jobs: boo
             with open_history(settings, output.zone) as history:
                 return stored_moment(history, settings, at, output)
         except DatabaseError as error:
-            raise DatabaseError(f"{error}{'' if at else ' To ask Slurm itself, give --slurm-url.'}") from None
+            if at:
+                raise
+            raise DatabaseError(f"{str(error).rstrip('.')}. To ask Slurm itself, give --slurm-url.") from None
     from monster.status.live import live_moment
 
     first, *others = clusters = settings.each_cluster()

@@ -68,8 +68,14 @@ def batches(rows: Iterable[Accounted]) -> Iterator[list[Segment]]:
         log.warning("clamped values that do not fit INT4", count=len(clamped), first=clamped[:3])
 
 
-def make_ready(session: Session, cluster: str, runs: int) -> None:
-    """After so many runs were written or deleted, so that the first query is as fast as any."""
+def make_ready(session: Session, cluster: str, counts: Counter[str]) -> None:
+    """After runs were written or deleted, so that the first query is as fast as any."""
+    if counts["frozen"]:
+        log.warning(
+            "retention has frozen the hours before clusters.pruned_until, so usage leaves out what these "
+            "runs held then. Load the past before setting database.retention_days",
+            runs=counts["frozen"],
+        )
     tidy(session, cluster, math.inf)
     with session.transaction() as bulk:
-        imports.analyze(bulk, runs)
+        imports.analyze(bulk, counts["added"] + counts["changed"])

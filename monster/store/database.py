@@ -93,7 +93,9 @@ def database_errors() -> Iterator[None]:
         raise DatabaseError(f"the database refused: {_one_line(error)}.") from error
 
 
-def one_row(connection: Connection, query: sql.SQL, parameters: Params | None = None) -> tuple[Any, ...]:
+def one_row(
+    connection: Connection, query: sql.SQL | sql.Composed, parameters: Params | None = None
+) -> tuple[Any, ...]:
     (row,) = connection.execute(query, parameters, binary=True).fetchall()
     return row
 

@@ -6,9 +6,11 @@ from msgspec.structs import astuple, replace
 
 from monster.records import VANISHED, Job, Run, Snapshot, Wait
 from monster.slurm.states import FINAL_JOB_STATES
+from monster.store.accounting.changes import RUN_TABLES
+from monster.store.accounting.chosen import CHOSEN, chosen_runs, delete_runs
 from monster.store.accounting.zones import redate
 from monster.store.allocation_history import AllocationHistory
-from monster.store.bulk import Bulk, table_name
+from monster.store.bulk import Bulk
 from monster.store.intervals import Intervals, Moment
 from monster.store.node_history import NodeIds
 from monster.store.statements import column_list, statements
@@ -116,24 +118,13 @@ class JobHistory:
         return min(filter(None, [self._allocations.flush(), *ends]), default=None)
 
     def _supersede_accounting(self) -> None:
-        connection, cluster = self._bulk.connection, {"cluster_id": self._cluster_id}
+        bulk, cluster_id = self._bulk, self._cluster_id
         if self._first_polled:
-            seen = dict(
-                zip(
-                    ("job_ids", "submit_times", "node_ids"),
-                    map(list, zip(*self._first_polled, strict=True)),
-                    strict=True,
-                )
-            )
-            connection.execute(WRITER["drop_accounted_allocations"], seen | cluster)
-        if self._fragments:
-            runs = dict(
-                zip(("job_ids", "submit_times"), map(list, zip(*self._fragments, strict=True)), strict=True)
-            )
-            for table in ("jobs", "steps", "allocations_closed"):
-                connection.execute(
-                    statements("accounting")["delete_runs"].format(table=table_name(table)), runs | cluster
-                )
+            seen = chosen_runs(bulk, cluster_id, [(job_id, time) for job_id, time, _ in self._first_polled])
+            seen["node_ids"] = [node_id for *_, node_id in self._first_polled]
+            drop = WRITER["drop_accounted_allocations"].format(narrowed=CHOSEN["between_ends"])
+            bulk.connection.execute(drop, seen)
+        delete_runs(bulk, cluster_id, RUN_TABLES, self._fragments)
         self._first_polled, self._fragments = [], []
 
     def _stored(self, job_ids: Sequence[int]) -> dict[tuple[int, int], Run]:

@@ -6,6 +6,9 @@ from typing import Any
 
 import psycopg
 from psycopg import pq
+from psycopg.abc import Buffer
+from psycopg.adapt import Loader
+from psycopg.types.datetime import DateLoader, TimestampLoader, TimestamptzLoader
 
 from monster.errors import DatabaseError, SettingsError
 from monster.store import timescale
@@ -43,7 +46,25 @@ def run_query(connection: Connection, query: str) -> tuple[list[str], Iterator[t
     if not result.nfields:
         raise DatabaseError("this is not a query, and 'monster sql' is read-only: give a SELECT")
     columns = [(result.fname(i) or b"").decode() for i in range(result.nfields)]
+    for kind, loader in (
+        ("timestamptz", TimestamptzLoader),
+        ("timestamp", TimestampLoader),
+        ("date", DateLoader),
+    ):
+        connection.adapters.register_loader(kind, _or_text(loader))
     return columns, connection.cursor().stream(statement, size=1000)
+
+
+def _or_text(loader: type[Loader]) -> type[Loader]:
+    """Python has no time for 'infinity', nor for years before 1 or after 9999."""
+
+    def load(self: Loader, data: Buffer) -> Any:
+        try:
+            return loader.load(self, data)
+        except psycopg.DataError:
+            return bytes(data).decode()
+
+    return type(loader.__name__, (loader,), {"load": load})
 
 
 def describe_server(connection: Connection) -> str:

@@ -90,8 +90,8 @@ def _prune(bulk: Bulk, progress: _Progress, days: int) -> bool:
         return False
     advance = ROLLUPS["advance"].format(column=sql.Identifier("pruned"))
     connection.execute(advance, {"cluster_id": cluster_id, "until": frozen})
-    everywhere = bulk.rows(ROLLUPS["pruned_everywhere"])[0][0]
-    timescale.prepare_to_prune(connection, everywhere and everywhere - _OVERLAP)
+    if everywhere := bulk.rows(ROLLUPS["pruned_everywhere"])[0][0]:
+        timescale.drop_chunks(connection, everywhere - _OVERLAP)
     span = {"cluster_id": cluster_id, "until": frozen - _OVERLAP}
     for name, column in _DETAIL.items():
         connection.execute(

@@ -47,6 +47,7 @@ def adapt(connection: Connection) -> None:
     licence, schema, _ = one_row(connection, TIMESCALE["state"])
     if schema is None:
         return
+    connection.execute(TIMESCALE["allow_large_deletes"])
     compressed: dict[str, bool] = dict(connection.execute(TIMESCALE["hypertables"]).fetchall())
     extension = sql.SQL(schema)
     for name, table in HYPERTABLES.items():
@@ -78,14 +79,12 @@ def advice(connection: Connection) -> str | None:
     return None
 
 
-def prepare_to_prune(connection: Connection, before: int | None) -> None:
-    """Drops the chunks that are older than `before`, which is far cheaper than deleting their rows."""
+def drop_chunks(connection: Connection, before: int) -> None:
+    """Far cheaper than deleting their rows."""
     _, schema, _ = one_row(connection, TIMESCALE["state"])
-    if schema is not None:
-        connection.execute(TIMESCALE["allow_large_deletes"])
-        for name, _ in connection.execute(TIMESCALE["hypertables"]).fetchall() if before else ():
-            drop = TIMESCALE["drop_chunks"].format(extension=sql.SQL(schema))
-            connection.execute(drop, [f"monster_data.{name}", before])
+    for name, _ in connection.execute(TIMESCALE["hypertables"]).fetchall() if schema else ():
+        drop = TIMESCALE["drop_chunks"].format(extension=sql.SQL(schema))
+        connection.execute(drop, [f"monster_data.{name}", before])
 
 
 def _layout(table: Hypertable) -> dict[str, sql.Literal]:

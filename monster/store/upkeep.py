@@ -5,8 +5,7 @@ from collections.abc import Callable
 from psycopg import sql
 
 from monster.errors import DatabaseError
-from monster.store import timescale
-from monster.store.bulk import BULK, table_name
+from monster.store.bulk import BULK, Bulk, table_name
 from monster.store.database import Connection, one_row
 from monster.store.series import BLOCK
 from monster.store.session import Session
@@ -22,11 +21,12 @@ def cluster_names(connection: Connection) -> list[str]:
 def drop_cluster(session: Session, name: str) -> None:
     with session.transaction() as bulk:
         for cluster_id, *_ in bulk.rows(statements("writer")["lock_cluster"], name):
-            timescale.prepare_to_prune(bulk.connection, None)
-            for table, _ in bulk.rows(UPKEEP["cluster_tables"]):
-                bulk.connection.execute(
-                    UPKEEP["delete_cluster_rows"].format(table=table_name(table)), [cluster_id]
-                )
+            delete_cluster(bulk, cluster_id)
+
+
+def delete_cluster(bulk: Bulk, cluster_id: int) -> None:
+    for table, _ in bulk.rows(UPKEEP["cluster_tables"]):
+        bulk.connection.execute(UPKEEP["delete_cluster_rows"].format(table=table_name(table)), [cluster_id])
 
 
 def copy_clusters(source: Connection, target: Session, copied: Callable[[str, int], None]) -> None:

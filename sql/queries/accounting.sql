@@ -20,20 +20,8 @@ WHERE t.job_id = ANY(%(job_ids)s::bigint[]) AND %(import_id)s IS DISTINCT FROM (
     SELECT import_id FROM monster_data.jobs j
     WHERE (j.job_id, j.cluster_id, j.submit_time) = (t.job_id, t.cluster_id, t.submit_time))
 
--- name: delete_runs
-DELETE FROM {table}
-WHERE cluster_id = %(cluster_id)s AND job_id = ANY(%(job_ids)s::bigint[])
-  -- IS TRUE makes this a look-up in a hash table, whatever the statistics say.
-  AND ((job_id, submit_time) IN (
-      SELECT id, to_timestamp(time) FROM unnest(%(job_ids)s::bigint[], %(submit_times)s::bigint[]) AS given (id, time)
-  )) IS TRUE
-
 -- name: confirm_runs
-UPDATE {table} SET import_id = NULL
-WHERE cluster_id = %(cluster_id)s AND job_id = ANY(%(job_ids)s::bigint[]) AND import_id IS NOT NULL
-  AND ((job_id, submit_time) IN (
-      SELECT id, to_timestamp(time) FROM unnest(%(job_ids)s::bigint[], %(submit_times)s::bigint[]) AS given (id, time)
-  )) IS TRUE
+UPDATE {table} SET import_id = NULL WHERE import_id IS NOT NULL AND {chosen}
 
 -- name: end_waits
 WITH ended AS (
@@ -82,11 +70,26 @@ WHERE cluster_id = %(cluster_id)s AND import_id = %(import_id)s AND import_id IS
     SELECT import_id FROM monster_data.jobs j
     WHERE (j.job_id, j.cluster_id, j.submit_time) = (u.job_id, u.cluster_id, u.now_submit_time))
 
+-- name: imported_ends
+SELECT min(a.end_time), max(a.end_time)
+FROM monster_data.allocations_closed a JOIN monster_data.jobs USING (job_id, cluster_id, submit_time)
+WHERE cluster_id = %(cluster_id)s AND import_id = %(import_id)s
+
 -- name: delete_imported
 DELETE FROM {table} t
 WHERE cluster_id = %(cluster_id)s AND %(import_id)s = (
     SELECT import_id FROM monster_data.jobs j
     WHERE (j.job_id, j.cluster_id, j.submit_time) = (t.job_id, t.cluster_id, t.submit_time))
+  {narrowed}
+
+-- name: is_empty
+SELECT NOT EXISTS (SELECT FROM monster_data.polls WHERE cluster_id = %(cluster_id)s)
+   AND NOT EXISTS (SELECT FROM monster_data.jobs WHERE cluster_id = %(cluster_id)s)
+   AND NOT EXISTS (SELECT FROM monster_data.imports WHERE cluster_id = %(cluster_id)s)
+   AND (SELECT pruned IS NULL FROM monster_data.clusters WHERE cluster_id = %(cluster_id)s)
+
+-- name: pruned
+SELECT pruned FROM monster_data.clusters WHERE cluster_id = %s
 
 -- name: restore
 INSERT INTO {table}

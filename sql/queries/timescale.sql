@@ -27,7 +27,8 @@ ALTER TABLE {table} SET (
 SELECT {extension}.add_compression_policy(%(table)s::regclass, interval '1 day', if_not_exists => true)
 
 -- name: allow_large_deletes
-SELECT set_config(name, '0', true) FROM pg_settings WHERE name = 'timescaledb.max_tuples_decompressed_per_dml_transaction'
+-- For the session. Past this limit, a poll that mends compressed rows would fail at every try.
+SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'timescaledb.max_tuples_decompressed_per_dml_transaction'
 
 -- name: drop_chunks
 SELECT {extension}.drop_chunks(%s::regclass, older_than => to_timestamp(%s))

@@ -20,6 +20,7 @@ WITH moved AS (
 ), taken AS (
     DELETE FROM monster_data.allocations_closed a USING moved
     WHERE job_id = ANY(%(job_ids)s::bigint[]) AND (job_id, cluster_id, submit_time) = (id, %(cluster_id)s, was)
+      {narrowed}
     RETURNING a.*, shift
 ), put AS (
     INSERT INTO monster_data.allocations_closed (submit_time, start_time, end_time, {kept})

@@ -28,12 +28,14 @@ FROM monster_data.samples s
 JOIN monster_data.nodes n USING (cluster_id, sample_block)
 WHERE s.listed & (1::bigint << (n.node_id % 64)) <> 0;
 
+-- The table's columns come last: a view can be replaced only by one that adds columns at its end.
 CREATE OR REPLACE VIEW monster_data.runs AS
-SELECT j.*, coalesce(l.priority, j.priority) AS last_priority,
+SELECT coalesce(l.priority, j.priority) AS last_priority,
        CASE WHEN j.suspended_seconds IS NULL AND j.suspend_time IS NOT NULL
             THEN j.seconds_before_suspend + date_part('epoch', j.end_time - j.suspend_time)
             ELSE date_part('epoch', j.end_time - j.start_time) - coalesce(j.suspended_seconds, 0)
-       END AS elapsed_seconds
+       END AS elapsed_seconds,
+       j.*
 FROM monster_data.jobs j
 LEFT JOIN monster_data.listed_jobs l USING (job_id, cluster_id, submit_time);
 

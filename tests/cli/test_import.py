@@ -1,6 +1,11 @@
+import contextlib
 import gzip
+import os
+import threading
 
 import pytest
+
+from monster.cli.accounting_file import AccountingFile
 
 HEADER = "JobID|JobIDRaw|JobName|State|Submit|Start|End|NCPUS|NodeList|Cluster\n"
 
@@ -28,6 +33,11 @@ def test_twice_and_undone(db, run, command):
     assert db.value("SELECT sum(cpu_hours) FROM hourly_usage") == 2 * 4 * 2
     assert command("import", "--undo", "--database-url", db.url).status == 0
     assert db.row("SELECT (SELECT count(*) FROM jobs), (SELECT count(*) FROM hourly_usage)") == (0, 0)
+
+
+def test_nothing_to_undo(db, slurm, rig, command):
+    slurm.show()
+    rig.poll(1_800_000_000)
     assert "no import" in command("import", "--undo", "--database-url", db.url).err
 
 
@@ -85,3 +95,27 @@ def test_a_large_file_is_rolled_up_and_analysed(db, run, monkeypatch, order):
     for table in ("hourly_usage", "hourly_ends"):
         assert db.value(f"SELECT sum(cpus) / 3600 FROM monster_data.{table}") == 100 * 4 * 50
     assert db.value("SELECT reltuples FROM pg_class WHERE oid = 'monster_data.jobs'::regclass") == 100
+
+
+def test_undoing_all_of_a_cluster_removes_it(db, run, command):
+    run(HEADER + line(1))
+    run(HEADER + line(1, "slip"))
+    assert command("import", "--undo", "--cluster", "slip", "--database-url", db.url).status == 0
+    assert db.column("SELECT cluster FROM clusters") == ["lab"]
+
+
+def test_runs_in_frozen_hours_are_pointed_out(db, run):
+    assert "frozen" not in run(HEADER + line(1)).err
+    db.rows("UPDATE monster_data.clusters SET pruned = '2026-05-01 02:00Z'")
+    done = run(HEADER + line(2) + line(3, start="2026-05-01T11:30:00"))
+    assert ("frozen" in done.err, "runs=1" in done.err) == (True, True)
+
+
+def test_a_pipe_is_read_whole_before_anything_is_stored(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    sacct = threading.Thread(target=pipe.write_text, args=[HEADER + "".join(map(line, range(1, 50_000)))])
+    sacct.start()
+    with contextlib.closing(AccountingFile(pipe, None, None, "UTC").rows(to_store=True)) as rows:
+        assert next(rows).run.job_id == 1
+        sacct.join(10)
+        assert not sacct.is_alive()

@@ -88,3 +88,11 @@ def test_the_demo_and_what_it_suggests(tmp_path, monkeypatch, db):
             assert len(monster(*reader, line.split('"')[1]).stdout.splitlines()) > 3
     assert " 61\n" in monster(*reader, input="SELECT count(*) FROM polls WHERE ok;").stdout
     assert db.value("SELECT to_regnamespace('monster')") is None
+
+
+def test_times_that_python_has_not_stay_text(command, db, slurm, rig):
+    slurm.show()
+    rig.poll(1_800_000_000)
+    query = "SELECT 'infinity'::timestamptz AS a, '-infinity'::date AS b, '2027-01-02'::timestamp AS c"
+    done = command("sql", query, "--format", "csv", "--database-url", db.url)
+    assert done.out == "a,b,c\ninfinity,'-infinity,2027-01-02 00:00:00\n"

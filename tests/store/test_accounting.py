@@ -12,6 +12,7 @@ from monster.store.rollups import tidy
 from monster.store.upkeep import drop_cluster
 from tests.labs import on_both_servers
 from tests.replay import T0, job, pending
+from tests.store.test_rollups import compress
 from tests.store.test_runs import done, held, runs
 
 STEPS = (
@@ -326,3 +327,25 @@ def test_a_job_that_repeats_on_the_hour_is_no_wrong_zone(db, load, monkeypatch):
     hourly = [early(job_id, by=3600 * hours) for hours in range(40, 0, -1) for job_id in (1, 2)]
     assert load(*hourly, file="file") == {"added": 80}
     assert load(*hourly, file="again") == {}
+
+
+@pytest.mark.parametrize("db", ["community"], indirect=True)
+def test_mending_recent_runs_leaves_the_compressed_past_alone(db, load, see, rig):
+    long_ago = -90 * 86_400
+    load(*(row(100 + n, submit=long_ago, start=long_ago, end=long_ago + 60) for n in range(50)))
+    compress(db)
+    load(row(1, "RUNNING", end=None), row(2), file="recent")
+    load(row(3, submit=3500, start=3550, end=3650), file="wrong zone")
+    see(0, job(1))
+    load(row(2, end=70), row(3))
+    with rig.writer.session.transaction() as bulk:
+        undo(bulk, "lab")
+    assert db.rows("SELECT job_id, source FROM allocations WHERE job_id < 100 ORDER BY 1") == [
+        (1, "polls"),
+        (2, "accounting"),
+        (3, "accounting"),
+    ]
+    chunks = "SELECT format('%I.%I', chunk_schema, chunk_name) FROM timescaledb_information.chunks"
+    (chunk,) = db.column(f"{chunks} WHERE is_compressed")
+    # Rows that are decompressed go back into the chunk's own heap.
+    assert db.value("SELECT pg_relation_size(%s)", chunk) == 0

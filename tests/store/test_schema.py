@@ -7,6 +7,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from monster.errors import DatabaseError
 from monster.store.database import Database
 from monster.store.session import Session
+from monster.store.statements import scripts
 from tests.harness import Db, Rig, monster
 from tests.labs import on_both_servers
 from tests.replay import T0, job
@@ -101,3 +102,16 @@ def test_a_poll_is_stored_whole_or_not_at_all(db, slurm, rig):
     db.rows("ALTER TABLE monster_data.allocations_open DROP CONSTRAINT trap")
     rig.poll(T0 + 120)
     assert db.rows("SELECT job_id, state FROM jobs ORDER BY 1") == [(1, "UNKNOWN"), (2, "RUNNING")]
+
+
+def test_a_later_release_can_add_a_column_to_any_table(db):
+    """Dropping a view to make it anew would take users' own views and grants with it."""
+    migrate(db)
+    # The rollups' tables have the shape of the functions that fill them, and change with those.
+    tables = "SELECT tablename FROM pg_tables WHERE schemaname = 'monster_data' AND tablename !~ '^hourly_'"
+    with psycopg.connect(db.url) as connection:
+        for table in db.column(tables):
+            connection.execute(f"ALTER TABLE monster_data.{table} ADD added_to_{table.split('_')[0]} text")
+        for script in scripts("views").values():
+            connection.execute(script)
+    assert db.rows("SELECT added_to_jobs FROM monster_data.runs") == []

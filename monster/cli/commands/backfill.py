@@ -39,7 +39,7 @@ def backfill(*, since: str, options: Options = NO_OPTIONS) -> None:
                 bar.update(task, completed=time - first)  # noqa: B023
 
             counts = slurmdbd.backfill(Accounting(slurm), session, cluster, first, now, reached)
-            make_ready(session, cluster, counts.total())
+            make_ready(session, cluster, counts)
         print(f"{cluster}: {counts['added']:,} runs added, {counts['changed']:,} changed.")
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -55,14 +56,14 @@ def import_(
     # At the default of 5 ms, the server idles while its replies wait for the thread that reads the file.
     sys.setswitchinterval(0.0005)
     source = AccountingFile(file, columns, delimiter, timezone)
-    with contextlib.closing(source.rows(need_identity=True)) as rows:
+    with contextlib.closing(source.rows(to_store=True)) as rows:
         # A file that is refused makes no database.
         if first := next(rows, None):
             with open_session(settings, create=True) as session:
                 cluster = settings.cluster or first.cluster or _only_cluster(session)
                 checked = _of_one_cluster(itertools.chain([first], rows), file)
                 counts = load(session, cluster, checked, file=file.name)
-                make_ready(session, cluster, counts.total())
+                make_ready(session, cluster, counts)
     if first:
         added, changed = counts["added"], counts["changed"]
         print(f"Read {source.good:,} runs of {cluster}: {added:,} added, {changed:,} changed.")
@@ -103,5 +104,5 @@ def _undo(settings: "Settings") -> None:
         with session.transaction() as bulk:
             cluster = choose_cluster(bulk.connection, settings.cluster)
             file, runs = undo(bulk, cluster)
-        make_ready(session, cluster, runs)
+        make_ready(session, cluster, Counter(changed=runs))
     print(f"Undid the import of {file!r}: {runs:,} runs of {cluster}.")

@@ -36,13 +36,16 @@ def nodes(
     if since is not None:
         if not out_of_service:
             raise SettingsError("--from goes with --out-of-service: for the nodes at a moment, give --at")
-        from monster.cli.period import note_gaps, read_period
+        from monster.cli.period import note_gaps, read_ends
+        from monster.status.history import Period
 
         with sources.open_history(settings, output.zone) as history:
             moment = sources.stored_moment(history, settings, options.moment(at), output)
             members = moment.members(wanted, exact=True)
-            period = read_period(history, output.zone, None, since, f"@{moment.snapshot.time}")
-            assert period
+            start, _ = read_ends(history, output.zone, since, None)
+            if start is None or start >= moment.time:
+                raise SettingsError(f"--from must be before that poll, of {output.show(moment.time)}")
+            period = Period(start, moment.time)
             history.require_kept(period.since)
             note_gaps(history, period)
             names = [node.name for node, _ in members] if wanted else None

@@ -71,7 +71,7 @@ def tasks(
     if not source:
         found = _from_database(wanted, user, options, demo=demo)
     else:
-        found = listing.Listing(_of_one_cluster(source.rows(need_identity=False), options.cluster), wanted)
+        found = listing.Listing(_of_one_cluster(source.rows(to_store=False), options.cluster), wanted)
     if summary:
         print_rows(summaries.COLUMNS, summaries.summarize(found), format)
     else:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from msgspec.structs import astuple
 
 from monster.records import Allocation, Run, Step, Usage
+from monster.store.accounting.chosen import CHOSEN, delete_runs
 from monster.store.accounting.dossier import Dossier
 from monster.store.bulk import Bulk, table_name
 from monster.store.statements import statements
@@ -49,8 +50,8 @@ class Changes:
             self._on_runs(
                 "keep_for_undo", RUN_TABLES, [pair for pair in replaced if pair[1].run.key not in final]
             )
-        self._on_runs("delete_runs", ["jobs", "steps"], replaced)
-        self._on_runs("delete_runs", ["allocations_closed", "allocations_open"], moved)
+        self._delete(["jobs", "steps"], replaced)
+        self._delete(["allocations_closed", "allocations_open"], moved)
         self._on_runs("end_waits", ["waits_open"], ended)
         written, holding = (self.added + [new for _, new in pairs] for pairs in (self.changed, reheld))
         self._insert_runs(written, final)
@@ -95,6 +96,9 @@ class Changes:
         self._bulk.copy("allocations_closed", columns, [row for row in rows if row[end] is not None])
         self._bulk.copy("allocations_open", columns, [row for row in rows if row[end] is None])
 
+    def _delete(self, tables: Sequence[str], pairs: Sequence[Pair]) -> None:
+        delete_runs(self._bulk, self._cluster_id, tables, [old.run.key for old, _ in pairs])
+
     def _on_runs(self, statement: str, tables: Sequence[str], pairs: Sequence[Pair]) -> None:
         parameters = {
             "cluster_id": self._cluster_id,
@@ -104,5 +108,7 @@ class Changes:
             "now_submit_times": [new.run.submit_time for _, new in pairs],
         }
         for table in tables if pairs else ():
-            query = ACCOUNTING[statement].format(table=table_name(table), name=table)
+            query = ACCOUNTING[statement].format(
+                table=table_name(table), name=table, chosen=CHOSEN["condition"]
+            )
             self._bulk.connection.execute(query, parameters)

@@ -1,18 +1,18 @@
 """The record of imported files, by which the latest one can be undone."""
 
 from monster.errors import MonsterError
-from monster.store import timescale
 from monster.store.accounting.changes import ACCOUNTING, RUN_TABLES
+from monster.store.accounting.chosen import narrowed
 from monster.store.accounting.ledger import Ledger
 from monster.store.bulk import Bulk, table_name
 from monster.store.database import one_row
 from monster.store.statements import statements
+from monster.store.upkeep import delete_cluster
 
 _FILLED = (*RUN_TABLES, "clusters", "nodes", "hourly_usage", "hourly_starts", "hourly_ends")
 
 
 def begin(bulk: Bulk, ledger: Ledger, file: str) -> None:
-    timescale.prepare_to_prune(bulk.connection, None)
     ledger.import_id = one_row(
         bulk.connection, ACCOUNTING["begin_import"], {"cluster_id": ledger.cluster_id, "file": file}
     )[0]
@@ -36,16 +36,18 @@ def undo(bulk: Bulk, cluster: str) -> tuple[str, int]:
         raise MonsterError(f"no import into {cluster} is left to undo")
     import_id, file = found[0]
     names = {"cluster_id": ledger.cluster_id, "import_id": import_id}
-    timescale.prepare_to_prune(connection, None)
     connection.execute(ACCOUNTING["reopen_before_undo"], names)
     connection.execute(ACCOUNTING["forget_what_moved_on"], names)
+    first, last = one_row(connection, ACCOUNTING["imported_ends"], names)
     for table in reversed(RUN_TABLES):
-        runs = connection.execute(
-            ACCOUNTING["delete_imported"].format(table=table_name(table)), names
-        ).rowcount
+        delete = ACCOUNTING["delete_imported"].format(table=table_name(table), narrowed=narrowed(table))
+        runs = connection.execute(delete, names | {"first_end": first, "last_end": last}).rowcount
     for table in RUN_TABLES:
         connection.execute(ACCOUNTING["restore"].format(table=table_name(table), name=table), names)
     connection.execute(ACCOUNTING["forget_import"], names)
+    # One that the import made, perhaps by a slip, would have every command ask for --cluster.
+    if one_row(connection, ACCOUNTING["is_empty"], names)[0]:
+        delete_cluster(bulk, ledger.cluster_id)
     return file, runs
 
 

@@ -25,8 +25,9 @@ class Ledger:
         self._bulk = bulk
         self.cluster_id = lock_cluster(bulk, cluster).cluster_id
         self.import_id: int | None = None
-        # How many runs were "added" and "changed".
+        # How many runs were "added" and "changed", and how many of those began in hours that are "frozen".
         self.counts: Counter[str] = Counter()
+        self._pruned = bulk.rows(ACCOUNTING["pruned"], self.cluster_id)[0][0]
         self._node_ids = NodeIds(bulk, self.cluster_id)
         self._node_ids[NO_NODE] = 0
 
@@ -52,6 +53,9 @@ class Ledger:
                 same for run in given if (same := stored.get(run.job_id, {}).get(run.submit_time))
             ]
         self.counts += Counter(added=len(changes.added), changed=len(changes.changed))
+        if pruned := self._pruned:
+            written = changes.added + [new for _, new in changes.changed]
+            self.counts += Counter(frozen=sum((each.run.start_time or pruned) < pruned for each in written))
         return changes
 
     def _in_one_zone(self, given: Sequence[Run]) -> Runs:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import structlog
 
 from monster.records import Allocation, Run
+from monster.store.accounting.chosen import CHOSEN, chosen_runs
 from monster.store.bulk import Bulk
 from monster.store.statements import column_list, statements
 
@@ -37,14 +38,11 @@ def redate(bulk: Bulk, cluster_id: int, given: Sequence[Run], stored: Iterable[R
     offsets = known | {_offset(*pair) for pair in twins if not any(map(_may_repeat, pair))}
     by_target = {new.key: (old, new) for old, new in twins if _offset(old, new) in offsets}
     pairs = {old.key: (old, new) for old, new in by_target.values()}.values()
-    moves = {
-        "cluster_id": cluster_id,
-        "job_ids": [old.job_id for old, _ in pairs],
-        "submit_times": [old.submit_time for old, _ in pairs],
-        "offsets": [_offset(*pair) for pair in pairs],
-    }
+    moves = chosen_runs(bulk, cluster_id, [old.key for old, _ in pairs])
+    moves["offsets"] = [_offset(*pair) for pair in pairs]
     kept = column_list(("cluster_id", "end_estimated", "job_id", "node_id", *Allocation.__struct_fields__))
-    found = bulk.connection.execute(_ZONES["redate"].format(kept=kept), moves).fetchall()
+    query = _ZONES["redate"].format(kept=kept, narrowed=CHOSEN["between_ends"])
+    found = bulk.connection.execute(query, moves).fetchall()
     for file, offset in found:
         if offset not in known:
             log.error(
