@@ -1,7 +1,9 @@
 """Hourly rollups, retention and compression."""
 
+import contextlib
 from collections import Counter
 
+import psycopg
 import pytest
 
 from monster.store.rollups import tidy
@@ -129,7 +131,10 @@ def test_retention_keeps_the_rollups_and_other_clusters(db, slurm, rig):
 def compress(db):
     if db.value("SELECT current_setting('timescaledb.license', true)") == "timescale":
         chunk = "format('%I.%I', chunk_schema, chunk_name)::regclass"
-        db.rows(f"SELECT compress_chunk({chunk}) FROM timescaledb_information.chunks")
+        for name in db.column(f"SELECT {chunk}::text FROM timescaledb_information.chunks"):
+            # The server's own policy may get there first.
+            with contextlib.suppress(psycopg.errors.DuplicateObject):
+                db.rows("SELECT compress_chunk(%s::regclass)", name)
 
 
 @pytest.mark.parametrize("db", ["community"], indirect=True)
