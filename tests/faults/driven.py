@@ -28,6 +28,8 @@ def small_cluster(seed):
 def hurry(poller, endpoint):
     """Gives one endpoint, or none, a short deadline. On a busy machine the others need their long one."""
     patient = poller._source._client
+    # The copy would keep the last replacement alive, and that the copy before it.
+    vars(patient).pop("get", None)
     hasty = copy.copy(patient)
     hasty._timeout = 0.2
     patient.get = lambda path: Client.get(hasty if path.endswith(f"/{endpoint}") else patient, path)

@@ -179,7 +179,7 @@ def test_chaos_costs_only_recorded_gaps(server, db, postgresql_url, tmp_path):
             assert any(gap.start - 60 <= epoch(lost.end_time) <= gap.stop for gap in gaps)
 
 
-def test_memory_and_open_files_stay_flat(server, tmp_path):
+def test_memory_and_open_files_stay_flat(server, tmp_path, record_property):
     polls, now = 10_000 if LONG else 240, START
     cluster = Cluster(3, start=START, nodes=12, jobs=40, record=False)
     with serve(cluster, clock=lambda: now) as slurm:
@@ -194,6 +194,7 @@ def test_memory_and_open_files_stay_flat(server, tmp_path):
                 )
         collector.kill()
     (early_mib, early_files), (late_mib, late_files) = readings
+    record_property("MiB and open files", readings)
     # The parsers' caches are bounded, but take some days to fill.
     assert late_mib < early_mib + 4
     assert late_files <= early_files + 2
