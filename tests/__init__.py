@@ -1,0 +1,5 @@
+import pytest
+
+pytest.register_assert_rewrite(
+    "tests.cli.commanding", "tests.metrics.scraping", "tests.scontrol", "tests.simulated"
+)

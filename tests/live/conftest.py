@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.faults.conftest import eventually
 from tests.labs import SLURM_RELEASES, SlurmLab
 
 
@@ -9,4 +10,6 @@ from tests.labs import SLURM_RELEASES, SlurmLab
 def lab(request):
     with SlurmLab(request.param) as running:
         running.do("workload")
+        # Until a task of it starts, an array is "1-19:3", of which `squeue -r` leaves out the last.
+        eventually(lambda: ":" not in running.run("squeue -a -h -o %K"))
         yield running

@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.faults.conftest import eventually
 from tests.metrics import scraping
 
 pytestmark = pytest.mark.lab
@@ -21,8 +20,6 @@ def test_every_value_agrees_with_slurms_commands(lab, command, monkeypatch):
         return *texts, scraping.sdiag_figures(sdiag)
 
     monkeypatch.setenv("SLURM_JWT", lab.token)
-    # Until a task of it starts, an array is "1-19:3", of which `squeue -r` leaves out the last.
-    eventually(lambda: ":" not in lab.run("squeue -a -h -o %K"))
     for _ in range(40):
         before, done = look(), command("metrics", "--slurm-url", lab.url)
         assert done.status == 0, done.err
