@@ -36,6 +36,9 @@ class Api:
         """After a Slurm upgrade. Says whether the version changed."""
         before = self.version
         if self._pinned:
+            # What was not found may only be a plugin, such as slurmdbd's.
+            if self._offers(self._pinned):
+                return False
             raise NotOffered(
                 f"{self._client.url} does not offer {self.version_name}: unset slurm.api_version."
             )

@@ -89,3 +89,11 @@ def test_a_locked_table(command, db, slurm, rig):
         forgotten.execute("LOCK monster_data.polls")
         impatient = make_conninfo(db.url, options="-c lock_timeout=50")
         assert_refused(command("nodes", "--database-url", impatient), 1, "locked", "pg_stat_activity")
+
+
+def test_a_backfill_names_what_slurmrestd_lacks(command, db, slurm, monkeypatch):
+    slurm.show()
+    backfill = ["backfill", "--since", "1d", "--slurm-url", slurm.url, "--database-url", db.url]
+    assert "does not offer /slurmdb" in command(*backfill).err
+    monkeypatch.setenv("MONSTER_SLURM__API_VERSION", "v0.0.41")
+    assert "unset slurm.api_version" in command(*backfill, "--cluster", "lab").err
