@@ -1,12 +1,10 @@
 """The poll's capacity totals: folded as sinfo folds them, and by class and cause."""
 
 from collections.abc import Iterator, Sequence
-from typing import get_args
 
 from monster.metrics.family import Family, gauge
-from monster.records import UNTYPED, CapacityClass, CapacityTotal, Snapshot
+from monster.records import CLASSES, UNTYPED, CapacityTotal, Snapshot
 
-_CLASSES = ("allocated", *get_args(CapacityClass))
 # By resource: the end of the metric's name, what it counts, and its units in one of the totals'.
 _RESOURCES = {
     "node": ("nodes", "Nodes", 1),
@@ -43,8 +41,7 @@ def _sinfo_cpus(snapshot: Snapshot) -> Iterator[Family]:
     folded = dict.fromkeys((None, *partition_names(snapshot)), (0, 0, 0, 0))
     for each in snapshot.capacity_totals:
         if each.resource == "cpu":
-            total, other = _configured(each), each.sinfo_other
-            folded[each.partition] = each.allocated, total - each.allocated - other, other, total
+            folded[each.partition] = each.as_sinfo()
     for place, (short, long, meaning) in enumerate(_SINFO_CPUS):
         yield gauge(f"slurm_cpus_{short}", f"{meaning}.", folded[None][place])
         yield Family(
@@ -56,7 +53,7 @@ def _sinfo_cpus(snapshot: Snapshot) -> Iterator[Family]:
 
 
 def _gpus(models: Sequence[CapacityTotal]) -> Iterator[Family]:
-    allocated, total = sum(each.allocated for each in models), sum(map(_configured, models))
+    allocated, total = sum(each.allocated for each in models), sum(each.configured for each in models)
     free = sum(each.idle + each.unallocatable for each in models)
     yield gauge("slurm_gpus_alloc", "GPUs that jobs hold.", allocated)
     yield gauge("slurm_gpus_idle", "Free GPUs on nodes that are in service.", free)
@@ -72,7 +69,7 @@ def _breakdowns(prefix: str, scope: tuple[str, ...], totals: Sequence[CapacityTo
         for total in (each for each in totals if each.resource == resource):
             values = {"partition": total.partition or "", "model": total.gpu_model or UNTYPED}
             key = tuple(values[label] for label in labels)
-            classes |= {(*key, each): scale * getattr(total, each) for each in _CLASSES}
+            classes |= {(*key, each): scale * getattr(total, each) for each in CLASSES}
             causes |= {(*key, each): scale * amount for each, amount in _causes(total).items()}
         meaning = f"{what} by class. The classes add up to what is configured."
         yield Family(f"{prefix}_capacity_{name}", meaning, (*labels, "class"), classes)
@@ -89,7 +86,3 @@ def _causes(total: CapacityTotal) -> dict[str, int]:
         "exclusive": total.held_exclusively,
     }
     return causes | {"system": total.unallocatable - sum(causes.values())}
-
-
-def _configured(total: CapacityTotal) -> int:
-    return sum(getattr(total, each) for each in _CLASSES)

@@ -5,7 +5,17 @@ columns of the table that stores it.
 """
 
 from monster.records.accounting import Accounted, Segment, Step, Usage
-from monster.records.base import NO_NODE, UNTYPED, VANISHED, CapacityClass, Cause, Int4, Record, Resource
+from monster.records.base import (
+    CLASSES,
+    NO_NODE,
+    UNTYPED,
+    VANISHED,
+    CapacityClass,
+    Cause,
+    Int4,
+    Record,
+    Resource,
+)
 from monster.records.jobs import Allocation, Gpus, Grant, Job, ReportedJob, Run, Wait
 from monster.records.nodes import (
     Alias,
@@ -29,6 +39,7 @@ from monster.records.snapshot import (
 )
 
 __all__ = [
+    "CLASSES",
     "NO_NODE",
     "UNTYPED",
     "VANISHED",

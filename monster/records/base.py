@@ -1,6 +1,6 @@
 """What every record builds on."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from msgspec import Struct
 
@@ -10,6 +10,8 @@ Int4 = Annotated[int, "int4"]
 Resource = Literal["node", "cpu", "memory", "gpu"]
 CapacityClass = Literal["idle", "unallocatable", "reserved", "maintenance", "powered_down", "down"]
 Cause = Literal["cpus", "memory", "gpus", "exclusive"]
+# Every node, CPU, MiB and GPU is in exactly one.
+CLASSES: tuple[str, ...] = ("allocated", *get_args(CapacityClass))
 
 # The model of a GPU that Slurm gives no type.
 UNTYPED = ""

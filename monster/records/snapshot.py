@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from monster.records.base import Record, Resource
+from monster.records.base import CLASSES, Record, Resource
 from monster.records.jobs import Job
 from monster.records.nodes import (
     Alias,
@@ -47,6 +47,15 @@ class CapacityTotal(Record, frozen=True):
     # Outside the sum: allocation beyond what is configured, and what sinfo calls "other".
     overallocated: int
     sinfo_other: int
+
+    @property
+    def configured(self) -> int:
+        return sum(getattr(self, name) for name in CLASSES)
+
+    def as_sinfo(self) -> tuple[int, int, int, int]:
+        """Allocated, idle, other and total."""
+        total = self.configured
+        return self.allocated, total - self.allocated - self.sinfo_other, self.sinfo_other, total
 
 
 class QueueTotal(Record, frozen=True):

@@ -4,9 +4,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from monster.records import CLASSES
 from monster.report.scope import Scope
 
-CLASSES = ("allocated", "idle", "unallocatable", "reserved", "maintenance", "powered_down", "down")
 _CAUSES = ("lacking_cpus", "lacking_memory", "lacking_gpus", "held_exclusively")
 
 

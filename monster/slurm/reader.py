@@ -10,14 +10,14 @@ from typing import Any, Generic
 
 import msgspec
 from msgspec.structs import astuple
-from pydantic import AliasChoices, AliasPath, ValidationError
+from pydantic import AliasChoices, AliasPath
 
 from monster.errors import SlurmError
 from monster.records import Rejection
 from monster.slurm.answers import Entry, R, Reply, V
 from monster.slurm.client import Response
 from monster.slurm.replies import Splitter, start_of
-from monster.slurm.values import Payload, storable
+from monster.slurm.values import Payload, why_unreadable
 
 EXCERPT_CHARACTERS = 4000
 MAX_REJECTIONS = 20_000
@@ -126,14 +126,10 @@ class Reader(Generic[R, V]):
         )
 
     def _rejection(self, picked: Any, text: str, error: ValueError) -> Rejection:
-        reason = str(error)
-        if isinstance(error, ValidationError):
-            first = error.errors(include_input=False, include_url=False)[0]
-            reason = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
         spelt = bytes(getattr(picked, self._identity, b"")).decode(errors="replace").strip('"')
         identity = spelt if spelt and spelt != "null" and spelt[0] not in "[{" else None
         return Rejection(
-            self._kind, identity and identity[:255], storable(reason)[:500], text[:EXCERPT_CHARACTERS]
+            self._kind, identity and identity[:255], why_unreadable(error)[:500], text[:EXCERPT_CHARACTERS]
         )
 
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 INT8_MAX = 2**63 - 1
 _NO_VALUE = frozenset({-1, -2, 2**32 - 2, 2**32 - 1, 2**64 - 2, 2**64 - 1, "INFINITE", "N/A"})
@@ -62,3 +62,11 @@ Time = Annotated[Int8 | None, BeforeValidator(_time)]
 Text = Annotated[str | None, BeforeValidator(_text)]
 Name = Annotated[str, Field(max_length=255), BeforeValidator(_text)]
 Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
+
+
+def why_unreadable(error: ValueError) -> str:
+    """Of pydantic's complaints, only the first, with its field."""
+    if not isinstance(error, ValidationError):
+        return storable(str(error))
+    first = error.errors(include_input=False, include_url=False)[0]
+    return storable(f"{'.'.join(map(str, first['loc']))}: {first['msg']}")

@@ -39,8 +39,5 @@ def partition_rows(moment: Moment, wanted: list[str] | None) -> Rows:
     return Rows(FIELDS, rows)
 
 
-def _as_sinfo(t: CapacityTotal) -> dict[str, int]:
-    free = t.idle + t.unallocatable + t.reserved + t.maintenance + t.powered_down + t.down
-    return dict(
-        zip(_PARTS, (t.allocated, free - t.sinfo_other, t.sinfo_other, t.allocated + free), strict=True)
-    )
+def _as_sinfo(total: CapacityTotal) -> dict[str, int]:
+    return dict(zip(_PARTS, total.as_sinfo(), strict=True))

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 
 from monster.parse.totals import CapacityTotals
+from monster.records import CLASSES
 from monster.status.nodes import Members
 from monster.status.rows import Row, Rows, natural, percent
 
@@ -48,7 +49,7 @@ def utilization_rows(members: Members) -> Rows:
 
 
 def _row(resource: str, sums: Counter[str]) -> Row:
-    configured = sum(sums[name] for name in ("allocated", "idle", "unallocatable", *_OUT_OF_USE))
+    configured = sum(sums[name] for name in CLASSES)
     eligible = configured - sums["down"]
     return {name: sums[name] for name in _SUMMED} | {
         "resource": resource,

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from monster.store.database import Connection, DatabaseUnavailable, one_row
-from monster.store.schema import SCHEMA
+from monster.store.schema import stored_version
 from monster.store.statements import statements
 
 SESSION = statements("session")
@@ -41,7 +41,7 @@ def refuse_while_restoring(connection: Connection) -> None:
 
 def refuse_if_emptied(connection: Connection) -> None:
     """New tables would be in the way of a restore."""
-    if not (one_row(connection, SCHEMA["has_migrations"])[0] and one_row(connection, SCHEMA["version"])[0]):
+    if not stored_version(connection):
         raise DatabaseUnavailable(
             "monster's tables are gone from the database. "
             "Restore them, or restart the collector to begin a new history."

@@ -19,7 +19,7 @@ def migrate(connection: Connection) -> None:
     """One transaction under a lock, so a second collector waits and a killed one changes nothing."""
     with connection.transaction():
         connection.execute(SCHEMA["lock"])
-        stored = _stored_version(connection)
+        stored = stored_version(connection)
         missing = list(scripts("migrations").items())[stored:]
         if not stored:
             _check_server(connection)
@@ -38,14 +38,14 @@ def migrate(connection: Connection) -> None:
 
 def require_current(connection: Connection) -> None:
     """For the commands that only read."""
-    stored = _stored_version(connection)
+    stored = stored_version(connection)
     if not stored:
         raise DatabaseError("this database holds no history yet: run 'monster collect' on it first")
     if stored < len(scripts("migrations")):
         raise DatabaseError("this database is of an older monster: run 'monster db migrate'")
 
 
-def _stored_version(connection: Connection) -> int:
+def stored_version(connection: Connection) -> int:
     stored: int = (
         one_row(connection, SCHEMA["has_migrations"])[0] and one_row(connection, SCHEMA["version"])[0]
     )

@@ -4,14 +4,13 @@ import re
 from collections.abc import Callable, Sequence
 
 import msgspec
-from pydantic import ValidationError
 
 from monster.errors import SlurmError
 from monster.records import Accounted, Rejection
 from monster.slurm.accounting.slurmdb_job import JobPayload
 from monster.slurm.client import Response
 from monster.slurm.replies import Splitter
-from monster.slurm.values import storable
+from monster.slurm.values import storable, why_unreadable
 
 
 def read_slurmdb(response: Response) -> list[Accounted | Rejection]:
@@ -32,11 +31,8 @@ def _record(raw: msgspec.Raw) -> Accounted | Rejection:
     text = bytes(raw).decode(errors="replace")
     try:
         return JobPayload.model_validate_json(text).record()
-    except ValidationError as error:
-        first = error.errors()[0]
-        reason = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
     except ValueError as error:
-        reason = str(error)
+        reason = why_unreadable(error)
     # The ids of its array, its components and its steps are in objects of their own.
     own_id = re.search(r'"job_id"\s*:\s*(\d{1,10})\s*,\s*"name"', text)
-    return Rejection("accounting", own_id and own_id[1], storable(reason), storable(text[:500]))
+    return Rejection("accounting", own_id and own_id[1], reason, storable(text[:500]))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from msgspec.structs import astuple
 
 from monster.records import Allocation, Run, Step, Usage
-from monster.store.accounting.chosen import CHOSEN, delete_runs
+from monster.store.accounting.chosen import CHOSEN, delete_runs, run_parameters
 from monster.store.accounting.dossier import Dossier
 from monster.store.bulk import Bulk, table_name
 from monster.store.statements import statements
@@ -100,11 +100,8 @@ class Changes:
         delete_runs(self._bulk, self._cluster_id, tables, [old.run.key for old, _ in pairs])
 
     def _on_runs(self, statement: str, tables: Sequence[str], pairs: Sequence[Pair]) -> None:
-        parameters = {
-            "cluster_id": self._cluster_id,
+        parameters = run_parameters(self._cluster_id, [old.run.key for old, _ in pairs]) | {
             "import_id": self._import_id,
-            "job_ids": [old.run.job_id for old, _ in pairs],
-            "submit_times": [old.run.submit_time for old, _ in pairs],
             "now_submit_times": [new.run.submit_time for _, new in pairs],
         }
         for table in tables if pairs else ():

@@ -114,9 +114,9 @@ def _with_run(old: Run, new: Run) -> Run:
     end = max(old.end_time, new.end_time or 0) if old.end_time and not old.estimated else new.end_time
     memory = precise_memory(old.memory_mib, new.memory_mib)
     new = replace(new, start_time=min(starts, default=None), end_time=end, memory_mib=memory)
-    # sacct cuts a long name with a +, and takes 128 off an exit code.
-    if new.name and new.name.endswith("+") and (old.name or "").startswith(new.name[:-1]):
+    if is_cut_from(new.name, old.name):
         new = replace(new, name=old.name)
+    # sacct takes 128 off an exit code.
     if new.exit_code is not None and old.exit_code == new.exit_code + 128:
         new = replace(new, exit_code=old.exit_code)
     given = zip(astuple(old), astuple(new), _BLANK, strict=True)
@@ -136,6 +136,11 @@ def _with_run(old: Run, new: Run) -> Run:
         polled=old.polled,
         **waiting,
     )
+
+
+def is_cut_from(name: str | None, whole: str | None) -> bool:
+    """sacct cuts a long name with a +."""
+    return name is not None and name.endswith("+") and (whole or "").startswith(name[:-1])
 
 
 def _with_steps(old: tuple[Step, ...], new: tuple[Step, ...]) -> tuple[Step, ...]:

@@ -7,6 +7,7 @@ import structlog
 
 from monster.records import Allocation, Run
 from monster.store.accounting.chosen import CHOSEN, chosen_runs
+from monster.store.accounting.dossier import is_cut_from
 from monster.store.bulk import Bulk
 from monster.store.statements import column_list, statements
 
@@ -73,10 +74,9 @@ def _zones_apart(given: Sequence[Run], stored: Iterable[Run]) -> Iterator[tuple[
 def _alike(old: Run, new: Run) -> bool:
     """In all that both of them say."""
     offset = _offset(old, new)
-    cut = old.name and old.name.endswith("+") and (new.name or "").startswith(old.name[:-1])
     facts: list[tuple[object, object]] = [
         (old.user_name, new.user_name),
-        (None if cut else old.name, new.name),
+        (None if is_cut_from(old.name, new.name) else old.name, new.name),
         (old.restarts, new.restarts),
         (old.start_time and old.start_time - offset, new.start_time),
     ]
