@@ -40,6 +40,8 @@ class Accounted(Record, frozen=True):
     cpu_seconds: float | None = None
     max_rss_mib: float | None = None
     energy_joules: int | None = None
+    # slurmdb gives this name, where sacct's text gives the uid in `cancelled_by`.
+    cancelled_by_name: str | None = None
 
 
 class Segment(Record, frozen=True):
@@ -64,3 +66,4 @@ class Usage(Record, frozen=True):
     used_memory_mib: float | None = None
     energy_joules: int | None = None
     gpu_percent: float | None = None
+    cancelled_by_name: str | None = None

@@ -74,6 +74,12 @@ class Run(Record, frozen=True):
     estimated: bool = False
     # False for a run that only accounting knows.
     polled: bool = True
+    # Slurm's sentence about the state, which squeue prints in place of the reason.
+    state_description: str | None = None
+    # The source did not say when the run started, so its wait is unknown.
+    start_estimated: bool = False
+    # The source did not say what the run held, so its request stands in.
+    size_estimated: bool = False
 
     @property
     def key(self) -> tuple[int, int]:

@@ -4,7 +4,8 @@ CREATE OR REPLACE VIEW monster.jobs AS
 SELECT c.name AS cluster, j.job_id, j.submit_time, j.array_job_id, j.array_task_id, j.name, j.state,
        j.user_name, j.account, j.partition, j.cpus, j.gpus, j.last_priority AS priority,
        j.start_time, j.end_time, j.exit_code, j.max_rss_mib,
-       j.estimated, coalesce(j.flags, '{}') AS flags, j.reason, j.exit_signal, j.derived_exit_code,
+       j.estimated OR j.start_estimated OR j.size_estimated AS estimated,
+       coalesce(j.flags, '{}') AS flags, j.reason, j.exit_signal, j.derived_exit_code,
        j.memory_mib, nullif(array_to_string(j.gpu_models, ','), '') AS gpu_model, j.shards,
        j.node_count, j.node_list, j.exclusive, j.billing,
        j.requested_cpus, j.requested_memory_mib, j.requested_gpus, j.requested_tres, j.allocated_tres,
@@ -16,7 +17,8 @@ SELECT c.name AS cluster, j.job_id, j.submit_time, j.array_job_id, j.array_task_
        CASE WHEN j.resize_time IS NULL THEN j.cpu_seconds / nullif(j.elapsed_seconds * j.cpus, 0) END AS cpu_efficiency,
        CASE WHEN j.resize_time IS NULL THEN j.used_memory_mib / nullif(j.memory_mib, 0) END AS memory_efficiency,
        CASE WHEN j.resize_time IS NULL THEN j.gpu_percent / nullif(100.0::float8 * j.gpus, 0) END AS gpu_efficiency,
-       j.elapsed_seconds / nullif(60.0::float8 * j.time_limit_minutes, 0) AS time_limit_use
+       j.elapsed_seconds / nullif(60.0::float8 * j.time_limit_minutes, 0) AS time_limit_use,
+       j.state_description, j.cancelled_by_name, j.start_estimated
 FROM monster_data.runs j
 JOIN monster_data.clusters c USING (cluster_id);
 
@@ -33,7 +35,7 @@ start_time: When it started. NULL until it does.
 end_time: When it ended. NULL until it does.
 exit_code: The script's exit status.
 max_rss_mib: The largest task's peak memory, in MiB, from accounting.
-estimated: Whether its end or its number of tasks is inferred.
+estimated: Whether its start, its end, its size or its number of tasks is inferred.
 flags: The state's flags, such as COMPLETING.
 reason: Slurm's last reason for its state.
 exit_signal: The number of the signal that ended the script.
@@ -77,6 +79,9 @@ cpu_efficiency: CPU time as a share of the CPUs held, as seff gives it. 1 is all
 memory_efficiency: used_memory_mib as a share of memory_mib. 1 is all.
 gpu_efficiency: The mean use of its GPUs, where accounting gathers it. 1 is all.
 time_limit_use: elapsed_seconds as a share of the time limit. 1 is all.
+state_description: Slurm's sentence about the state, which squeue prints in place of the reason.
+cancelled_by_name: The name of the user who cancelled it, from accounting.
+start_estimated: Whether the source did not say when it started, so that its wait is unknown.
 $$);
 
 -- Apart from monster.jobs because command lines and paths can be confidential.

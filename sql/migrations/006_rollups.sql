@@ -1,0 +1,1 @@
+SET LOCAL search_path = monster_data;
