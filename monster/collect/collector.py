@@ -57,7 +57,7 @@ class Collector:
         lock_timeout = max(settings.interval / 4, _SHORTEST_LOCK_WAIT)
         self._session = Session(database, settings.database.timeout, lock_timeout)
         self._turns = Turns(self._session, settings.interval)
-        writer = Writer(self._session, accept_new_nodes=settings.accept_new_nodes)
+        writer = self._writer = Writer(self._session, accept_new_nodes=settings.accept_new_nodes)
         self._follower = Follower(settings, database)
         self._spool = Spool(settings.data_dir, settings.spool_limit_mib)
         self._delivery = Delivery(writer, self._spool, self.poller.source)
@@ -119,7 +119,9 @@ class Collector:
             if unavailable:
                 self._delivery.keep(snapshot, unavailable)
             outcome = self._delivery.send(snapshot, patience)
-            self._turns.note(snapshot.time, succeeded=outcome != "late" and snapshot.jobs is not None)
+            self._turns.note(
+                self._writer.jobs_seen, succeeded=outcome != "late" and snapshot.jobs is not None
+            )
             self._conclude(snapshot, outcome)
         finally:
             self.poller.refresh()
@@ -154,13 +156,15 @@ class Collector:
             log.warning(
                 "records are set aside in rejected_records", count=len(snapshot.rejections), first=first
             )
+        if snapshot.field_rejections:
+            first = snapshot.field_rejections[0].reason
+            log.warning(
+                "fields cannot be read, and are unknown", count=snapshot.unreadable_fields, first=first
+            )
         if snapshot.error:
             raise (SettingsError if snapshot.error == UNNAMED else MonsterError)(snapshot.error)
         if outcome == "late":
-            raise MonsterError(
-                f"a poll of {snapshot.cluster} that is no older is already stored: "
-                "another collector made it, or this machine's clock has stepped back"
-            )
+            raise MonsterError(f"another collector has stored a poll of {snapshot.cluster} that is no older")
         self.health.last_good_time = snapshot.time
         self._watch_visibility(snapshot)
         sizes = {"nodes": len(snapshot.nodes or ()), "jobs": len(snapshot.jobs or ())}

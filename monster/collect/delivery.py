@@ -26,7 +26,7 @@ class Delivery:
         """Older polls go first, for about `seconds` at most. Raises if the database is unavailable."""
         try:
             if self.replay(snapshot.cluster, seconds):
-                return self._write([snapshot])[0]
+                return self._write([snapshot], fresh=True)[0]
         except DatabaseUnavailable as error:
             self.keep(snapshot, error)
         self._spool.append(snapshot)
@@ -61,14 +61,16 @@ class Delivery:
         if chain := self._spool.oldest(self._source, cluster):
             for _, snapshots in itertools.groupby(chain.snapshots, lambda snapshot: snapshot.cluster):
                 self._write(list(snapshots))
-            self._spool.remove(chain)
             log.info("replayed polls from the spool", count=len(chain.snapshots))
             if chain.damaged:
-                log.error("polls in the spool were damaged, and are lost", count=chain.damaged)
+                self._spool.set_aside(chain)
+                log.error("polls in the spool cannot be read, and are set aside", count=chain.damaged)
+            else:
+                self._spool.remove(chain)
 
-    def _write(self, snapshots: Sequence[Snapshot]) -> list[Outcome]:
+    def _write(self, snapshots: Sequence[Snapshot], *, fresh: bool = False) -> list[Outcome]:
         try:
-            return self._writer.write(*snapshots)
+            return self._writer.write(*snapshots, fresh=fresh)
         except DatabaseUnavailable:
             raise
         except Exception as error:

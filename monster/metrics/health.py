@@ -27,6 +27,9 @@ def poll_families(snapshot: Snapshot | None, last_good_time: int | None, *, up: 
         yield gauge(
             "monster_rejected_records", "Unreadable records in the last poll.", len(snapshot.rejections)
         )
+        yield gauge(
+            "monster_unreadable_fields", "Unreadable fields in the last poll.", snapshot.unreadable_fields
+        )
         yield gauge("monster_clamped_values", "Values clamped to 32 bits in the last poll.", snapshot.clamped)
 
 

@@ -30,6 +30,7 @@ class Assembler:
         snapshot.error = " ".join(answers.errors) or None
         replies = (answers.nodes, answers.partitions, answers.reservations, answers.jobs)
         snapshot.rejections = tuple(each for reply in replies if reply for each in reply.rejections)
+        _count_unreadable_fields(snapshot, [reply for reply in replies if reply])
         if answers.nodes is None:
             return
         nodes = _records(answers.nodes)
@@ -47,12 +48,16 @@ class Assembler:
         if answers.jobs:
             self._queue.update(_records(answers.jobs), nodes, answers.sorts_node_names)
             snapshot.jobs, snapshot.priorities = self._queue.jobs, _values(answers.jobs)
+            snapshot.queue_time, snapshot.details_times = answers.queue_time, answers.details_times
             snapshot.queue_totals = self._queue.totals.rows()
         self._fleet.update(nodes, snapshot.partitions, self._queue)
         snapshot.nodes = self._fleet.nodes
         # In v0.0.36 only the jobs tell what is allocated.
         if answers.jobs or all(node.use.cpus is not None for node in nodes.values()):
-            snapshot.capacities, snapshot.capacity_totals = self._fleet.capacities, self._fleet.totals.rows()
+            snapshot.capacities = self._fleet.capacities
+            # A sum that lacks a node would show a smaller cluster.
+            if len(answers.nodes.stand_ins) == len(answers.nodes.rejections):
+                snapshot.capacity_totals = self._fleet.totals.rows()
         # A sample that had to be clamped is another object, so it is counted again in the next poll.
         before, self._samples = self._samples, _values(answers.nodes)
         for name, sample in self._samples.items():
@@ -72,6 +77,18 @@ class Assembler:
         snapshot.aliases = self._aliases
         if changed and (unmapped := snapshot.unmapped()):
             log.warning("nodes without a BMC name", count=len(unmapped), nodes=fold(unmapped)[:2000])
+
+
+def _count_unreadable_fields(snapshot: Snapshot, replies: list[Reply[Any, Any]]) -> None:
+    fields = [
+        field
+        for reply in replies
+        for entry in reply.entries.values()
+        if entry.unreadable or entry.unreadable_values
+        for field in entry.unreadable + entry.unreadable_values
+    ]
+    snapshot.unreadable_fields = len(fields)
+    snapshot.field_rejections = tuple({(each.kind, each.identity): each for each in fields}.values())
 
 
 def _records(reply: Reply[Any, Any]) -> dict[Any, Any]:

@@ -1,6 +1,6 @@
 """One poll as a whole."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
@@ -124,6 +124,12 @@ class Snapshot(Struct, kw_only=True):
     queue_totals: tuple[QueueTotal, ...] = ()
     diagnostics: Diagnostics | None = None
     fair_shares: tuple[FairShare, ...] | None = None
+    # When the whole queue was last read, and when each job was that has been read at another time.
+    queue_time: int | None = None
+    details_times: Mapping[int, int] | None = None
+    # How many fields of readable records could not be read and are unknown, with one example of each.
+    unreadable_fields: int = 0
+    field_rejections: tuple[Rejection, ...] = ()
 
     def failed(self, error: str) -> "Snapshot":
         """Only the fact of this poll."""
@@ -134,9 +140,12 @@ class Snapshot(Struct, kw_only=True):
         aliases = self.aliases or {}
         return [name for name in self.nodes or () if not aliases.get(name, Alias()).bmc]
 
-    def unreadable(self, kind: str) -> set[str]:
-        """The ids or names that Slurm still lists, but of which this poll knows nothing."""
-        return {each.identity for each in self.rejections if each.kind == kind and each.identity}
+    def unreadable(self, kind: str, known: Iterable[str]) -> set[str]:
+        """The known ids or names that a rejected record of this kind may stand for."""
+        identities = {each.identity for each in self.rejections if each.kind == kind}
+        if None in identities:
+            return set(known)
+        return {each for each in known if each in identities} if identities else set()
 
 
 def is_gap(seconds: float, interval: int) -> bool:

@@ -28,6 +28,9 @@ class Entry(msgspec.Struct, Generic[R, V], gc=False):
     values: V
     digest: int
     values_digest: int
+    # The fields that could not be read, and are unknown in the record and in its values.
+    unreadable: tuple[Rejection, ...] = ()
+    unreadable_values: tuple[Rejection, ...] = ()
 
 
 @dataclass
@@ -36,6 +39,8 @@ class Reply(Generic[R, V]):
     rejections: list[Rejection] = field(default_factory=list)
     cluster: str | None = None
     release: str | None = None
+    # The keys whose records could not be read, so that their last good ones stand in.
+    stand_ins: set[Any] = field(default_factory=set)
 
 
 @dataclass
@@ -47,6 +52,9 @@ class Answers:
     reservations: Reply[Reservation, None] | None = None
     jobs: Reply[ReportedJob, int | None] | None = None
     diagnostics: Diagnostics | None = None
+    # As in Snapshot.
+    queue_time: int | None = None
+    details_times: dict[int, int] | None = None
     # Only in the poll that first has them.
     fair_shares: tuple[FairShare, ...] | None = None
     errors: list[str] = field(default_factory=list)

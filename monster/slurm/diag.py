@@ -3,12 +3,13 @@
 import contextlib
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import BeforeValidator, OnErrorOmit, ValidationError
+from pydantic import BeforeValidator, OnErrorOmit
 
 from monster.errors import SlurmError
 from monster.records import Diagnostics
 from monster.slurm.client import Response
 from monster.slurm.replies import start_of
+from monster.slurm.salvage import Salvager
 from monster.slurm.values import Integer, Number, Payload, Text, Time
 
 _MAX_BYTES = 64 * 2**20
@@ -53,12 +54,13 @@ class DiagPayload(Payload):
     statistics: Statistics
 
 
+_ESSENTIAL = [("statistics", name) for name in ("req_time", "req_time_start", "jobs_started")]
+
+
 def read_diag(response: Response) -> Diag:
-    given = None
-    with contextlib.suppress(ValidationError):
-        given = DiagPayload.model_validate_json(
-            start_of(response, _MAX_BYTES).decode(errors="replace")
-        ).statistics
+    given, text = None, start_of(response, _MAX_BYTES).decode(errors="replace")
+    with contextlib.suppress(ValueError):
+        given = Salvager(DiagPayload.model_validate_json, _ESSENTIAL).read(text)[0].statistics
     if response.status != 200 or given is None or not given.req_time:
         raise SlurmError(f"{response.path} answered {response.status}, without slurmctld's counters")
     counters = Diagnostics(

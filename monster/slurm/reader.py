@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import json
 import operator
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -17,7 +18,8 @@ from monster.records import Rejection
 from monster.slurm.answers import Entry, R, Reply, V
 from monster.slurm.client import Response
 from monster.slurm.replies import Splitter, start_of
-from monster.slurm.values import Payload, why_unreadable
+from monster.slurm.salvage import EssentialFieldUnreadable, Salvager, UnreadableField
+from monster.slurm.values import Payload, storable, why_unreadable
 
 EXCERPT_CHARACTERS = 4000
 MAX_REJECTIONS = 20_000
@@ -58,15 +60,24 @@ class Reader(Generic[R, V]):
         to_record: Callable[[Any], R],
         volatile_model: type[Payload] = Payload,
         to_values: Callable[[Any, R], Any] = lambda payload, record: None,
+        *,
+        essential: Sequence[str] = (),
+        lasting: Sequence[str] = (),
     ) -> None:
-        self._kind, self._identity = kind, identity
-        self._model, self._to_record = model, to_record
-        self._volatile_model, self._to_values = volatile_model, to_values
+        """A record is rejected only if its identity or an `essential` field cannot be read.
+
+        Any other unreadable field is unknown, except that a `lasting` one keeps its last good value.
+        """
+        self._kind, self._identity, self._lasting = kind, identity, lasting
+        self._model, self._to_record, self._to_values = model, to_record, to_values
         self._stable, self._volatile = _reply_keys(model), _reply_keys(volatile_model)
         self._picker = _Picker(kind, self._stable + self._volatile)
+        self._records = Salvager(self._keyed_record, [(key,) for key in (identity, *essential)])
+        self._readings = Salvager(volatile_model.model_validate_json, ())
         # Many jobs share a priority.
         self._validate_volatile = functools.lru_cache(1024)(self._volatile_payload)
         self._known: dict[int, Entry[R, V]] = {}
+        self._last_good: dict[Any, dict[str, bytes]] = {}
 
     def read(self, response: Response) -> Reply[R, V]:
         """Several threads may read at once, so each keeps to the picker that it began with."""
@@ -79,12 +90,19 @@ class Reader(Generic[R, V]):
         reply: Reply[R, V] = Reply()
         envelope = picker.splitter.split(response, lambda batch: self._take(picker, batch, reply))
         reply.cluster, reply.release = envelope.cluster, envelope.release
-        if reply.rejections and not reply.entries and not any(each.identity for each in reply.rejections):
-            raise self._hopeless(reply, f"no record of {response.path} can")
         return reply
 
     def remember(self, entries: Iterable[Entry[R, V]]) -> None:
         self._known = {entry.digest: entry for entry in entries}
+
+    def add_stand_ins(self, reply: Reply[R, V]) -> None:
+        """Puts the last good record in the place of each rejected one, without its volatile values."""
+        identities = {each.identity for each in reply.rejections}
+        for entry in self._known.values() if identities else ():
+            # A record without a legible identity may be any that is missing.
+            if entry.key not in reply.entries and not identities.isdisjoint({str(entry.key), None}):
+                reply.entries[entry.key] = self._with_values(entry, b"")
+                reply.stand_ins.add(entry.key)
 
     def _take(self, picker: _Picker, batch: Sequence[Any], reply: Reply[R, V]) -> None:
         known, entries, split, join = self._known, reply.entries, len(self._stable), b"\0".join
@@ -97,40 +115,77 @@ class Reader(Generic[R, V]):
                 digest, spelt = hash(join(parts[:split])), join(parts[split:])
                 entry = known.get(digest)
                 if entry is None:
-                    payload = self._model.model_validate_json(picker.text(picked))
-                    key, record = getattr(payload, self._identity), self._to_record(payload)
-                    entry = Entry(key, record, self._values(spelt, record), digest, hash(spelt))
+                    entry = self._with_values(self._entry(picked, picker.text(picked), digest), spelt)
                 elif entry.values_digest != hash(spelt):
-                    entry = Entry(
-                        entry.key, entry.record, self._values(spelt, entry.record), digest, hash(spelt)
-                    )
+                    entry = self._with_values(entry, spelt)
                 entries[entry.key] = entry
             except ValueError as error:
                 reply.rejections.append(self._rejection(picked, picker.text(picked), error))
                 if len(reply.rejections) > MAX_REJECTIONS:
-                    raise self._hopeless(reply, f"over {MAX_REJECTIONS:,} {self._kind}s cannot") from None
+                    raise _unreadable_reply(reply, f"over {MAX_REJECTIONS:,} {self._kind}s") from None
 
-    def _hopeless(self, reply: Reply[R, V], what: str) -> SlurmError:
-        return SlurmError(
-            f"{what} be read ({reply.rejections[0].reason}). "
-            "Set slurm.api_version to an older version, or upgrade monster."
-        )
+    def _keyed_record(self, text: str) -> tuple[Any, R]:
+        payload = self._model.model_validate_json(text)
+        return getattr(payload, self._identity), self._to_record(payload)
 
-    def _values(self, spelt: bytes, record: R) -> Any:
-        return self._to_values(self._validate_volatile(spelt), record)
+    def _entry(self, picked: Any, text: str, digest: int) -> Entry[R, Any]:
+        """Validates a record that has changed. Its volatile values are still to be added."""
+        (key, record), unreadable = self._records.read(text)
+        if self._lasting:
+            record = self._with_lasting_fields(key, record, picked, text, unreadable)
+        return Entry(key, record, None, digest, 0, self._field_rejections(unreadable))
 
-    def _volatile_payload(self, spelt: bytes) -> Payload:
+    def _with_lasting_fields(
+        self, key: Any, record: R, picked: Any, text: str, unreadable: Sequence[UnreadableField]
+    ) -> R:
+        lost = {field.path[0] for field in unreadable}.intersection(self._lasting)
+        good = self._last_good.setdefault(key, {})
+        good.update((name, bytes(getattr(picked, name))) for name in self._lasting if name not in lost)
+        if not lost:
+            return record
+        earlier = {name: json.loads(good[name].decode(errors="replace")) for name in lost if good.get(name)}
+        return self._records.read(json.dumps(json.loads(text) | earlier))[0][1]
+
+    def _with_values(self, entry: Entry[R, Any], spelt: bytes) -> Entry[R, V]:
+        payload, unreadable = self._validate_volatile(spelt)
+        values = self._to_values(payload, entry.record)
+        return Entry(entry.key, entry.record, values, entry.digest, hash(spelt), entry.unreadable, unreadable)
+
+    def _volatile_payload(self, spelt: bytes) -> tuple[Payload, tuple[Rejection, ...]]:
         parts = zip(self._volatile, spelt.split(b"\0"), strict=False)
-        return self._volatile_model.model_validate_json(
-            _text({key: msgspec.Raw(raw) for key, raw in parts if raw})
+        payload, unreadable = self._readings.read(_text({key: msgspec.Raw(raw) for key, raw in parts if raw}))
+        return payload, self._field_rejections(unreadable)
+
+    def _field_rejections(self, unreadable: Sequence[UnreadableField]) -> tuple[Rejection, ...]:
+        if not unreadable:
+            return ()
+        kind = f"{self._kind} field"
+        return tuple(
+            Rejection(kind, storable(".".join(path))[:255], reason[:500], value[:EXCERPT_CHARACTERS])
+            for path, reason, value in unreadable
         )
 
     def _rejection(self, picked: Any, text: str, error: ValueError) -> Rejection:
         spelt = bytes(getattr(picked, self._identity, b"")).decode(errors="replace").strip('"')
-        identity = spelt if spelt and spelt != "null" and spelt[0] not in "[{" else None
-        return Rejection(
-            self._kind, identity and identity[:255], why_unreadable(error)[:500], text[:EXCERPT_CHARACTERS]
-        )
+        legible = spelt and spelt != "null" and spelt[0] not in "[{"
+        if isinstance(error, EssentialFieldUnreadable) and error.path[:1] == (self._identity,):
+            legible = False
+        identity = spelt[:255] if legible else None
+        return Rejection(self._kind, identity, why_unreadable(error)[:500], text[:EXCERPT_CHARACTERS])
+
+
+def require_mostly_readable(reply: Reply[Any, Any], endpoint: str) -> None:
+    """Raises SlurmError if more of an endpoint's records were rejected than read."""
+    rejected, read = len(reply.rejections), len(reply.entries) - len(reply.stand_ins)
+    if rejected > read:
+        raise _unreadable_reply(reply, f"{rejected:,} of the {rejected + read:,} records of /{endpoint}")
+
+
+def _unreadable_reply(reply: Reply[Any, Any], records: str) -> SlurmError:
+    return SlurmError(
+        f"{records} cannot be read ({reply.rejections[0].reason}). "
+        "Set slurm.api_version to an older version, or upgrade monster."
+    )
 
 
 def _text(picked: Any) -> str:

@@ -15,7 +15,7 @@ from monster.errors import SlurmError
 from monster.records import FairShare
 from monster.slurm.api import Api
 from monster.slurm.client import STOPPED, Response
-from monster.slurm.reader import Reader
+from monster.slurm.reader import Reader, require_mostly_readable
 from monster.slurm.replies import NotOffered
 from monster.slurm.values import Fraction, Integer, Name, Payload, Text, Words
 
@@ -52,8 +52,11 @@ class SharePayload(Payload):
 
 
 def read_shares(response: Response) -> tuple[FairShare, ...]:
-    reader: Reader[FairShare | None, None] = Reader("share", "id", SharePayload, SharePayload.record)
+    reader: Reader[FairShare | None, None] = Reader(
+        "share", "id", SharePayload, SharePayload.record, essential=("name", "type")
+    )
     reply = reader.read(dataclasses.replace(response, chunks=_mended(response.chunks)))
+    require_mostly_readable(reply, "shares")
     if reply.rejections:
         log.warning("left out fair shares", count=len(reply.rejections), first=reply.rejections[0].reason)
     accounts = {entry.record.account: entry.record for entry in reply.entries.values() if entry.record}

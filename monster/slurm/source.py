@@ -16,9 +16,12 @@ from monster.slurm.jobs import JobPayload, JobPriority
 from monster.slurm.nodes import NodePayload, NodeReading
 from monster.slurm.partitions import PartitionPayload, ReservationPayload
 from monster.slurm.queue.tracker import QueueTracker
-from monster.slurm.reader import Reader
+from monster.slurm.reader import Reader, require_mostly_readable
 from monster.slurm.replies import NotOffered
 from monster.slurm.shares import SharesWatch
+
+# Without these a node would count as smaller than it is.
+_NODE_SIZE = ("cpus", "effective_cpus", "real_memory", "specialized_memory", "gres", "partitions")
 
 
 class Source:
@@ -31,7 +34,14 @@ class Source:
         self._cluster_of_jobs: str | None = None
         self.shares: SharesWatch | None = None
         self._nodes: Reader[Node, Sample] = Reader(
-            "node", "name", NodePayload, NodePayload.record, NodeReading, NodeReading.sample
+            "node",
+            "name",
+            NodePayload,
+            NodePayload.record,
+            NodeReading,
+            NodeReading.sample,
+            essential=("state", "state_flags"),
+            lasting=_NODE_SIZE,
         )
         self._partitions: Reader[Partition, None] = Reader(
             "partition", "name", PartitionPayload, PartitionPayload.record
@@ -40,7 +50,13 @@ class Source:
             "reservation", "name", ReservationPayload, ReservationPayload.record
         )
         jobs: Reader[ReportedJob, int | None] = Reader(
-            "job", "job_id", JobPayload, self._job_record, JobPriority, lambda payload, _: payload.priority
+            "job",
+            "job_id",
+            JobPayload,
+            self._job_record,
+            JobPriority,
+            lambda payload, _: payload.priority,
+            essential=("submit_time", "job_state"),
         )
         self._queue = QueueTracker(self.api, jobs, interval, settings.max_staleness)
 
@@ -91,6 +107,7 @@ class Source:
         try:
             with self._patience_for_jobs.attempt("/jobs"):
                 answers.jobs = self._queue.poll(now, diag, nodes)
+                answers.queue_time, answers.details_times = self._queue.read_times()
         except SlurmError as error:
             return str(error)
         return None
@@ -105,6 +122,8 @@ class Source:
 
     def _all(self, endpoint: str, reader: Reader[R, V]) -> Reply[R, V]:
         reply = self.api.get(endpoint, reader.read)
+        require_mostly_readable(reply, endpoint.partition("?")[0])
+        reader.add_stand_ins(reply)
         reader.remember(reply.entries.values())
         return reply
 

@@ -1,6 +1,7 @@
 """A cluster's runs over time: their rows, why they waited and what they held."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import astuple, replace
 
@@ -19,6 +20,12 @@ WRITER = statements("writer")
 _RUN_COLUMNS = column_list(Run.__struct_fields__)
 
 
+class _JobRow(NamedTuple):
+    priority: int | None
+    details_time: int | None
+    run: Run
+
+
 class JobHistory:
     def __init__(self, bulk: Bulk, cluster_id: int, node_ids: NodeIds) -> None:
         self._bulk, self._cluster_id, self._node_ids = bulk, cluster_id, node_ids
@@ -26,11 +33,14 @@ class JobHistory:
         self._waits = Intervals(bulk, cluster_id, "waits", ["job_id", "submit_time"], Wait, split=True)
         rows = bulk.rows(WRITER["listed_runs"].format(columns=_RUN_COLUMNS), cluster_id)
         # By job id, as stored: the runs that Slurm listed in the last poll.
-        self._listed = {run.job_id: run for run in bulk.records(Run, "jobs", [row[1:] for row in rows])}
-        self._priorities: dict[int, int | None] = {row[1]: row[0] for row in rows}
+        self.listed = {run.job_id: run for run in bulk.records(Run, "jobs", [row[2:] for row in rows])}
+        self._priorities: dict[int, int | None] = {row[2]: row[0] for row in rows}
+        # When the whole queue was last read, and when each job was that has been read at another time.
+        self.queue_time: int | None = bulk.rows(WRITER["queue_time"], cluster_id)[0][0]
+        self._details_times: dict[int, int] = {row[2]: row[1] for row in rows if row[1] is not None}
         self._seen: Mapping[int, Job] = {}
         self._seen_late: Mapping[int, Job] = {}
-        self._unwritten: dict[tuple[int, int], tuple[int | None, Run]] = {}
+        self._unwritten: dict[tuple[int, int], _JobRow] = {}
         # What accounting stored before any poll saw these runs.
         self._first_polled: list[tuple[int, int, int]] = []
         self._fragments: list[tuple[int, int]] = []
@@ -47,14 +57,18 @@ class JobHistory:
             self._first_look = now.time
         seen, self._seen, self._seen_late = self._seen, jobs, {}
         last_seen = last_seen or now.time
-        unreadable = snapshot.unreadable("job")
-        for job_id in self._listed.keys() - jobs.keys():
-            if str(job_id) not in unreadable:
-                self._unlist(self._listed[job_id], None, last_seen)
+        missing = self.listed.keys() - jobs.keys()
+        unreadable = set(map(int, snapshot.unreadable("job", map(str, missing))))
+        for job_id in missing:
+            run = self.listed[job_id]
+            # A run that has ended loses nothing by leaving the list.
+            if job_id not in unreadable or run.end_time is not None:
+                self._unlist(run, None, last_seen)
         changed = [job for job_id, job in jobs.items() if seen.get(job_id) is not job]
         for job in changed:
-            if (old := self._listed.get(job.run.job_id)) and old.submit_time != job.run.submit_time:
+            if (old := self.listed.get(job.run.job_id)) and old.submit_time != job.run.submit_time:
                 self._unlist(old, job.run, last_seen)
+        self._note_details_times(snapshot, unreadable & self.listed.keys())
         known = self._priorities
         moved = {
             job_id: priority for job_id, priority in priorities.items() if known.get(job_id, -1) != priority
@@ -62,15 +76,25 @@ class JobHistory:
         known.update(moved)
         self._relisted.update(moved)
         self._node_ids.register(name for job in changed for name in job.allocations)
-        unlisted = [job.run for job in changed if job.run.job_id not in self._listed]
+        unlisted = [job.run for job in changed if job.run.job_id not in self.listed]
         returning = self._stored([run.job_id for run in unlisted])
         if redate(self._bulk, self._cluster_id, unlisted, returning.values()):
             returning = self._stored([run.job_id for run in unlisted])
         for job in changed:
-            before = self._listed.get(job.run.job_id) or returning.get(job.run.key)
+            before = self.listed.get(job.run.job_id) or returning.get(job.run.key)
             if job.run.resize_time:
                 self._fragments += [key for key, run in returning.items() if _is_fragment(run, job.run)]
-            self._listed[job.run.job_id] = self._follow(before, job, now, last_seen)
+            self.listed[job.run.job_id] = self._follow(before, job, now, last_seen)
+
+    def _note_details_times(self, snapshot: Snapshot, unreadable: set[int]) -> None:
+        before = self._details_times
+        # A poll in a spool of release 0.1 does not say.
+        after = dict(snapshot.details_times or {})
+        for job_id in unreadable:
+            if time := before.get(job_id, self.queue_time):
+                after[job_id] = time
+        self._relisted.update(job_id for job_id, _ in before.items() ^ after.items())
+        self._details_times, self.queue_time = after, snapshot.queue_time
 
     def finish_late(self, snapshot: Snapshot) -> bool:
         """Takes the endings from a poll that came late: they are Slurm's own, whenever it was made."""
@@ -82,21 +106,22 @@ class JobHistory:
             if before is None or before.end_time is None or before.state == VANISHED or not before.polled:
                 self._node_ids.register(job.allocations)
                 run, news = self._follow(before, job, Moment(snapshot.time), snapshot.time), True
-                if (listed := self._listed.get(run.job_id)) and listed.key == run.key:
-                    self._listed[run.job_id] = run
+                if (listed := self.listed.get(run.job_id)) and listed.key == run.key:
+                    self.listed[run.job_id] = run
                 else:
-                    self._unwritten[run.key] = (snapshot.priorities or {}).get(run.job_id), run
+                    priority = (snapshot.priorities or {}).get(run.job_id)
+                    self._unwritten[run.key] = _JobRow(priority, snapshot.time, run)
         return news
 
     def flush(self) -> int | None:
         """Gives the earliest time of which the record of allocations or endings changed."""
         bulk, cluster_id = self._bulk, self._cluster_id
-        ends = [run.end_time for _, run in self._unwritten.values()]
+        ends = [row.run.end_time for row in self._unwritten.values()]
         if self._unlisted:
             bulk.connection.execute(WRITER["unlist_runs"], [cluster_id, list(self._unlisted)])
         if self._unwritten:
-            columns = ["cluster_id", "priority", *Run.__struct_fields__]
-            rows = [(cluster_id, priority, *astuple(run)) for priority, run in self._unwritten.values()]
+            columns = ["cluster_id", "priority", "details_time", *Run.__struct_fields__]
+            rows = [(cluster_id, *row[:-1], *astuple(row.run)) for row in self._unwritten.values()]
             upsert = WRITER["upsert_runs"].format(
                 columns=column_list(columns),
                 excluded=column_list(columns, "excluded"),
@@ -105,9 +130,11 @@ class JobHistory:
             bulk.connection.execute(upsert)
         if self._relisted:
             listed = [
-                (cluster_id, i, self._listed[i].submit_time, self._priorities[i]) for i in self._relisted
+                (cluster_id, i, self.listed[i].submit_time, self._priorities[i], self._details_times.get(i))
+                for i in self._relisted & self.listed.keys()
             ]
-            stage = bulk.stage("listed_jobs", ["cluster_id", "job_id", "submit_time", "priority"], listed)
+            columns = ["cluster_id", "job_id", "submit_time", "priority", "details_time"]
+            stage = bulk.stage("listed_jobs", columns, listed)
             bulk.connection.execute(WRITER["list_runs"].format(stage=stage))
         self._unwritten, self._relisted, self._unlisted = {}, set(), set()
         self._supersede_accounting()
@@ -134,7 +161,7 @@ class JobHistory:
         rows = self._bulk.rows(WRITER["runs_by_id"].format(columns=_RUN_COLUMNS), self._cluster_id, job_ids)
         wanted = set(job_ids)
         runs = {run.key: run for run in self._bulk.records(Run, "jobs", rows)}
-        return runs | {key: run for key, (_, run) in self._unwritten.items() if key[0] in wanted}
+        return runs | {key: row.run for key, row in self._unwritten.items() if key[0] in wanted}
 
     def _follow(self, before: Run | None, job: Job, now: Moment, last_seen: int) -> Run:
         run = job.run
@@ -184,7 +211,7 @@ class JobHistory:
             # A requeue sets the next run's submit time once the epilog is over.
             end = successor.submit_time if successor and requeued and restarts == 1 else last_seen
             self._close(replace(run, flags=()), "REQUEUED" if requeued else VANISHED, end, last_seen)
-        del self._listed[run.job_id], self._priorities[run.job_id]
+        del self.listed[run.job_id], self._priorities[run.job_id]
         self._relisted.discard(run.job_id)
         self._unlisted.add(run.job_id)
 
@@ -198,7 +225,8 @@ class JobHistory:
         return run
 
     def _write(self, run: Run) -> None:
-        self._unwritten[run.key] = self._priorities.get(run.job_id), run
+        details_time = self._details_times.get(run.job_id, self.queue_time)
+        self._unwritten[run.key] = _JobRow(self._priorities.get(run.job_id), details_time, run)
 
 
 def _is_fragment(stored: Run, run: Run) -> bool:

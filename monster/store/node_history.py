@@ -34,7 +34,7 @@ class NodeHistory:
     def apply(self, snapshot: Snapshot, moment: Moment) -> None:
         assert snapshot.nodes is not None
         ids = self._ids
-        unreadable = {(ids.get(name),) for name in snapshot.unreadable("node")}
+        unreadable = {(ids[name],) for name in snapshot.unreadable("node", ids)}
         nodes = self._by_id(snapshot.nodes)
         self._configs.set_all({key: node.config for key, node in nodes.items()}, moment, unreadable)
         self._states.set_all({key: node.state for key, node in nodes.items()}, moment, unreadable)
@@ -50,8 +50,13 @@ class NodeHistory:
         )
         for kind, intervals, values in named:
             if values is not None:
-                unknown = {(name,) for name in snapshot.unreadable(kind)}
+                unknown = {(name,) for name in snapshot.unreadable(kind, (key[0] for key in intervals.open))}
                 intervals.set_all({(name,): value for name, value in values.items()}, moment, unknown)
+
+    def listed_names(self) -> list[str]:
+        """The nodes of the last poll."""
+        listed = self._configs.open
+        return [name for name, node_id in self._ids.items() if (node_id,) in listed]
 
     def flush(self) -> None:
         for intervals in (

@@ -31,6 +31,7 @@ _KEYED_PARTS = (
     "reservations",
     "jobs",
     "priorities",
+    "details_times",
 )
 _SQL = {name: statement.as_string() for name, statement in statements("spool").items()}
 
@@ -77,8 +78,9 @@ class Spool:
     def append(self, snapshot: Snapshot) -> None:
         with self._transaction() as file:
             status = SpoolStatus(*file.execute(_SQL["status"]).fetchone())
-            # Another collector of the same cluster may have replayed and deleted the chain.
-            if file.execute(_SQL["chain_length"], [self._chain]).fetchone()[0] in (0, CHAIN_POLLS):
+            # Another collector of the same cluster may have replayed the chain.
+            (length,) = file.execute(_SQL["chain_length"], [self._chain, self._aside]).fetchone()
+            if length in (0, CHAIN_POLLS):
                 self._end_chain()
             data = zlib.compress(msgspec.msgpack.encode(_difference(self._parts, snapshot)), 1)
             if status.size_bytes + len(data) > self.limit_bytes:
@@ -107,7 +109,7 @@ class Spool:
             rows = file.execute(_SQL["oldest_chain"], [source, cluster]).fetchall()
         parts: dict[str, Mapping[Any, Any]] = {}
         snapshots = []
-        with contextlib.suppress(zlib.error, msgspec.DecodeError):
+        with contextlib.suppress(zlib.error, msgspec.DecodeError, KeyError, TypeError):
             for _, data in rows:
                 snapshots.append(
                     _restored(parts, msgspec.msgpack.decode(zlib.decompress(data), type=_Difference))
@@ -124,6 +126,11 @@ class Spool:
     def remove(self, chain: Chain) -> None:
         with self._transaction() as file:
             file.execute(_SQL["remove_chain"], {"first": chain.first_id, "last": chain.last_id})
+
+    def set_aside(self, chain: Chain) -> None:
+        """Keeps a chain for a collector's next start. A later release may be able to read it."""
+        with self._transaction() as file:
+            file.execute(_SQL["set_aside"], [chain.first_id])
 
     def retry_set_aside(self, source: str) -> None:
         if self._exists():

@@ -48,7 +48,7 @@ class Turns:
         # A collector that holds the lock and stores nothing is hung, or cut off from Slurm.
         return not is_gap(now - max(seen or 0, self._waiting_since) + 1, self._interval)
 
-    def note(self, time: int, *, succeeded: bool) -> None:
+    def note(self, time: int | None, *, succeeded: bool) -> None:
         self._give_way = not succeeded
         if succeeded:
             self._last_success = time

@@ -6,9 +6,10 @@ import structlog
 from msgspec.structs import astuple
 
 from monster.records import Snapshot, is_gap
-from monster.slurm.hostlists import fold
 from monster.store.bulk import Bulk
 from monster.store.database import Connection, one_row
+from monster.store.dating import TOLERANCE_SECONDS, LastPoll, poll_time, redated
+from monster.store.identity import StoredCluster, why_another_cluster
 from monster.store.intervals import Moment
 from monster.store.job_history import JobHistory
 from monster.store.node_history import NodeHistory, NodeIds
@@ -20,7 +21,6 @@ log = structlog.get_logger()
 WRITER = statements("writer")
 REJECTIONS_PER_POLL = 100
 REJECTIONS_KEPT = 1000
-CLOCK_JUMP_SECONDS = 900
 UNNAMED = "Slurm does not say what this cluster is called: name it with --cluster."
 
 # "late" is a poll no newer than the cluster's last.
@@ -35,6 +35,8 @@ class Position(NamedTuple):
     jobs_seen: int | None
     revision: int
     clock_lead: int | None
+    slurm_time: int | None
+    source: str | None
 
 
 class ClusterHistory:
@@ -47,10 +49,18 @@ class ClusterHistory:
         self._nodes = NodeHistory(bulk, position.cluster_id, self.node_ids)
         self._jobs = JobHistory(bulk, position.cluster_id, self.node_ids)
         self._polls_changed: int | None = None
+        self._made_the_mark = False
 
-    def apply(self, snapshot: Snapshot) -> Outcome:
-        connection, (cluster_id, mark, jobs_seen, _, clock_lead) = self.bulk.connection, self.position
-        clock_lead = _undo_clock_jump(snapshot, mark, clock_lead)
+    def stored_cluster(self) -> StoredCluster:
+        last_nodes = self._nodes.listed_names()
+        position = self.position
+        return StoredCluster(
+            self.node_ids, last_nodes, self._jobs.listed, position.jobs_seen, position.source
+        )
+
+    def apply(self, snapshot: Snapshot, *, fresh: bool) -> Outcome:
+        connection, (cluster_id, mark, jobs_seen, *_) = self.bulk.connection, self.position
+        own_time, snapshot = snapshot.time, self._dated(snapshot, fresh=fresh)
         late = mark is not None and snapshot.time <= mark
         if late and self._jobs.finish_late(snapshot):
             self.position = self.position._replace(revision=self.position.revision + 1)
@@ -59,7 +69,7 @@ class ClusterHistory:
             return "late"
         if not _add_poll(connection, cluster_id, snapshot):
             return "late"
-        if kept := snapshot.rejections[:REJECTIONS_PER_POLL]:
+        if kept := (snapshot.field_rejections + snapshot.rejections)[:REJECTIONS_PER_POLL]:
             rows = [(cluster_id, snapshot.time, *astuple(rejection)) for rejection in kept]
             connection.cursor().executemany(WRITER["add_rejection"], rows)
             connection.execute(WRITER["trim_rejections"], [cluster_id, REJECTIONS_KEPT])
@@ -75,17 +85,38 @@ class ClusterHistory:
                     self._jobs.apply(snapshot, _moment(snapshot, jobs_seen), jobs_seen)
                     jobs_seen = snapshot.time
                 self.position = self.position._replace(
-                    mark=snapshot.time, jobs_seen=jobs_seen, clock_lead=clock_lead
+                    mark=snapshot.time,
+                    jobs_seen=jobs_seen,
+                    clock_lead=own_time - snapshot.time,
+                    slurm_time=snapshot.diagnostics.slurm_time if snapshot.diagnostics else None,
+                    source=snapshot.source,
                 )
+                self._made_the_mark = True
         return "late" if late else "stored"
 
-    def flush(self, source: str | None) -> None:
+    def _dated(self, snapshot: Snapshot, *, fresh: bool) -> Snapshot:
+        mark, lead = self.position.mark, self.position.clock_lead or 0
+        time = poll_time(snapshot, LastPoll(mark, lead, self.position.slurm_time), fresh=fresh)
+        if fresh and mark is not None and time < mark:
+            # Another collector's poll can be newer than a fresh one, but only by a little.
+            ahead = mark - time > snapshot.duration_seconds + TOLERANCE_SECONDS
+            if self._made_the_mark or ahead:
+                log.error("the clocks are behind the last poll, so this one is dated a second after it")
+                return redated(snapshot, mark + 1)
+        if abs(snapshot.time - time - lead) > TOLERANCE_SECONDS and time != snapshot.time:
+            log.error(
+                "this machine's clock differs from Slurm's, so polls are dated by Slurm's. Run NTP on both",
+                seconds_ahead=snapshot.time - time,
+            )
+        return redated(snapshot, time)
+
+    def flush(self) -> None:
         self._series.flush()
         self._nodes.flush()
         changed = {
             "polls_changed": self._polls_changed,
             "usage_changed": self._jobs.flush(),
-            "source": source,
+            "queue_time": self._jobs.queue_time,
         }
         self.bulk.connection.execute(WRITER["advance"], self.position._asdict() | changed)
         self._polls_changed = None
@@ -98,8 +129,16 @@ class Writer:
         self.session, self._accept_new_nodes = session, accept_new_nodes
         self._history: ClusterHistory | None = None
 
-    def write(self, *snapshots: Snapshot) -> list[Outcome]:
-        """One transaction for polls of one cluster, in order. A refused poll gets an error."""
+    @property
+    def jobs_seen(self) -> int | None:
+        """The time under which the cluster's last poll of jobs is stored, as of the last write."""
+        return self._history.position.jobs_seen if self._history else None
+
+    def write(self, *snapshots: Snapshot, fresh: bool = False) -> list[Outcome]:
+        """One transaction for polls of one cluster, in order. A refused poll gets an error.
+
+        A `fresh` poll has just been made, so it is the newest whatever the clocks say.
+        """
         with self.session.transaction() as bulk:
             name = snapshots[0].cluster or bulk.rows(WRITER["cluster_at_source"], snapshots[0].source)[0][0]
             if name is None:
@@ -109,28 +148,22 @@ class Writer:
             if history is None or (history.bulk, history.position) != (bulk, position):
                 self._history = None
                 history = self._history = ClusterHistory(bulk, position)
-            outcomes = [self._apply(history, name, snapshot) for snapshot in snapshots]
-            history.flush(snapshots[-1].source if history.position.mark != position.mark else None)
+            outcomes = [self._apply(history, name, snapshot, fresh=fresh) for snapshot in snapshots]
+            history.flush()
             return outcomes
 
-    def _apply(self, history: ClusterHistory, name: str, snapshot: Snapshot) -> Outcome:
-        known, nodes = history.node_ids, snapshot.nodes
-        if (
-            nodes
-            and known
-            and history.position.mark
-            and known.keys().isdisjoint(nodes)
-            and not self._accept_new_nodes
-        ):
+    def _apply(self, history: ClusterHistory, name: str, snapshot: Snapshot, *, fresh: bool) -> Outcome:
+        checked = history.position.mark and not self._accept_new_nodes
+        if checked and (difference := why_another_cluster(snapshot, history.stored_cluster())):
             return _refuse(
                 history.bulk.connection,
                 snapshot,
-                f"cluster {name!r} is stored with other nodes than {fold(nodes)[:80]}. "
+                f"cluster {name!r} is stored with {difference}. "
                 "If this is another cluster, name it with --cluster. "
-                "If its nodes were all renamed, set accept_new_nodes.",
+                "If it is the same one, set accept_new_nodes.",
             )
         snapshot.cluster = name
-        return history.apply(snapshot)
+        return history.apply(snapshot, fresh=fresh)
 
 
 def lock_cluster(bulk: Bulk, name: str) -> Position:
@@ -139,22 +172,6 @@ def lock_cluster(bulk: Bulk, name: str) -> Position:
         bulk.connection.execute(WRITER["add_cluster"], [name])
         rows = bulk.rows(WRITER["lock_cluster"], name)
     return Position(*rows[0])
-
-
-def _undo_clock_jump(snapshot: Snapshot, mark: int | None, usual_lead: int | None) -> int | None:
-    """One poll dated in the future would make every later one late. Gives the lead to remember."""
-    if snapshot.diagnostics is None:
-        return usual_lead
-    lead = snapshot.time - snapshot.diagnostics.slurm_time
-    if usual_lead is None or lead <= max(usual_lead, 0) + CLOCK_JUMP_SECONDS:
-        return lead
-    corrected = snapshot.diagnostics.slurm_time + max(usual_lead, 0)
-    if mark is None or corrected <= mark:
-        # It is Slurm's clock that has stopped or stepped back.
-        return lead
-    log.error("this machine's clock has jumped ahead of Slurm's: using Slurm's", seconds=lead - usual_lead)
-    snapshot.time = corrected
-    return usual_lead
 
 
 def _moment(snapshot: Snapshot, previous: int | None) -> Moment:
@@ -179,6 +196,7 @@ def _add_poll(connection: Connection, cluster_id: int | None, snapshot: Snapshot
         "api_version",
         "slurm_version",
         "error",
+        "unreadable_fields",
     )
     row = {name: getattr(snapshot, name) for name in copied} | {
         "cluster_id": cluster_id,

@@ -13,7 +13,7 @@ CREATE TABLE IF NOT EXISTS polls (
     source TEXT NOT NULL,
     cluster TEXT,
     time INTEGER NOT NULL,
-    -- The database refused it. It is tried again when a collector starts.
+    -- The database refused it, or its chain cannot be read. It is tried again when a collector starts.
     aside INTEGER NOT NULL,
     size INTEGER NOT NULL,
     data BLOB NOT NULL
@@ -29,7 +29,7 @@ BEGIN IMMEDIATE
 SELECT count(*) - coalesce(sum(aside), 0), coalesce(sum(aside), 0), coalesce(sum(size), 0) FROM polls
 
 -- name: chain_length
-SELECT count(*) FROM polls WHERE id = ?1 OR follows = ?1
+SELECT count(*) FROM polls WHERE (id = ?1 OR follows = ?1) AND aside = ?2
 
 -- name: append
 INSERT INTO polls (follows, source, cluster, time, aside, size, data) VALUES (?, ?, ?, ?, ?, ?, ?)
@@ -45,6 +45,9 @@ SELECT id, data FROM polls WHERE id = (SELECT id FROM oldest) OR follows = (SELE
 -- Not if it has grown since it was read: its later polls need the earlier ones.
 DELETE FROM polls
 WHERE (id = :first OR follows = :first) AND NOT EXISTS (SELECT 1 FROM polls WHERE follows = :first AND id > :last)
+
+-- name: set_aside
+UPDATE polls SET aside = 1 WHERE id = ?1 OR follows = ?1
 
 -- name: retry_set_aside
 UPDATE polls SET aside = 0 WHERE aside AND source = ?

@@ -5,13 +5,15 @@ SELECT (SELECT name FROM monster_data.clusters WHERE source = %s ORDER BY mark D
 INSERT INTO monster_data.clusters (name) VALUES (%s) ON CONFLICT DO NOTHING
 
 -- name: lock_cluster
-SELECT cluster_id, mark, jobs_seen, revision, clock_lead FROM monster_data.clusters WHERE name = %s FOR UPDATE
+SELECT cluster_id, mark, jobs_seen, revision, clock_lead, slurm_time, source
+FROM monster_data.clusters WHERE name = %s FOR UPDATE
 
 -- name: advance
 -- Also marks the rollups for recomputing from the first change on. least() and greatest() pass over NULL.
 UPDATE monster_data.clusters
 SET mark = to_timestamp(%(mark)s), jobs_seen = to_timestamp(%(jobs_seen)s), revision = %(revision)s,
-    clock_lead = %(clock_lead)s, source = coalesce(%(source)s, source),
+    clock_lead = %(clock_lead)s, slurm_time = to_timestamp(%(slurm_time)s), source = %(source)s,
+    queue_time = to_timestamp(%(queue_time)s),
     polls_rolled = greatest(pruned, least(polls_rolled, monster_data.hour(to_timestamp(%(polls_changed)s)))),
     usage_rolled = greatest(pruned, least(usage_rolled, monster_data.hour(to_timestamp(%(usage_changed)s))))
 WHERE cluster_id = %(cluster_id)s
@@ -20,14 +22,15 @@ WHERE cluster_id = %(cluster_id)s
 -- A poll that gave data replaces one of the same second that gave none.
 INSERT INTO monster_data.polls AS p (
     cluster_id, time, duration_seconds, interval_seconds, rejected, clamped, saw_nodes, saw_jobs,
-    api_version, slurm_version, error)
+    api_version, slurm_version, error, unreadable_fields)
 VALUES (
     %(cluster_id)s, to_timestamp(%(time)s), %(duration_seconds)s, %(interval_seconds)s, %(rejected)s, %(clamped)s,
-    %(saw_nodes)s, %(saw_jobs)s, %(api_version)s, %(slurm_version)s, %(error)s)
+    %(saw_nodes)s, %(saw_jobs)s, %(api_version)s, %(slurm_version)s, %(error)s, %(unreadable_fields)s)
 ON CONFLICT (cluster_id, time) DO UPDATE
-SET (duration_seconds, interval_seconds, rejected, clamped, saw_nodes, saw_jobs, api_version, slurm_version, error) = (
+SET (duration_seconds, interval_seconds, rejected, clamped, saw_nodes, saw_jobs, api_version, slurm_version, error,
+     unreadable_fields) = (
     excluded.duration_seconds, excluded.interval_seconds, excluded.rejected, excluded.clamped, excluded.saw_nodes,
-    excluded.saw_jobs, excluded.api_version, excluded.slurm_version, excluded.error)
+    excluded.saw_jobs, excluded.api_version, excluded.slurm_version, excluded.error, excluded.unreadable_fields)
 WHERE excluded.saw_nodes AND NOT p.saw_nodes
 
 -- name: was_observed
@@ -57,19 +60,24 @@ RETURNING name, node_id
 
 -- name: listed_runs
 -- LIMIT keeps this a look-up by key. A hash join would read every job ever stored.
-SELECT l.priority, j.*
+SELECT l.priority, l.details_time, j.*
 FROM monster_data.listed_jobs l, LATERAL (
     SELECT {columns} FROM monster_data.jobs
     WHERE (job_id, cluster_id, submit_time) = (l.job_id, l.cluster_id, l.submit_time) LIMIT 1) j
 WHERE l.cluster_id = %s
 
+-- name: queue_time
+SELECT queue_time FROM monster_data.clusters WHERE cluster_id = %s
+
 -- name: runs_by_id
 SELECT {columns} FROM monster_data.jobs WHERE cluster_id = %s AND job_id = ANY(%s::bigint[])
 
 -- name: upsert_runs
-INSERT INTO monster_data.jobs ({columns})
+-- What accounting said of a run while it ran does not cover its end.
+INSERT INTO monster_data.jobs AS j ({columns})
 SELECT {columns} FROM {stage}
-ON CONFLICT (job_id, cluster_id, submit_time) DO UPDATE SET ({columns}) = ({excluded}), import_id = NULL
+ON CONFLICT (job_id, cluster_id, submit_time) DO UPDATE SET ({columns}) = ({excluded}), import_id = NULL,
+    accounted = j.accounted AND (j.end_time IS NOT NULL OR excluded.end_time IS NULL)
 
 -- name: unlist_runs
 -- A run takes its last priority with it.
@@ -83,9 +91,9 @@ WHERE (j.job_id, j.cluster_id, j.submit_time) = (gone.job_id, gone.cluster_id, g
 -- name: list_runs
 MERGE INTO monster_data.listed_jobs l
 USING {stage} given ON (l.job_id, l.cluster_id) = (given.job_id, given.cluster_id)
-WHEN MATCHED THEN UPDATE SET submit_time = given.submit_time, priority = given.priority
-WHEN NOT MATCHED THEN INSERT (job_id, cluster_id, submit_time, priority)
-    VALUES (given.job_id, given.cluster_id, given.submit_time, given.priority)
+WHEN MATCHED THEN UPDATE SET submit_time = given.submit_time, priority = given.priority, details_time = given.details_time
+WHEN NOT MATCHED THEN INSERT (job_id, cluster_id, submit_time, priority, details_time)
+    VALUES (given.job_id, given.cluster_id, given.submit_time, given.priority, given.details_time)
 
 -- name: drop_accounted_allocations
 -- Accounting's even split gives way to the shares that a poll has seen.

@@ -18,7 +18,10 @@ SELECT c.name AS cluster, j.job_id, j.submit_time, j.array_job_id, j.array_task_
        CASE WHEN j.resize_time IS NULL THEN j.used_memory_mib / nullif(j.memory_mib, 0) END AS memory_efficiency,
        CASE WHEN j.resize_time IS NULL THEN j.gpu_percent / nullif(100.0::float8 * j.gpus, 0) END AS gpu_efficiency,
        j.elapsed_seconds / nullif(60.0::float8 * j.time_limit_minutes, 0) AS time_limit_use,
-       j.state_description, j.cancelled_by_name, j.start_estimated
+       j.state_description, j.cancelled_by_name, j.start_estimated,
+       CASE WHEN j.end_time IS NOT NULL THEN j.details_time ELSE (
+           SELECT coalesce(l.details_time, c.queue_time) FROM monster_data.listed_jobs l
+           WHERE (l.job_id, l.cluster_id, l.submit_time) = (j.job_id, j.cluster_id, j.submit_time)) END AS details_time
 FROM monster_data.runs j
 JOIN monster_data.clusters c USING (cluster_id);
 
@@ -82,6 +85,7 @@ time_limit_use: elapsed_seconds as a share of the time limit. 1 is all.
 state_description: Slurm's sentence about the state, which squeue prints in place of the reason.
 cancelled_by_name: The name of the user who cancelled it, from accounting.
 start_estimated: Whether the source did not say when it started, so that its wait is unknown.
+details_time: When a poll last read its reason, priority and limits or, once it has ended, its ending. NULL if none did.
 $$);
 
 -- Apart from monster.jobs because command lines and paths can be confidential.

@@ -40,7 +40,7 @@ $$);
 -- With an outer join, a search for the polls of no cluster would read them all.
 CREATE OR REPLACE VIEW monster.polls AS
 SELECT cluster, time, error IS NULL AS ok, error, api_version, duration_seconds,
-       rejected, clamped, saw_nodes, saw_jobs, interval_seconds, slurm_version
+       rejected, clamped, saw_nodes, saw_jobs, interval_seconds, slurm_version, unreadable_fields
 FROM (SELECT c.name AS cluster, p.* FROM monster_data.polls p JOIN monster_data.clusters c USING (cluster_id)
       UNION ALL SELECT NULL, * FROM monster_data.polls WHERE cluster_id IS NULL) p;
 
@@ -57,6 +57,7 @@ saw_nodes: Whether it gave the nodes.
 saw_jobs: Whether it gave the jobs.
 interval_seconds: Seconds until the next poll was due.
 slurm_version: Slurm's release.
+unreadable_fields: Number of fields that could not be read, in records that were kept.
 $$);
 
 CREATE OR REPLACE VIEW monster.rejected_records AS
@@ -66,9 +67,9 @@ FROM monster_data.rejections r
 JOIN monster_data.clusters c USING (cluster_id);
 
 CALL monster_data.describe('rejected_records', $$
-The latest records that could not be read, each once.
-kind: What the record was of, such as job or node.
-identity: Its id or name, if legible.
+The latest records and fields that could not be read, each once.
+kind: What it was, such as job, node or job field.
+identity: The record's id or name if that is legible, or the field's name.
 reason: What was wrong with it.
 excerpt: Its beginning. NULL for a role that may not read job_commands.
 $$);

@@ -15,43 +15,40 @@ class KnownJobs:
     def __init__(self) -> None:
         self.entries: dict[int, Entry[ReportedJob, int | None]] = {}
         self.starts = StartAudit()
-        self._rejections: dict[str | None, Rejection] = {}
-        self._full_time = 0
-        # Those fetched by id since the last full reply.
+        self._rejections: dict[str, Rejection] = {}
+        # When the last full reply came, and when each job was read that has been read at another time.
+        self.full_time = 0
         self._fetch_times: dict[int, int] = {}
         # How the listing showed jobs that will never match it: unreadable, or with a cut task list.
         self._excused: dict[int, Listed] = {}
 
     def replace(self, reply: JobReply, now: int) -> None:
+        """Takes a full reply. The last good record of a job stands in for an unreadable one."""
         self._note_starts(reply)
-        self.entries = dict(reply.entries)
         self._rejections = {each.identity: each for each in reply.rejections if each.identity}
-        self._full_time, self._fetch_times = now, {}
+        stand_ins = [job_id for job_id in self._rejected_ids() if job_id in self.entries]
+        self.entries = {job_id: self.entries[job_id] for job_id in stand_ins} | reply.entries
+        self._fetch_times = {job_id: self._fetch_times.get(job_id, self.full_time) for job_id in stand_ins}
+        self.full_time = now
 
     def update(self, job_id: int, reply: JobReply, now: int) -> None:
-        """With the reply for one id, which is empty if Slurm does not show that job."""
+        """Takes the reply for one id. That of an array may hold only its tasks."""
         self._note_starts(reply)
         self.entries.update(reply.entries)
         self._fetch_times.update(dict.fromkeys(reply.entries, now))
         for each in reply.entries:
             self._rejections.pop(str(each), None)
         self._rejections.update((each.identity, each) for each in reply.rejections if each.identity)
-        unreadable = (
-            [int(each) for each in self._rejections if each and each.isdecimal()] if reply.rejections else []
-        )
-        for each in [*unreadable, job_id]:
-            if each not in reply.entries:
-                self._drop(each)
+        if job_id not in reply.entries and str(job_id) not in self._rejections:
+            self._drop(job_id)
 
     def differing(self, listing: Mapping[int, Listed]) -> set[int]:
         """Forgets the jobs that are gone, and gives those that are new or changed."""
         for job_id in self.entries.keys() - listing.keys():
             self._drop(job_id)
-        self._rejections = {
-            key: each
-            for key, each in self._rejections.items()
-            if key and key.isdecimal() and int(key) in listing
-        }
+        for job_id in self._rejected_ids():
+            if job_id not in listing:
+                self._rejections.pop(str(job_id), None)
         entries = self.entries
         excused = self._excused = dict(self._excused.items() & listing.items())
         return {
@@ -63,18 +60,23 @@ class KnownJobs:
     def excuse(self, fetched: Iterable[int], listing: Mapping[int, Listed]) -> None:
         for job_id in fetched:
             entry = self.entries.get(job_id)
-            if entry.record.run.estimated if entry else str(job_id) in self._rejections:
+            if str(job_id) in self._rejections or (entry and entry.record.run.estimated):
                 self._excused[job_id] = listing[job_id]
 
     def reply(self) -> JobReply:
-        return Reply(dict(self.entries), list(self._rejections.values()))
+        stand_ins = {job_id for job_id in self._rejected_ids() if job_id in self.entries}
+        return Reply(dict(self.entries), list(self._rejections.values()), stand_ins=stand_ins)
+
+    def details_times(self) -> dict[int, int]:
+        """When each job was last read, unless that was with the last full reply."""
+        return dict(self._fetch_times)
 
     def jobs(self) -> list[ReportedJob]:
         return [entry.record for entry in self.entries.values()]
 
     def fetch_times(self) -> dict[int, int]:
         """Of the unfinished jobs. The others no longer change."""
-        times, default = self._fetch_times, self._full_time
+        times, default = self._fetch_times, self.full_time
         return {
             i: times.get(i, default) for i, entry in self.entries.items() if entry.record.run.end_time is None
         }
@@ -94,6 +96,9 @@ class KnownJobs:
         """An array's own id brings all of its tasks."""
         sizes = Counter(entry.record.run.array_job_id for entry in self.entries.values())
         return sum(sizes[job_id] or 1 for job_id in job_ids)
+
+    def _rejected_ids(self) -> list[int]:
+        return [int(identity) for identity in self._rejections if identity.isdecimal()]
 
     def _note_starts(self, reply: JobReply) -> None:
         entries = self.entries

@@ -1,15 +1,16 @@
 """Chooses, poll by poll, between a full /jobs and fetching only the jobs that changed."""
 
+import contextlib
 import math
 import time
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import structlog
 
 from monster.errors import SlurmError
 from monster.records import Node, ReportedJob
-from monster.slurm.answers import Reply
 from monster.slurm.api import Api
 from monster.slurm.client import SlurmUnreachable
 from monster.slurm.diag import Diag
@@ -17,18 +18,24 @@ from monster.slurm.queue.audits import NodeAudit
 from monster.slurm.queue.costs import Costs
 from monster.slurm.queue.known import JobReply, KnownJobs
 from monster.slurm.queue.listing import read_listing
-from monster.slurm.reader import Reader
+from monster.slurm.reader import Reader, require_mostly_readable
 from monster.slurm.replies import NotOffered
 
 # One request is with slurmctld while another is being read. More would only crowd its locks.
 _PARALLEL_REQUESTS = 2
 _MIN_JOB_AGE = 300
+# slurmrestd answers 404 to /job/ID from this id on, which takes in every job of a federation.
+_FIRST_REFUSED_ID = 2**26 - 1
 
 log = structlog.get_logger()
 
 
 class TooDear(Exception):
     """A full reply would cost less than going on."""
+
+
+class NotGivenById(SlurmError):
+    """Slurm lists a job that it does not give by id. Only a full reply can tell whether the job is there."""
 
 
 class QueueTracker:
@@ -65,6 +72,10 @@ class QueueTracker:
         self._reader.remember(reply.entries.values())
         return reply
 
+    def read_times(self) -> tuple[int, dict[int, int]]:
+        """When the whole queue was last read, and when each job was that has been read at another time."""
+        return self._known.full_time, self._known.details_times()
+
     def refresh(self, now: int) -> None:
         """Between polls, fetches just enough of the stalest jobs that no poll will have to."""
         if not (self._refreshing and self._costs.refreshes_by_id()):
@@ -89,6 +100,7 @@ class QueueTracker:
             and self._max_staleness >= 3 * self._interval
             # After a longer pause, an id may belong to another job in the same state.
             and 0 <= now - self._last_poll <= max(_MIN_JOB_AGE, 2 * self._interval)
+            and max(self._known.entries, default=0) < _FIRST_REFUSED_ID
             and self._costs.worth_listing(len(self._known.entries), self._known.listing_size())
         )
 
@@ -96,10 +108,12 @@ class QueueTracker:
         began = time.monotonic()
         reply = self._api.get("jobs", self._reader.read)
         self._costs.measured_full(time.monotonic() - began, len(reply.entries))
+        require_mostly_readable(reply, "jobs")
         self._known.replace(reply, now)
         self._known.starts.settle(diag.counters if diag else None, afresh=True)
         self._nodes = NodeAudit()
-        return reply
+        # Those without an id are not among the known jobs.
+        return replace(self._known.reply(), rejections=reply.rejections)
 
     def _partial(self, now: int, diag: Diag, nodes: Callable[[], Mapping[str, Node]]) -> JobReply:
         known, counter, began = self._known, diag.counters, time.monotonic()
@@ -134,7 +148,9 @@ class QueueTracker:
             raise TooDear
         known.starts.settle(counter, afresh=False)
         self._nodes.settle(nodes(), known.jobs())
-        return known.reply()
+        reply = known.reply()
+        require_mostly_readable(reply, "jobs")
+        return reply
 
     def _fetch(self, job_ids: Collection[int], now: int, seconds: float) -> None:
         # In order, because an array's own id comes before those of the tasks that it brings.
@@ -160,9 +176,10 @@ class QueueTracker:
     def _one(self, job_id: int) -> JobReply | None:
         if job_id in self._fresh:
             return None
-        try:
+        reply = None
+        with contextlib.suppress(NotOffered):
             reply = self._api.get(f"job/{job_id}", self._reader.read)
-        except NotOffered:
-            reply = Reply()
+        if not reply or not (reply.entries or any(each.identity for each in reply.rejections)):
+            raise NotGivenById(f"job {job_id} is listed, but is not given by its id")
         self._fresh.update(reply.entries, [job_id])
         return reply

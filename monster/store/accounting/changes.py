@@ -1,6 +1,6 @@
 """Writes what a batch of accounting rows changes."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec.structs import astuple
 
@@ -23,7 +23,14 @@ Pair = tuple[Dossier, Dossier]
 
 
 class Changes:
-    def __init__(self, bulk: Bulk, cluster_id: int, import_id: int | None) -> None:
+    def __init__(
+        self,
+        bulk: Bulk,
+        cluster_id: int,
+        import_id: int | None,
+        details_times: Mapping[tuple[int, int], int | None],
+    ) -> None:
+        self._details_times = details_times
         self._bulk, self._cluster_id, self._import_id = bulk, cluster_id, import_id
         self.added: list[Dossier] = []
         self.changed: list[Pair] = []
@@ -69,17 +76,18 @@ class Changes:
         self._bulk.connection.execute(ACCOUNTING["note_change"], note)
 
     def _insert_runs(self, dossiers: list[Dossier], final: Collection[tuple[int, int]]) -> None:
-        cluster_id, import_id = self._cluster_id, self._import_id
+        cluster_id, import_id, details_times = self._cluster_id, self._import_id, self._details_times
         jobs = [
             (
                 cluster_id,
                 None if final and d.run.key in final else import_id,
+                details_times.get(d.run.key) if details_times else None,
                 *astuple(d.run),
                 *astuple(d.usage),
             )
             for d in dossiers
         ]
-        self._bulk.copy("jobs", ("cluster_id", "import_id", *JOB), jobs)
+        self._bulk.copy("jobs", ("cluster_id", "import_id", "details_time", *JOB), jobs)
         steps = [
             (cluster_id, d.run.job_id, d.run.submit_time, *astuple(s)) for d in dossiers for s in d.steps
         ]

@@ -30,6 +30,8 @@ class Ledger:
         self._pruned = bulk.rows(ACCOUNTING["pruned"], self.cluster_id)[0][0]
         self._node_ids = NodeIds(bulk, self.cluster_id)
         self._node_ids[NO_NODE] = 0
+        # Of the runs last read, since a run that changes is written anew.
+        self._details_times: dict[tuple[int, int], int | None] = {}
 
     def changes(self, segments: Sequence[Segment]) -> Changes:
         """They must be written before the next batch is asked for."""
@@ -37,7 +39,7 @@ class Ledger:
         stored = self._in_one_zone(given)
         self._node_ids.register([name for segment in segments for name in segment.shares])
         merged = merge(stored, segments, self._node_ids)
-        changes = Changes(self._bulk, self.cluster_id, self.import_id)
+        changes = Changes(self._bulk, self.cluster_id, self.import_id, self._details_times)
         for job_id, runs in merged.items():
             if not (before := stored.get(job_id)):
                 changes.added += runs.values()
@@ -74,7 +76,10 @@ class Ledger:
     def _stored(self, given: Sequence[Run]) -> Runs:
         since = min([run.submit_time for run in given]) - WIDEST_ZONES
         until = max([run.end_time or run.submit_time for run in given]) + WIDEST_ZONES
-        if not (rows := self._select("runs_near", "jobs", JOB, {run.job_id for run in given}, since, until)):
+        job_ids = {run.job_id for run in given}
+        rows = self._select("runs_near", "jobs", (*JOB, "details_time"), job_ids, since, until)
+        self._details_times = {row[:2]: row[-1] for row in rows}
+        if not rows:
             return {}
         found = {row[0] for row in rows}, min([row[1] for row in rows]), until
         steps: defaultdict[tuple[int, ...], list[Step]] = defaultdict(list)
@@ -88,7 +93,7 @@ class Ledger:
         stored: Runs = defaultdict(dict)
         runs = self._bulk.records(Run, "jobs", [row[:_RUN_FIELDS] for row in rows])
         for run, row in zip(runs, rows, strict=True):
-            usage, key = Usage(*row[_RUN_FIELDS:]), row[:2]
+            usage, key = Usage(*row[_RUN_FIELDS:-1]), row[:2]
             stored[run.job_id][run.submit_time] = Dossier(run, usage, tuple(steps[key]), tuple(held[key]))
         return stored
 

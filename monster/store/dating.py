@@ -1,0 +1,53 @@
+"""Chooses the time under which a poll is stored, when this machine's clock or Slurm's is wrong."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from monster.records import Snapshot
+
+# Clocks that differ by less than this agree.
+TOLERANCE_SECONDS = 30
+_JUMP_SECONDS = 900
+
+
+class LastPoll(NamedTuple):
+    """The time of a cluster's last poll, how far our clock was ahead of that, and what Slurm's showed."""
+
+    time: int | None
+    clock_lead: int | None
+    slurm_time: int | None
+
+
+def poll_time(snapshot: Snapshot, last: LastPoll, *, fresh: bool) -> int:
+    """Gives our clock's time if Slurm's agrees with it, and else Slurm's, by which the jobs are dated.
+
+    Slurm's clock is not followed when it stops or jumps. A poll from the spool is not `fresh`.
+    """
+    own = snapshot.time
+    expected = own - (last.clock_lead or 0)
+    if snapshot.diagnostics is None:
+        return expected
+    slurms = snapshot.diagnostics.slurm_time
+    if own - TOLERANCE_SECONDS <= slurms <= own + snapshot.duration_seconds + TOLERANCE_SECONDS:
+        return own
+    if last.time is None:
+        return slurms
+    advance = slurms - (last.slurm_time or last.time)
+    if advance < 0 and not fresh:
+        # The poll was made before the last one.
+        return last.time + advance
+    jumped_ahead = expected > last.time and slurms > expected + _JUMP_SECONDS
+    return slurms if advance > 0 and slurms > last.time and not jumped_ahead else expected
+
+
+def redated(snapshot: Snapshot, time: int) -> Snapshot:
+    """A copy of the poll with its own times moved to begin at `time`."""
+    if not (shift := time - snapshot.time):
+        return snapshot
+    return replace(
+        snapshot,
+        time=time,
+        queue_time=snapshot.queue_time and snapshot.queue_time + shift,
+        details_times={job_id: each + shift for job_id, each in (snapshot.details_times or {}).items()},
+    )
