@@ -28,6 +28,7 @@ CAUSES = {
 }
 WAIT_KINDS = {
     "hardware": "The hardware was busy, down or reserved",
+    "licenses": "No software licence was free",
     "priority": "Other jobs were ahead in the queue",
     "limits": "A limit on the user, account or partition",
     "own": "The user's own hold, dependency or start time",

@@ -41,9 +41,10 @@ gpu_model: The GPU's type in Slurm. NULL if it has none, or without GPUs.
 cpu_ids: scontrol's CPU_IDs.
 gpu_indexes: The indexes of the cards, where a poll saw them.
 up_to_cpus: The job's size class: its CPUs, rounded up to 1, 4, 16, 64 and so on.
-cpu_hours: CPUs times hours.
+cpu_hours: CPUs times hours. NULL where accounting does not give the CPUs.
 memory_mib_hours: MiB times hours. NULL if known for none of the jobs.
-gpu_hours: GPUs times hours. A MIG slice is a GPU, and a shard is not. NULL if known for none of the jobs.
+gpu_hours: GPUs times hours. A MIG slice is a GPU. NULL if known for none of the jobs.
+shard_hours: GPU shards times hours. NULL where accounting does not say.
 billing_hours: Slurm's billing units times hours. NULL if Slurm gave none.
 job_hours: Jobs times hours, with arrays expanded.
 observed_hours: Hours for which nodes were observed.
@@ -69,6 +70,7 @@ reserved_hours: Resource-hours free within a reservation.
 maintenance_hours: Resource-hours free within a maintenance reservation.
 powered_down_hours: Resource-hours switched off to save power.
 down_hours: Resource-hours not allocated, on nodes that were down, drained or draining.
+overallocated_hours: Resource-hours that jobs held on top of allocated_hours, as when Slurm oversubscribes. Not part of any total.
 reason: Slurm's reason.
 jobs: Number of jobs, with arrays expanded.
 reason_kind: What the reason comes to: see the function reason_kind.
@@ -86,7 +88,7 @@ $$;
 CREATE OR REPLACE PROCEDURE monster_data.describe(object text, description text)
 LANGUAGE plpgsql AS $$
 DECLARE
-    summary text := translate(btrim(regexp_replace(description, '^\w+: .+$', '', 'gn'), E'\n'), E'\n', ' ');
+    summary text;
     view regclass := to_regclass('monster.' || object);
     names text[];
     item record;
@@ -95,8 +97,11 @@ BEGIN
         SELECT proargnames INTO names FROM pg_proc WHERE oid = ('monster.' || object)::regproc;
     ELSE
         SELECT array_agg(attname) INTO names FROM pg_attribute WHERE attrelid = view AND attnum > 0;
-        EXECUTE format('COMMENT ON VIEW %s IS %L', view, summary);
     END IF;
+    -- A sentence may wrap just before a word with a colon, so only the object's own names begin a meaning.
+    SELECT string_agg(line, ' ' ORDER BY position) INTO summary
+    FROM string_to_table(description, E'\n') WITH ORDINALITY AS lines (line, position)
+    WHERE line <> '' AND split_part(line, ': ', 1) <> ALL(names);
     FOR item IN
         SELECT name, coalesce(own.meaning, usual.meaning) AS meaning
         FROM unnest(names) WITH ORDINALITY AS listed (name, position)
@@ -112,6 +117,8 @@ BEGIN
     END LOOP;
     IF view IS NULL THEN
         EXECUTE format('COMMENT ON FUNCTION monster.%I IS %L', object, summary);
+    ELSE
+        EXECUTE format('COMMENT ON VIEW %s IS %L', view, summary);
     END IF;
 END
 $$;

@@ -18,7 +18,7 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
            sum(s.seconds * t.allocated), sum(s.seconds * t.idle), sum(s.seconds * t.unallocatable),
            sum(s.seconds * t.reserved), sum(s.seconds * t.maintenance), sum(s.seconds * t.powered_down),
            sum(s.seconds * t.down), sum(s.seconds * t.lacking_cpus), sum(s.seconds * t.lacking_memory),
-           sum(s.seconds * t.lacking_gpus), sum(s.seconds * t.held_exclusively)
+           sum(s.seconds * t.lacking_gpus), sum(s.seconds * t.held_exclusively), sum(s.seconds * t.overallocated)
     FROM spans s JOIN monster_data.capacity_totals t USING (time)
     WHERE t.cluster_id = cluster AND t.time >= (SELECT min(time) FROM spans) AND t.time < until
     GROUP BY s.start_time, t.partition, t.resource, t.gpu_model
@@ -37,42 +37,55 @@ $$;
 
 -- An allocation that still lasts counts up to its last sighting. One with two GPU models has a row for each,
 -- and its CPUs go with the first. A run's billing units are spread over its CPUs.
+-- Here and in ends_by_hour, runs of an unknown amount have rows of their own, so that no sum hides them.
 CREATE OR REPLACE FUNCTION monster_data.usage_by_hour(cluster integer, since timestamptz, until timestamptz)
 RETURNS SETOF monster_data.hourly_usage
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH held AS (
-        SELECT job_id, submit_time, start_time, cpus, memory_mib, gpu_models, gpu_counts,
-               coalesce(end_time, (SELECT jobs_seen FROM monster_data.clusters WHERE cluster_id = cluster), start_time)
-                   AS end_time
-        FROM monster_data.allocations_during(cluster, since, until)
+        SELECT a.node_id, a.start_time, a.cpus, a.memory_mib, a.gpu_models, a.gpu_counts, a.gpu_indexes, a.shards,
+               coalesce(a.end_time, (SELECT jobs_seen FROM monster_data.clusters WHERE cluster_id = cluster), a.start_time)
+                   AS end_time,
+               j.partition, j.account, j.user_name, j.billing, j.cpus AS run_cpus, j.gpus AS run_gpus,
+               CASE WHEN a.shards > 0 THEN j.allocated_tres END AS tres
+        FROM monster_data.allocations_during(cluster, since, until) a
+        -- LIMIT keeps this a look-up by key. A hash join would read every job ever stored.
+        CROSS JOIN LATERAL (
+            SELECT partition, account, user_name, billing, cpus, gpus, allocated_tres FROM monster_data.jobs
+            WHERE (job_id, cluster_id, submit_time) = (a.job_id, cluster, a.submit_time) LIMIT 1) j
     ), shares AS (
-        SELECT job_id, submit_time, start_time, end_time, cpus, memory_mib,
-               gpu_models[1] AS gpu_model, coalesce(gpu_counts[1], 0) AS gpus
+        SELECT start_time, end_time, partition, account, user_name, billing, run_cpus, cpus, memory_mib,
+               gpu_models[1] AS gpu_model, CASE WHEN run_gpus IS NOT NULL THEN coalesce(gpu_counts[1], 0) END AS gpus,
+               CASE WHEN shards IS NOT NULL THEN 0 END AS shards
         FROM held
+        WHERE gpu_models IS NOT NULL OR (shards > 0) IS NOT TRUE
         UNION ALL
-        SELECT job_id, submit_time, start_time, end_time, 0, 0, g.model, g.count
+        SELECT start_time, end_time, partition, account, user_name, billing, run_cpus, 0, 0, g.model, g.count, 0
         FROM held, unnest(gpu_models[2:], gpu_counts[2:]) g (model, count)
         WHERE cardinality(gpu_models) > 1
+        UNION ALL
+        SELECT start_time, end_time, partition, account, user_name, billing, run_cpus,
+               CASE WHEN gpu_models IS NULL THEN cpus ELSE 0 END, CASE WHEN gpu_models IS NULL THEN memory_mib ELSE 0 END,
+               s.gpu_model, shards * s.gpus_per_shard, shards
+        FROM held, monster_data.shard_size(cluster, node_id, start_time, gpu_indexes, partition, tres) s
+        WHERE shards > 0
     )
-    SELECT cluster, h.hour, j.partition, j.account, j.user_name, nullif(a.gpu_model, ''),
-           coalesce(sum(h.seconds * a.cpus), 0), sum(h.seconds * a.memory_mib),
-           sum(h.seconds * a.gpus) FILTER (WHERE j.gpus IS NOT NULL), sum(h.seconds * a.cpus * j.billing / nullif(j.cpus, 0))
-    FROM shares a
-    -- LIMIT keeps this a look-up by key. A hash join would read every job ever stored.
-    CROSS JOIN LATERAL (
-        SELECT partition, account, user_name, billing, cpus, gpus FROM monster_data.jobs
-        WHERE (job_id, cluster_id, submit_time) = (a.job_id, cluster, a.submit_time) LIMIT 1) j
-    CROSS JOIN monster_data.by_hour(greatest(a.start_time, since), least(a.end_time, until)) h
-    GROUP BY h.hour, j.partition, j.account, j.user_name, nullif(a.gpu_model, '')
+    SELECT cluster, h.hour, partition, account, user_name, nullif(gpu_model, ''),
+           sum(h.seconds * cpus), sum(h.seconds * memory_mib), sum(h.seconds * gpus),
+           sum(h.seconds * cpus * billing / nullif(run_cpus, 0)), sum(h.seconds * shards)
+    FROM shares, monster_data.by_hour(greatest(start_time, since), least(end_time, until)) h
+    GROUP BY h.hour, partition, account, user_name, nullif(gpu_model, ''),
+             cpus IS NULL, memory_mib IS NULL, gpus IS NULL, billing IS NULL
 $$;
 
 CREATE OR REPLACE FUNCTION monster_data.starts_by_hour(cluster integer, since timestamptz, until timestamptz)
 RETURNS SETOF monster_data.hourly_starts
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT cluster, monster_data.hour(start_time), partition, monster_data.up_to_cpus(cpus),
-           array_agg(monster_data.clamp_int4(monster_data.seconds(submit_time, start_time)::bigint)),
+           coalesce(array_agg(monster_data.clamp_int4(monster_data.seconds(submit_time, start_time)::bigint))
+               FILTER (WHERE NOT start_estimated), '{}'),
            array_agg(monster_data.clamp_int4(monster_data.seconds(eligible_time, start_time)::bigint))
-               FILTER (WHERE eligible_time IS NOT NULL)
+               FILTER (WHERE eligible_time IS NOT NULL AND NOT start_estimated),
+           count(*) FILTER (WHERE start_estimated)
     FROM monster_data.runs_during(cluster, since, until)
     WHERE start_time >= since AND start_time < until
     GROUP BY 2, 3, 4
@@ -83,7 +96,7 @@ CREATE OR REPLACE FUNCTION monster_data.ends_by_hour(cluster integer, since time
 RETURNS SETOF monster_data.hourly_ends
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT cluster, monster_data.hour(end_time), partition, account, user_name, state,
-           sum(coalesce(array_task_count, 1)), sum(ran * cpus), sum(ran * gpus),
+           sum(coalesce(array_task_count, 1)), sum(ran * cpus), sum(ran * cards),
            sum(ran * cpus) FILTER (WHERE cpu_seconds IS NOT NULL AND resize_time IS NULL),
            sum(float8larger(ran * cpus - cpu_seconds, 0)) FILTER (WHERE resize_time IS NULL),
            sum(ran * memory_mib) FILTER (WHERE used_memory_mib IS NOT NULL AND resize_time IS NULL),
@@ -91,10 +104,15 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
            sum(ran * gpus) FILTER (WHERE gpu_percent IS NOT NULL AND resize_time IS NULL),
            sum(ran * float8larger(gpus - gpu_percent / 100, 0)) FILTER (WHERE resize_time IS NULL),
            sum(cpus * float8larger(60.0::float8 * time_limit_minutes - elapsed_seconds, 0)),
-           sum(energy_joules::float8), sum(ran * billing)
-    FROM monster_data.runs, LATERAL (SELECT coalesce(elapsed_seconds, 0) AS ran) e
-    WHERE cluster_id = cluster AND end_time >= since AND end_time < until
-    GROUP BY 2, 3, 4, 5, 6
+           sum(energy_joules::float8), sum(ran * billing), sum(ran * shards),
+           count(*) FILTER (WHERE accounted OR NOT polled)
+    FROM (SELECT *, coalesce(elapsed_seconds, 0) AS ran,
+                 gpus + CASE WHEN shards > 0 AND elapsed_seconds > 0 THEN shards * (
+                     monster_data.run_shard_size(cluster, job_id, submit_time, partition, allocated_tres)).gpus_per_shard
+                     ELSE 0 END AS cards
+          FROM monster_data.runs
+          WHERE cluster_id = cluster AND end_time >= since AND end_time < until OFFSET 0) r
+    GROUP BY 2, 3, 4, 5, 6, cpus IS NULL, cards IS NULL
 $$;
 
 -- Any period, by the hour: whole hours from the rollup where it is right, and the rest from the detail.

@@ -30,7 +30,7 @@ RETURNS TABLE (
     cluster text, partition text, resource text, gpu_model text, total_hours float8, allocated_hours float8,
     idle_hours float8, unallocatable_hours float8, reserved_hours float8, maintenance_hours float8,
     powered_down_hours float8, down_hours float8, unobserved_hours float8, lacking_cpus_hours float8,
-    lacking_memory_hours float8, lacking_gpus_hours float8, held_exclusively_hours float8)
+    lacking_memory_hours float8, lacking_gpus_hours float8, held_exclusively_hours float8, overallocated_hours float8)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off AS $$
     WITH configs AS (
         -- Before the first poll, a cluster is taken to have been as that poll found it.
@@ -43,11 +43,11 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
         GROUP BY 1, 2, 3, 4, 5, 6
     ), parts AS (
         SELECT cluster_id, partition, resource, gpu_model, 0 AS installed, allocated, idle, unallocatable, reserved,
-               maintenance, powered_down, down, lacking_cpus, lacking_memory, lacking_gpus, held_exclusively
+               maintenance, powered_down, down, lacking_cpus, lacking_memory, lacking_gpus, held_exclusively, overallocated
         FROM hours(NULL::hourly_capacity, since, until, true, in_cluster)
         WHERE ((partition IS NOT NULL) = by_partition) IS NOT FALSE
         UNION ALL
-        SELECT cluster_id, partition, resource, gpu_model, seconds * amount, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0
+        SELECT cluster_id, partition, resource, gpu_model, seconds * amount, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0
         FROM configs, unnest(partitions || '{NULL}') partition, LATERAL (
             VALUES ('node', NULL, 1), ('cpu', NULL, cpus), ('memory', NULL, coalesce(memory_mib, 0))
             UNION ALL SELECT 'gpu', nullif(model, ''), count FROM unnest(gpu_models, gpu_counts) g (model, count)
@@ -58,7 +58,8 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
            sum(allocated) / 3600, sum(idle) / 3600, sum(unallocatable) / 3600, sum(reserved) / 3600,
            sum(maintenance) / 3600, sum(powered_down) / 3600, sum(down) / 3600,
            greatest(round(sum(installed) - sum(seen)), 0) / 3600,
-           sum(lacking_cpus) / 3600, sum(lacking_memory) / 3600, sum(lacking_gpus) / 3600, sum(held_exclusively) / 3600
+           sum(lacking_cpus) / 3600, sum(lacking_memory) / 3600, sum(lacking_gpus) / 3600, sum(held_exclusively) / 3600,
+           CASE WHEN bool_and(overallocated IS NOT NULL) THEN sum(overallocated) / 3600 END
     FROM parts JOIN clusters USING (cluster_id),
          LATERAL (SELECT allocated + idle + unallocatable + reserved + maintenance + powered_down + down AS seen) s
     GROUP BY 1, 2, 3, 4
@@ -69,6 +70,7 @@ CALL monster_data.describe('capacity_hours', $$
 Where the node-, CPU-, MiB- and GPU-hours of a period went. It needs polls.
 by_partition: Rows for each partition in place of the cluster's, or with NULL both. Do not add up partitions.
 partition: The partition that the nodes are in, whichever partition's jobs held them. NULL for the cluster.
+allocated_hours: Resource-hours held by jobs. A card that lends a shard counts whole.
 total_hours: Resource-hours installed: the seven classes, and unobserved_hours.
 unobserved_hours: Resource-hours that no poll covers, at the size last seen or, before the first poll, first seen.
 lacking_cpus_hours: The part of unallocatable_hours on nodes that were out of CPUs.

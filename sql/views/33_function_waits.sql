@@ -5,14 +5,22 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE
     WHEN reason IS NULL OR reason IN ('Priority', 'None', 'SchedDefer') THEN 'priority'
     WHEN reason ~* '^(Dependency|JobHeldUser|BeginTime|JobArrayTaskLimit|BadConstraints|Invalid|DeadLine)' THEN 'own'
-    WHEN reason ~* 'Held|Hold' THEN 'held'
-    WHEN reason ~* '^(Resources|ReqNodeNotAvail|Node|Reservation|Licenses|Partition(Down|Inactive)|BurstBufferRes)'
-        THEN 'hardware'
+    -- Slurm holds a job whose reservation is gone, or whose burst buffer failed.
+    WHEN reason ~* '^(Reservation(Deleted|Invalid)|BurstBufferOperation)' THEN 'held'
+    WHEN reason ~* '^Licenses' THEN 'licenses'
+    WHEN reason ~* '^(Resources|ReqNodeNotAvail|Node|Constraints|FrontEndDown|Partition(Down|Inactive))' THEN 'hardware'
+    WHEN reason ~* '^(BurstBufferRes|MpiPortsBusy|NvidiaImexChannels)' THEN 'hardware'
+    -- Not the end of QOSUsageThreshold.
+    WHEN reason ~* 'Held|(?<!Thres)Hold' THEN 'held'
+    WHEN reason ~* '^Reservation' THEN 'hardware'
+    -- These two say why a run ended.
+    WHEN reason IN ('TimeLimit', 'InactiveLimit') THEN 'other'
     WHEN reason ~* '^(Assoc|QOS|Max|Account|Partition)|Limit' THEN 'limits'
     ELSE 'other' END;
 
 CALL monster_data.describe('reason_kind', $$
-What a pending reason comes to: hardware (busy, down or reserved), priority (other jobs are first), limits (of an
+What a pending reason comes to: hardware (busy, down or reserved), licenses (none is free),
+priority (other jobs are first), limits (of an
 account, QOS or partition), own (the user's hold, dependency, begin time or array throttle), held (by an
 administrator or by Slurm) or other.
 $$);
@@ -50,7 +58,8 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
            CASE WHEN start_time < until THEN 'started' WHEN end_time < until THEN 'cancelled' ELSE 'waiting' END,
            start_time, seconds(submit_time, waited_until), seconds(eligible_time, waited_until)
     FROM clusters c, runs_during(c.cluster_id, since, until),
-         LATERAL (SELECT timestamptz_smaller(coalesce(start_time, end_time, c.jobs_seen), until) AS waited_until) w
+         LATERAL (SELECT CASE WHEN NOT start_estimated
+                              THEN timestamptz_smaller(coalesce(start_time, end_time, c.jobs_seen), until) END AS waited_until) w
     WHERE c.name = coalesce(in_cluster, c.name)
       AND coalesce(start_time, end_time, greatest(c.jobs_seen, submit_time)) >= since
 $$;
@@ -61,7 +70,7 @@ last sighting, and in no period after that.
 tasks: Number of array tasks that the row stands for, else 1.
 outcome: started, cancelled (it ended without starting) or waiting.
 start_time: When it started, which may be after the period.
-submit_wait_seconds: Seconds waited from submission, as XDMoD counts. Holds and dependencies are part of it.
+submit_wait_seconds: Seconds waited from submission, as XDMoD counts. Holds and dependencies are part of it. NULL if the start is estimated.
 eligible_wait_seconds: Seconds waited from eligibility, as sacct's Planned. NULL if that time is unknown.
 $$);
 
@@ -73,13 +82,13 @@ CREATE OR REPLACE FUNCTION monster.wait_percentiles(
 RETURNS TABLE (
     cluster text, "time" timestamptz, partition text, up_to_cpus bigint, runs bigint,
     submit_median_seconds float8, submit_p95_seconds float8, eligible_median_seconds float8,
-    eligible_p95_seconds float8)
+    eligible_p95_seconds float8, unknown_runs bigint)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off SET work_mem = '64MB' AS $$
-    SELECT name, time, partition, up_to_cpus, runs, submitted[1], submitted[2], eligible[1], eligible[2]
+    SELECT name, time, partition, up_to_cpus, runs, submitted[1], submitted[2], eligible[1], eligible[2], unknown_runs
     FROM (SELECT cluster_id, step_of(hour, whole_hours(step)) AS time,
                  CASE WHEN by_partition THEN partition END AS partition,
                  CASE WHEN by_size THEN up_to_cpus END AS up_to_cpus,
-                 sum(cardinality(submit_waits)) AS runs, array_agg(h) AS hours
+                 sum(cardinality(submit_waits)) AS runs, coalesce(sum(unknown_waits), 0) AS unknown_runs, array_agg(h) AS hours
           FROM hours(NULL::hourly_starts, since, until, true, in_cluster) h
           WHERE in_partitions IS NULL OR partition = ANY(in_partitions)
           GROUP BY 1, 2, 3, 4) g
@@ -99,6 +108,8 @@ step: A row for each step of this length, rounded up to whole hours, in UTC. NUL
 in_partitions: Only the runs in these partitions. NULL is all.
 time: The start of the step.
 partition: The partition that they started in, with by_partition.
+runs: Number of runs whose wait is known.
+unknown_runs: Number of runs that are left out, because their source did not say how long they waited.
 submit_median_seconds: Median seconds from submission to start.
 submit_p95_seconds: Their 95th percentile, in seconds.
 eligible_median_seconds: Median seconds from eligibility to start, of the runs for which that is known.

@@ -1,17 +1,23 @@
 -- What ran, and what waited that could have run.
 
 -- When each run was eligible and waited. One that started with no eligible time did so from its submission.
+-- `tasks` is NULL if the wait is unknown, and so is all that is weighed by it.
 CREATE OR REPLACE FUNCTION monster_data.queued_runs(
     cluster integer, since timestamptz, until timestamptz, jobs_seen timestamptz)
 RETURNS TABLE (
     partition text, gpu_model text, began timestamptz, ended timestamptz, tasks integer, cpus integer, memory_mib bigint,
-    gpus integer, array_job_id bigint, throttle integer, start_time timestamptz, end_time timestamptz)
+    gpus float8, array_job_id bigint, throttle integer, start_time timestamptz, end_time timestamptz,
+    start_estimated boolean)
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT partition, gpu_models[1],
+    SELECT partition, coalesce(gpu_models[1], (shard).gpu_model),
            timestamptz_larger(coalesce(eligible_time, CASE WHEN start_time IS NOT NULL THEN submit_time END), since),
            timestamptz_smaller(coalesce(start_time, end_time, jobs_seen), until),
-           coalesce(array_task_count, 1), cpus, memory_mib, gpus, array_job_id, array_max_running, start_time, end_time
-    FROM monster_data.runs_during(cluster, since, until)
+           CASE WHEN NOT start_estimated THEN coalesce(array_task_count, 1) END, cpus, memory_mib,
+           gpus + CASE WHEN shards > 0 THEN shards * (shard).gpus_per_shard ELSE 0 END,
+           array_job_id, array_max_running, start_time, end_time, start_estimated
+    FROM (SELECT *, CASE WHEN shards > 0 THEN monster_data.run_shard_size(
+                        cluster, job_id, submit_time, partition, coalesce(allocated_tres, requested_tres)) END AS shard
+          FROM monster_data.runs_during(cluster, since, until) OFFSET 0) r
 $$;
 
 -- Slurm calls all of an array's tasks eligible while fewer run than its throttle allows, but only so many more could
@@ -75,7 +81,7 @@ BEGIN
             FROM (SELECT partition, gpu_model, began, ended, width_bucket(began, starts) AS number, cpus, memory_mib, gpus,
                          tasks * date_part('epoch', ended - began) AS weight
                   FROM queued_runs(c.cluster_id, c.first, c.last, c.jobs_seen)
-                  WHERE began < ended AND coalesce(throttle, 0) <= 0 OFFSET 0) w
+                  WHERE (began < ended OR start_estimated AND began = ended) AND coalesce(throttle, 0) <= 0 OFFSET 0) w
             GROUP BY 1, 2, 3, 4, 5
             UNION ALL
             SELECT partition, gpu_model, width_bucket(began, starts), began, ended,
@@ -115,8 +121,9 @@ $$;
 CALL monster_data.describe('demand', $$
 What ran, and what was eligible and waited, as means over each piece of a period. It comes from the jobs' own
 times, so it works from accounting alone. The rows of one piece add up in any way. Jobs that came and went while
-nothing was observed are missing: see coverage. The first and last pieces are means over the part that the history
-has: see history_bounds.whole_from. What waited is NULL where retention has deleted the jobs. A run with no
+nothing was observed are missing: see coverage. The first and last pieces are means over the part that the history has,
+from history_bounds.whole_from on. What waited is NULL where retention has deleted the jobs, and leaves out the runs
+whose wait is unknown. A run with no
 eligible time waits from its submission, if it ever starts. Of an array, no more tasks wait than its throttle lets start.
 unit: hour, day, week (from Monday), month or year.
 time_zone: Whose calendar. The default is the session's.
@@ -127,6 +134,6 @@ running_cpus: Mean number of CPUs held.
 waiting_cpus: Mean number of CPUs waited for.
 running_memory_mib: Mean MiB held.
 waiting_memory_mib: Mean MiB waited for.
-running_gpus: Mean number of GPUs held.
+running_gpus: Mean number of GPUs held, with a shard as its part of a card.
 waiting_gpus: Mean number of GPUs waited for.
 $$);

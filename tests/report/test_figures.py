@@ -165,7 +165,9 @@ def test_a_partition_and_rates_against_the_simulator(report, db, tmp_path):
         hours = max((held.end_time or end) - max(held.start_time, end - 3600), 0) / 3600
         if (its := runs[held.job_id, held.submit_time]).partition == "gpu" and hours:
             gpu_rate = 3 if held.node.startswith("gpu") else 1
-            costs[its.account] += hours * (held.gpus * gpu_rate + held.memory_mib / 1024 * 0.01)
+            # The simulator's cards have four shards each.
+            cards = held.gpus + held.shards / 4
+            costs[its.account] += hours * (cards * gpu_rate + held.memory_mib / 1024 * 0.01)
     (tmp_path / "rates.toml").write_text("[report]\nmemory_rate = 0.01\ngpu_model_rates = { a100 = 3 }")
     figures = report(db, "-p", "gpu", "--config", tmp_path / "rates.toml", "--gpu-rate", 1)
     assert {use["name"]: use["cost"] for use in figures["usage"]["accounts"]} == pytest.approx(costs)

@@ -88,7 +88,14 @@ def test_stranded_gpus(reader, truth):
 
 
 @pytest.mark.parametrize(
-    ("column", "size"), [("cpu", "cpus"), ("memory_mib", "memory_mib"), ("gpu", "gpus"), ("billing", "cpus")]
+    ("column", "size"),
+    [
+        ("cpu", "cpus"),
+        ("memory_mib", "memory_mib"),
+        ("gpu", "cards"),
+        ("shard", "shards"),
+        ("billing", "cpus"),
+    ],
 )
 def test_usage_is_cut_at_the_edges(reader, truth, column, size):
     def key(run):
@@ -103,6 +110,9 @@ def test_usage_by_run_and_by_shape(reader, truth):
     assert sums(
         reader.rows(query, *PERIOD), lambda row: row.state, lambda row: row.billing_hours
     ) == pytest.approx(dict(truth.used("cpus", lambda run: run.state)))
+    assert sum(row.gpu_hours for row in reader.rows(query, *PERIOD)) == pytest.approx(
+        truth.used("cards", bool).total()
+    )
     ran = [run for run in truth.runs.values() if run.start_time]
     shapes = call(reader, "request_shapes")
     assert sums(shapes, lambda row: row.partition, lambda row: row.hours) == pytest.approx(

@@ -70,8 +70,14 @@ class Truth:
         hours = Counter()
         for held in self.holdings:
             share = overlap(held.start_time, held.end_time, since, until)
-            hours[key(self.run_of(held))] += share * getattr(held, amount)
+            hours[key(self.run_of(held))] += share * (
+                self.cards(held) if amount == "cards" else getattr(held, amount)
+            )
         return +hours
+
+    def cards(self, held):
+        """Whole GPUs, and shards as their part of one."""
+        return held.gpus + (held.shards and held.shards / self.kinds[held.node].shards_per_gpu)
 
     def outages(self):
         """Each as the polls saw it, with the jobs that it killed."""
