@@ -4,6 +4,7 @@ from collections import Counter
 
 from monster.records import Snapshot
 from monster.slurm.hostlists import fold
+from monster.slurm.private_data import BECOME_OPERATOR
 
 
 def held_by_nobody(snapshot: Snapshot) -> set[str]:
@@ -26,5 +27,5 @@ def held_by_nobody(snapshot: Snapshot) -> set[str]:
 def hidden_jobs_message(nodes: set[str]) -> str:
     return (
         f"{fold(nodes)[:200]} hold CPUs that no visible job has, so PrivateData hides jobs from this user. "
-        "Run: sacctmgr modify user NAME set AdminLevel=Operator"
+        f"To see them, {BECOME_OPERATOR}"
     )

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import msgspec
@@ -11,6 +11,7 @@ from pydantic import AliasChoices, AliasPath, Field, ValidationError, field_vali
 
 from monster.errors import SlurmError
 from monster.slurm.client import Response, SlurmStrained
+from monster.slurm.private_data import BECOME_OPERATOR
 from monster.slurm.values import Payload, Text, storable
 
 MAX_RECORDS = 2_000_000
@@ -19,6 +20,8 @@ MAX_RECORD_BYTES = 256 * 2**20
 _BATCH_BYTES = 2**19
 # What old versions of /slurmdb call an empty list.
 _NOTHING_FOUND = 9003
+_ACCESS_DENIED = 2002
+_RESULT_TOO_LARGE, _RANGE_TOO_WIDE = 7006, 7007
 _MAX_PAGE_BYTES = 2**16
 # A proxy that re-encodes replies may spell an invalid byte as half a surrogate pair, which msgspec refuses.
 _HALF_SURROGATE = re.compile(rb"\\(?:(?P<kept>\\|u[dD][89abAB]..\\u[dD][c-fC-F]..)|u[dD][89a-fA-F]..)")
@@ -30,6 +33,10 @@ class NotOffered(SlurmError):
 
 class TokenRefused(SlurmError):
     pass
+
+
+class TooMuchAsked(SlurmError):
+    """slurmdbd refuses a period as too long or too full, and would give a shorter one."""
 
 
 class Problem(Payload):
@@ -142,16 +149,25 @@ class Splitter:
         if count == 0 and only_accounting and not self._strict:
             return
         if errors or response.status != 200:
-            raise _refusal(response, "; ".join(map(str, errors[:3])))
+            detail = "; ".join(map(str, errors[:3]))
+            raise _refusal(response, detail, {error.number for error in errors})
         unchanged = [warning for warning in envelope.warnings or () if "change" in str(warning)]
         if count is None or unchanged:
             raise _refusal(response, str(unchanged[0]) if unchanged else f"it holds no list of {self._key}")
 
 
-def _refusal(response: Response, detail: str) -> SlurmError:
+def _refusal(response: Response, detail: str, numbers: Collection[int | None] = ()) -> SlurmError:
+    """Slurm's error numbers come first, since the status of one error differs between releases."""
     status = response.status
     path = response.path.partition("?")[0]
     said = f"{path} answered {status}" + (f" ({storable(detail)[:300]})" if detail else "")
+    if _RESULT_TOO_LARGE in numbers or _RANGE_TOO_WIDE in numbers:
+        return TooMuchAsked(f"{said}. Raise MaxQueryTimeRange in slurmdbd.conf, or {BECOME_OPERATOR}")
+    if _ACCESS_DENIED in numbers:
+        return SlurmError(f"{said}. PrivateData keeps this from ordinary users, so {BECOME_OPERATOR}")
+    if status == 500 and not detail and path.endswith("/partitions"):
+        # slurmrestd gives no reason for any failure here.
+        return SlurmError(f"{said}. If PrivateData includes partitions, {BECOME_OPERATOR}")
     if status in (401, 403, 511) or "authentication" in detail.lower():
         return TokenRefused(said)
     if status == 404:

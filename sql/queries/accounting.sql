@@ -98,9 +98,25 @@ SELECT r.* FROM monster_data.import_undo u, jsonb_populate_record(
 WHERE u.cluster_id = %(cluster_id)s AND u.import_id = %(import_id)s AND u.source_table = {name}
 
 -- name: progress
-SELECT coalesce(accounted_until, (SELECT min(time) FROM monster_data.polls p WHERE p.cluster_id = c.cluster_id)),
-       jobs_seen, backfilled_from, backfilled_until
-FROM monster_data.clusters c WHERE name = %s
+-- The last column is the last poll at which slurmctld held no records back for slurmdbd.
+SELECT since, jobs_seen, coalesce((
+    SELECT coalesce(max(time) FILTER (WHERE coalesce(dbd_queue, 0) = 0), since) FROM monster_data.diagnostics d
+    WHERE d.cluster_id = c.cluster_id AND time BETWEEN since AND jobs_seen HAVING count(*) > 0), jobs_seen)
+FROM monster_data.clusters c, LATERAL (
+    SELECT coalesce(accounted_until, (SELECT min(time) FROM monster_data.polls p WHERE p.cluster_id = c.cluster_id))
+) accounted (since)
+WHERE name = %s AND jobs_seen IS NOT NULL
+
+-- name: lacking_runs
+-- A federation's other cluster accounts for a job that was revoked here.
+SELECT end_time, job_id, submit_time FROM monster_data.jobs
+WHERE cluster_id = (SELECT cluster_id FROM monster_data.clusters WHERE name = %s)
+  AND polled AND NOT accounted AND state <> 'REVOKED'
+  AND end_time BETWEEN to_timestamp(%s) AND to_timestamp(%s) AND (end_time, job_id) < (to_timestamp(%s), %s)
+ORDER BY end_time DESC, job_id DESC LIMIT %s
+
+-- name: interrupted_backfill
+SELECT backfilled_from, backfilled_until FROM monster_data.clusters WHERE name = %s
 
 -- name: note_accounted
 UPDATE monster_data.clusters SET accounted_until = to_timestamp(%s) WHERE cluster_id = %s

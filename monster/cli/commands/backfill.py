@@ -30,6 +30,7 @@ def backfill(*, since: str, options: Options = NO_OPTIONS) -> None:
     first, now = max(int(parse_time(since).timestamp()), 1), int(time.time()) + 1
     if first >= now:
         raise SettingsError(f"--since {since} is in the future")
+    shortfalls = []
     for each in settings.each_cluster():
         cluster, slurm = (each.cluster, each.slurm) if each.cluster else _ask_slurm(each)
         with open_session(each, create=True) as session, progress_bar() as bar:
@@ -38,9 +39,19 @@ def backfill(*, since: str, options: Options = NO_OPTIONS) -> None:
             def reached(time: int) -> None:
                 bar.update(task, completed=time - first)  # noqa: B023
 
-            counts = slurmdbd.backfill(Accounting(slurm), session, cluster, first, now, reached)
+            accounting = Accounting(slurm)
+            counts = slurmdbd.backfill(accounting, session, cluster, first, now, reached)
             make_ready(session, cluster, counts)
         print(f"{cluster}: {counts['added']:,} runs added, {counts['changed']:,} changed.")
+        if hidden := accounting.why_jobs_seem_hidden(now):
+            shortfalls.append(f"{cluster}: {hidden}. Then run this again.")
+        if accounting.unreadable:
+            shortfalls.append(
+                f"{cluster}: the records of {len(accounting.unreadable):,} jobs cannot be read, as the log "
+                "says. Set slurm.api_version to an older version, or upgrade monster, and run this again."
+            )
+    if shortfalls:
+        raise MonsterError(" ".join(shortfalls))
 
 
 def _ask_slurm(settings: "Settings") -> tuple[str, "SlurmSettings"]:
