@@ -60,7 +60,7 @@ class ClusterHistory:
 
     def apply(self, snapshot: Snapshot, *, fresh: bool) -> Outcome:
         connection, (cluster_id, mark, jobs_seen, *_) = self.bulk.connection, self.position
-        own_time, snapshot = snapshot.time, self._dated(snapshot, fresh=fresh)
+        snapshot, clock_lead = self._dated(snapshot, fresh=fresh)
         late = mark is not None and snapshot.time <= mark
         if late and self._jobs.finish_late(snapshot):
             self.position = self.position._replace(revision=self.position.revision + 1)
@@ -87,28 +87,29 @@ class ClusterHistory:
                 self.position = self.position._replace(
                     mark=snapshot.time,
                     jobs_seen=jobs_seen,
-                    clock_lead=own_time - snapshot.time,
+                    clock_lead=clock_lead,
                     slurm_time=snapshot.diagnostics.slurm_time if snapshot.diagnostics else None,
                     source=snapshot.source,
                 )
                 self._made_the_mark = True
         return "late" if late else "stored"
 
-    def _dated(self, snapshot: Snapshot, *, fresh: bool) -> Snapshot:
-        mark, lead = self.position.mark, self.position.clock_lead or 0
-        time = poll_time(snapshot, LastPoll(mark, lead, self.position.slurm_time), fresh=fresh)
-        if fresh and mark is not None and time < mark:
-            # Another collector's poll can be newer than a fresh one, but only by a little.
-            ahead = mark - time > snapshot.duration_seconds + TOLERANCE_SECONDS
-            if self._made_the_mark or ahead:
-                log.error("the clocks are behind the last poll, so this one is dated a second after it")
-                return redated(snapshot, mark + 1)
-        if abs(snapshot.time - time - lead) > TOLERANCE_SECONDS and time != snapshot.time:
+    def _dated(self, snapshot: Snapshot, *, fresh: bool) -> tuple[Snapshot, int]:
+        """Gives the poll at the time to store it under, and how far this machine's clock is ahead."""
+        mark, usual_lead = self.position.mark, self.position.clock_lead or 0
+        time = poll_time(snapshot, LastPoll(mark, usual_lead, self.position.slurm_time), fresh=fresh)
+        lead = snapshot.time - time
+        if lead and abs(lead - usual_lead) > TOLERANCE_SECONDS:
             log.error(
                 "this machine's clock differs from Slurm's, so polls are dated by Slurm's. Run NTP on both",
-                seconds_ahead=snapshot.time - time,
+                seconds_ahead=lead,
             )
-        return redated(snapshot, time)
+        # Another collector's poll can be newer than a fresh one, but only by a little.
+        margin = 0 if self._made_the_mark else snapshot.duration_seconds + TOLERANCE_SECONDS
+        if fresh and mark is not None and time < mark - margin:
+            log.error("the clock is behind the last poll, so this one is dated a second after it")
+            time = mark + 1
+        return redated(snapshot, time), lead
 
     def flush(self) -> None:
         self._series.flush()

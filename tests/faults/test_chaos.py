@@ -117,7 +117,6 @@ class Chaos:
 
     @contextlib.contextmanager
     def clock_stepped_back(self):
-        # To a time that is already observed, or else this would fill a gap with what is true now.
         if self.now > START:
             self.collector.tick(START + 1)
         yield

@@ -1,5 +1,6 @@
 """The database stops, fills up, freezes or refuses a poll."""
 
+import contextlib
 import os
 import signal
 import sqlite3
@@ -143,6 +144,27 @@ def test_a_damaged_spool_does_not_stop_collection(server, slurm, tmp_path, damag
     assert driven.tick(T0 + 180) is None
     driven.close()
     assert minutes(server) == ([3] if damage == "the file" else [0, 1, 3])
+
+
+def test_polls_that_cannot_be_decoded_are_kept_for_the_next_start(db, slurm, tmp_path):
+    slurm.show()
+    driven = Driven(NO_DATABASE, slurm.url, data_dir=tmp_path)
+    for minute in range(4):
+        driven.tick(T0 + 60 * minute)
+    driven.close()
+
+    def turn_the_second_poll_around():
+        with contextlib.closing(sqlite3.connect(Spool(tmp_path, 1).path)) as file, file:
+            (data,) = file.execute("SELECT data FROM polls WHERE id = 2").fetchone()
+            file.execute("UPDATE polls SET data = ? WHERE id = 2", [data[::-1]])
+
+    for minute, stored in ((4, [0, 4]), (5, [0, 1, 2, 3, 4, 5])):
+        turn_the_second_poll_around()
+        driven = Driven(db.url, slurm.url, data_dir=tmp_path)
+        assert driven.tick(T0 + 60 * minute) is None
+        driven.close()
+        assert minutes(db) == stored
+        assert Spool(tmp_path, 1).status().set_aside == (4 if minute == 4 else 0)
 
 
 def test_a_frozen_server_costs_no_poll(db, slurm, tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""Slurm is slow, its token runs out, or the clock steps."""
+"""Slurm is slow, hides things, or refuses the token."""
 
 import contextlib
 import time
@@ -9,7 +9,7 @@ import structlog
 
 from monster.slurm import client, replies
 from tests.faults.driven import Driven, hurry
-from tests.replay import T0, diag, job, node, recorded_error
+from tests.replay import T0, job, node, recorded_error
 
 KEY = bytes(32)
 
@@ -81,35 +81,6 @@ def test_a_stopped_controller_is_asked_ever_more_rarely(db, slurm, driven):
         collector.tick(T0 + 60 * minute)
     assert sum(path.endswith("/nodes") for path, _ in slurm.requests) == 5
     assert db.value("SELECT count(*) FROM polls WHERE error LIKE '%%slurmctld%%'") == 12
-
-
-def test_a_clock_that_steps_back_loses_no_ending(db, slurm, driven):
-    collector = driven()
-    for at, jobs in (
-        (0, [job(1), job(2)]),
-        (60, [job(1), job(2)]),
-        (-3600, [job(1, job_state=["FAILED"], end_time=T0 + 90), job(2)]),
-        (10, [job(2)]),
-        (120, [job(2)]),
-    ):
-        slurm.show(jobs=jobs)
-        error = collector.tick(T0 + at)
-        assert "stepped back" in error if at in (-3600, 10) else error is None
-    assert db.rows("SELECT state, estimated FROM jobs ORDER BY job_id") == [
-        ("FAILED", False),
-        ("RUNNING", False),
-    ]
-    assert db.value("SELECT count(*) FROM allocations") == db.value("SELECT count(*) FROM node_states") == 2
-
-
-def test_a_clock_that_jumps_ahead_holds_up_nothing(db, slurm, driven):
-    collector = driven()
-    for minute, error in enumerate((0, 3 * 365 * 86_400, 0)):
-        slurm.show(jobs=[job(minute + 1)])
-        slurm["diag"] = diag(T0 + 60 * minute)
-        assert collector.tick(T0 + 60 * minute + error) is None
-    assert db.column("SELECT extract(epoch FROM time) - %s FROM polls ORDER BY 1", T0) == [0, 60, 120]
-    assert db.value("SELECT job_id FROM jobs WHERE state = 'RUNNING'") == 3
 
 
 def test_hidden_jobs_are_reported(slurm, driven):

@@ -85,16 +85,16 @@ class Scripted:
     def __init__(self, slurm, rig):
         self.slurm, self.rig, self.now = slurm, rig, T0
 
-    def poll(self, jobs, *, starts=0, used=0, hidden=(), suspend_requests=0):
+    def poll(self, jobs, *, starts=0, used=0, by_id=None, suspend_requests=0):
         slurm = self.slurm
         slurm.show(jobs=jobs, nodes=[node("n1", alloc_cpus=used, alloc_memory=500 * used), node("n2")])
-        listed = [{"job_id": str(each["job_id"]), "state": each["job_state"]} for each in [*jobs, *hidden]]
+        listed = [{"job_id": str(each["job_id"]), "state": each["job_state"]} for each in jobs]
         slurm["jobs/state/"] = {"jobs": listed}
         slurm["diag"] = diag(self.now, starts)
         requests = [{"message_type": "REQUEST_SUSPEND", "count": suspend_requests}]
         slurm["diag"]["statistics"]["rpcs_by_message_type"] = requests if suspend_requests else {}
         for each in jobs:
-            slurm[f"job/{each['job_id']}"] = {"jobs": [each]}
+            slurm[f"job/{each['job_id']}"] = by_id or {"jobs": [each]}
         slurm.requests.clear()
         self.rig.now, self.now = self.now, self.now + 60
         snapshot = self.rig.poller.poll()
@@ -153,13 +153,46 @@ def test_a_node_that_never_adds_up_is_not_asked_about_for_ever(db, scripted):
     assert db.value("SELECT cpus FROM allocations WHERE job_id = 1 AND end_time IS NULL") == 1
 
 
-def test_an_unreadable_job_is_fetched_once_and_a_hidden_one_until_it_shows(db, scripted):
+def test_an_unreadable_job_is_fetched_once(db, scripted):
     scripted.poll([pending(1), pending(2)])
-    bad = pending(2, job_state=["CANCELLED"], cpus="many")
-    assert scripted.poll([pending(1), bad], hidden=[pending(3)]) == ["job/2", "job/3", "jobs/state/"]
-    assert scripted.poll([pending(1), bad], hidden=[pending(3)]) == ["job/3", "jobs/state/"]
+    bad = pending(2, job_state=["CANCELLED"], submit_time="long ago")
+    assert scripted.poll([pending(1), bad]) == ["job/2", "jobs/state/"]
+    assert scripted.poll([pending(1), bad]) == ["jobs/state/"]
     assert db.column("SELECT rejected FROM polls ORDER BY time") == [0, 1, 1]
     assert db.column("SELECT state FROM jobs") == ["PENDING"] * 2
+
+
+@pytest.mark.parametrize("answer", [(404, b"Unable find requested URL."), {"jobs": []}])
+def test_a_listed_job_that_is_not_given_by_id_brings_the_full_reply(db, scripted, answer):
+    scripted.poll([pending(1)])
+    assert "jobs" in scripted.poll([job(1), pending(2)], starts=1, used=2, by_id=answer)
+    assert db.column("SELECT state FROM jobs ORDER BY job_id") == ["RUNNING", "PENDING"]
+
+
+def test_a_refresh_drops_no_job_that_is_not_given_by_id(db, scripted):
+    for _ in range(2):
+        scripted.poll([pending(1)], by_id=(404, b""))
+    scripted.rig.poller.refresh()
+    scripted.poll([pending(1)], by_id=(404, b""))
+    assert db.rows("SELECT state, end_time FROM jobs") == [("PENDING", None)]
+
+
+def test_each_job_says_when_its_details_were_read(db, scripted):
+    def read():
+        return [epoch(time) - T0 for time in db.column("SELECT details_time FROM jobs ORDER BY job_id")]
+
+    scripted.poll([pending(1), pending(2)])
+    scripted.poll([pending(1), pending(2), pending(3)])
+    cancelled = pending(2, job_state=["CANCELLED"], end_time=T0 + 100)
+    scripted.poll([pending(1), cancelled, pending(3)])
+    assert read() == [0, 120, 60]
+    # The refresh takes the stalest job, and the next poll stores that.
+    scripted.rig.poller.refresh()
+    scripted.poll([pending(1), pending(3)])
+    assert read() == [120, 120, 60]
+    scripted.rig.restart()
+    scripted.poll([pending(1), pending(3)])
+    assert read() == [240, 120, 240]
 
 
 @pytest.mark.parametrize("broken", [(404, b"Unable find"), (200, {"jobs": [{"job_id": "x", "state": []}]})])

@@ -1,7 +1,11 @@
 """Which cluster a poll belongs to, where it falls in its history, and the names of its nodes."""
 
+import contextlib
+
+import pytest
+
 from tests.harness import Rig, epoch, monster
-from tests.replay import T0, job, node
+from tests.replay import T0, Replay, job, node, pending
 
 
 def test_a_cluster_that_nobody_names_needs_the_flag(db, slurm):
@@ -95,3 +99,37 @@ def test_a_swapped_board_does_not_rewrite_the_past(db, slurm, rig, tmp_path):
     rig.restart()
     rig.poll(T0 + 240)
     assert db.value("SELECT bmc FROM nodes WHERE node = 'n1'") == "new-bmc"
+
+
+@pytest.mark.parametrize("nodes", [["n1", "x2"], ["n1", "x2", "x3", "x4"]])
+def test_a_namesake_that_shares_a_node_name_is_refused(db, slurm, rig, nodes):
+    slurm.show(jobs=[job(1)])
+    rig.poll(T0)
+    slurm.show(nodes=list(map(node, nodes)), jobs=[job(7, submit_time=T0 + 5)])
+    assert "--cluster" in rig.poll(T0 + 60).error
+    assert db.rows("SELECT job_id, state FROM jobs") == [(1, "RUNNING")]
+
+
+def test_a_namesake_with_the_same_node_names_is_known_by_its_jobs(db, slurm, rig):
+    slurm.show(jobs=[job(1)])
+    rig.poll(T0)
+    with Replay() as elsewhere, contextlib.closing(Rig(db, elsewhere.url)) as other:
+        elsewhere.show(jobs=[job(1, submit_time=T0 - 9000)])
+        assert "another address" in other.poll(T0 + 60).error
+        assert db.rows("SELECT job_id, state FROM jobs") == [(1, "RUNNING")]
+        # The cluster itself may move to another address.
+        elsewhere.show(jobs=[job(2, submit_time=T0 + 70)])
+        assert other.poll(T0 + 120).error is None
+
+
+@pytest.mark.parametrize(
+    ("nodes", "jobs"),
+    [(["n1"], []), (["n1", "n2", *(f"x{n}" for n in range(9))], []), (["x1", "x2"], [pending(1)])],
+    ids=["shrunk", "grown", "replaced while a job waits"],
+)
+def test_a_cluster_stays_itself_through_large_changes(db, slurm, rig, nodes, jobs):
+    slurm.show(jobs=[pending(1)])
+    rig.poll(T0)
+    slurm.show(nodes=list(map(node, nodes)), jobs=jobs)
+    assert rig.poll(T0 + 60).error is None
+    assert sorted(db.column("SELECT node FROM nodes")) == sorted(nodes)
