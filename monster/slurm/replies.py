@@ -165,13 +165,13 @@ def _refusal(response: Response, detail: str, numbers: Collection[int | None] = 
         return TooMuchAsked(f"{said}. Raise MaxQueryTimeRange in slurmdbd.conf, or {BECOME_OPERATOR}")
     if _ACCESS_DENIED in numbers:
         return SlurmError(f"{said}. PrivateData keeps this from ordinary users, so {BECOME_OPERATOR}")
-    if status == 500 and not detail and path.endswith("/partitions"):
-        # slurmrestd gives no reason for any failure here.
-        return SlurmError(f"{said}. If PrivateData includes partitions, {BECOME_OPERATOR}")
     if status in (401, 403, 511) or "authentication" in detail.lower():
         return TokenRefused(said)
     if status == 404:
         return NotOffered(f"{said}. Check that the address is slurmrestd's.")
+    if status == 500 and path.endswith("/partitions"):
+        # slurmrestd does not pass on why. /nodes, which is asked first, has ruled out the usual causes.
+        return SlurmError(f"{said}. If PrivateData includes partitions, {BECOME_OPERATOR}")
     if status >= 500 and path.startswith("/slurmdb/"):
         return SlurmStrained(f"{said}. Check that slurmdbd runs ('sacctmgr show cluster').")
     if status >= 500:

@@ -1,4 +1,4 @@
-"""slurmrestd gives no job of a federation by its id, and a job is listed on each cluster that it is offered to."""
+"""slurmrestd gives no job of a federation by its id, and lists a job on each cluster that may run it."""
 
 import contextlib
 import json
@@ -63,9 +63,10 @@ def test_a_real_federation_equals_squeue_and_sacct(db, monkeypatch):
         if end.isdigit()
     }
     assert {"REVOKED", "CANCELLED"} == {row[2] for row in expected}
-    held = "SELECT sum(cpus * extract(epoch FROM end_time - start_time)) FROM allocations a"
     stored = db.rows(
-        f"SELECT cluster, job_id, state, end_time, ({held} WHERE (a.cluster, a.job_id) = (j.cluster, j.job_id)) "
-        "FROM jobs j WHERE end_time IS NOT NULL"
+        "SELECT cluster, job_id, state, j.end_time, "
+        "sum(a.cpus * extract(epoch FROM a.end_time - a.start_time)) "
+        "FROM jobs j LEFT JOIN allocations a USING (cluster, job_id) "
+        "WHERE j.end_time IS NOT NULL GROUP BY 1, 2, 3, 4"
     )
     assert {(*row[:3], epoch(row[3]), row[4] or 0) for row in stored} == expected

@@ -9,7 +9,7 @@ case $1 in
      scontrol update PartitionName=batch State=DOWN
      submit first -c8; runs first
      submit second -c8; submit held -H ;;
-  b) scancel --federation -n first; runs second
+  b) scancel "$(squeue -h --federation -n first -o %i)"; runs second
      SLURM_CONF=/lab/east/slurm.conf submit from-east -c8
      scancel -n home ;;
 esac
