@@ -1,7 +1,7 @@
 """A job as slurmrestd describes it."""
 
 from collections.abc import Iterator
-from signal import Signals
+from signal import Signals, strsignal
 
 from monster.demo import notation
 from monster.demo.cluster import Cluster
@@ -40,6 +40,7 @@ def job_record(job: Job, cluster: Cluster, dialect: Dialect) -> Record:
         "standard_error": output,
         "job_state": job.state if dialect.old else [job.state],
         "state_reason": job.reason,
+        "state_description": _description(job),
         "exit_code": job.wait_status if dialect.old else _exit_code(job.wait_status, dialect),
         "restart_cnt": job.restart_cnt,
         "dependency": f"afterany:{job.awaited_id}(unfulfilled)" if job.awaited_id else "",
@@ -99,6 +100,12 @@ def state_records(job: Job, dialect: Dialect) -> Iterator[Record]:
     else:
         suffixes = [f"+{job.components.index(job)}" if job.components else ""]
     return ({"job_id": f"{job_id}{suffix}", "state": [job.state]} for suffix in suffixes)
+
+
+def _description(job: Job) -> str:
+    if job.reason == "RaisedSignal":
+        return f"RaisedSignal:{job.wait_status}({strsignal(job.wait_status)})"
+    return ""
 
 
 def _start_and_end(job: Job, now: int) -> tuple[int, int]:

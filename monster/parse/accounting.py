@@ -23,6 +23,9 @@ def segment(row: Accounted, now: int, clamped: list[str]) -> Segment:
     run = clamp(row.run, clamped)
     steps = tuple([clamp(step, clamped) for step in row.steps])
     if (start := run.start_time) is None:
+        if run.billing is not None:
+            # Only its request has billing units. Nothing is charged for them.
+            run = replace(run, billing=None)
         if run.end_time is None and now > run.submit_time + _STALE_PENDING_SECONDS:
             # Should it still wait, a poll will say so.
             run = replace(run, state=VANISHED, end_time=run.submit_time, estimated=True)

@@ -4,7 +4,10 @@ import functools
 import itertools
 from collections.abc import Mapping, Sequence
 
-from monster.records import UNTYPED, Allocation, Gpus, Grant, Node, NodeConfig, ReportedJob, Run
+from msgspec.structs import replace
+
+from monster.records import UNTYPED, Allocation, Gpus, Grant, Job, Node, NodeConfig, ReportedJob, Run
+from monster.slurm.gres import billing_units, parse_tres
 
 _NO_GPUS = Gpus()
 
@@ -47,16 +50,53 @@ def _cpus(
     run: Run, grants: Sequence[Grant], configs: Sequence[NodeConfig | None]
 ) -> tuple[Sequence[int | None], bool]:
     given = [grant.cpus for grant in grants]
-    if None not in given or (run.cpus is None and not grants[0].cores):
-        return given, True
-    # v0.0.38 to v0.0.40 list only cores, of which a job may hold every thread or just one.
-    cores = [grant.core_count for grant in grants]
-    threads = [n * (config.cpus_per_core if config else 1) for n, config in zip(cores, configs, strict=True)]
-    if run.cpus is None:
-        return threads, False
-    if run.cpus == sum(threads):
-        return threads, True
-    return apportion(run.cpus, cores), len(grants) == 1 or run.cpus == sum(cores)
+    counts = [count for count in given if count is not None]
+    if len(counts) < len(given):
+        if run.cpus is None and not grants[0].cores:
+            return given, True
+        # v0.0.38 to v0.0.40 list only cores, of which a job may hold every thread or just one.
+        counts = [grant.core_count for grant in grants]
+        if run.cpus is None:
+            return _threads(grants, configs), False
+    if run.cpus is None or run.cpus == sum(counts):
+        return counts, True
+    # Slurm accounts for whole sockets or nodes, even where it lists only the CPUs that the job may use.
+    for whole in (_threads, _whole_sockets, _whole_nodes):
+        if sum(cpus := whole(grants, configs)) == run.cpus and all(cpus):
+            return cpus, True
+    return apportion(run.cpus, counts), len(grants) == 1
+
+
+def _threads(grants: Sequence[Grant], configs: Sequence[NodeConfig | None]) -> list[int]:
+    return [
+        grant.core_count * (config.cpus_per_core if config else 1)
+        for grant, config in zip(grants, configs, strict=True)
+    ]
+
+
+def _whole_sockets(grants: Sequence[Grant], configs: Sequence[NodeConfig | None]) -> list[int]:
+    return [
+        sum(map(bool, (grant.cores or {}).values())) * (config.cpus // (config.sockets or 1)) if config else 0
+        for grant, config in zip(grants, configs, strict=True)
+    ]
+
+
+def _whole_nodes(grants: Sequence[Grant], configs: Sequence[NodeConfig | None]) -> list[int]:
+    return [config.cpus - config.system_cpus if config else 0 for config in configs]
+
+
+def as_accounted(job: Job) -> Job:
+    """Gives a job that was polled and spooled earlier the billing and the CPUs that accounting charges."""
+    run, shares = job.run, job.allocations
+    if run.start_time is not None:
+        run = replace(run, billing=billing_units(parse_tres(run.allocated_tres), run.billing))
+    counts = [share.cpus for share in shares.values() if share.cpus is not None]
+    if run.cpus is not None and len(counts) == len(shares) > 0 and sum(counts) != run.cpus:
+        shares = {
+            node: replace(share, cpus=cpus, estimated=share.estimated or len(counts) > 1)
+            for (node, share), cpus in zip(shares.items(), apportion(run.cpus, counts), strict=True)
+        }
+    return job if (run, shares) == (job.run, job.allocations) else Job(run, shares)
 
 
 def _cpu_ids(grant: Grant, config: NodeConfig | None) -> str | None:

@@ -1,6 +1,7 @@
 """Slurm's GRES and TRES strings, and its lists of indexes and array tasks."""
 
 import functools
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -82,6 +83,13 @@ def parse_tres(text: str | None) -> Tres:
         gpus=counted_gpus(gpus, shards.total()),
         billing=None if (billing := _amount(amounts.get("billing", ""))) is None else float(billing),
     )
+
+
+def billing_units(allocated: Tres, billable: float | None) -> float | None:
+    """What accounting charges: the whole part of slurmctld's `billable`, which a TRES list omits if 0."""
+    if allocated.billing is not None:
+        return allocated.billing
+    return float(math.floor(billable)) if billable is not None and math.isfinite(billable) else None
 
 
 def count_tasks(text: str) -> tuple[int, bool]:

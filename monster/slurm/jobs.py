@@ -7,7 +7,8 @@ from typing import Annotated, Any
 from pydantic import AliasPath, BeforeValidator, Field
 
 from monster.records import Gpus, Grant, ReportedJob, Run
-from monster.slurm.gres import Tres, count_tasks, counted_gpus, gpus_in, parse_tres
+from monster.slurm import reasons
+from monster.slurm.gres import Tres, billing_units, count_tasks, counted_gpus, gpus_in, parse_tres
 from monster.slurm.job_resources import JobResources
 from monster.slurm.states import FINAL_JOB_STATES, job_state
 from monster.slurm.values import (
@@ -59,6 +60,7 @@ class JobPayload(Payload):
     submit_time: Time
     job_state: Words
     state_reason: Text = None
+    state_description: Text = None
     cluster: Text = None
     array_job_id: Id = None
     array_task_id: Number = None
@@ -84,6 +86,7 @@ class JobPayload(Payload):
     batch_host: Text = None
     shared: Words = ()
     nodes: Text = None
+    required_nodes: Text = None
     node_count: Count = None
     cpus: Count = None
     tasks: Count = None
@@ -122,7 +125,7 @@ class JobPayload(Payload):
             state = state if state == "COMPLETING" else "REQUEUED"
         ended = not requeuing and (state in FINAL_JOB_STATES or state in _ENDING)
         requested, allocated = parse_tres(self.tres_req_str), parse_tres(self.tres_alloc_str)
-        placed = not requeuing and state != "PENDING" and "REVOKED" not in (state, *flags)
+        placed = not requeuing and state not in ("PENDING", "REVOKED")
         grants = self._grants(allocated) if placed else ()
         # A pending job's times are forecasts, and one cancelled while pending has start = end.
         started = state in ("RUNNING", "SUSPENDED") or bool(grants)
@@ -141,15 +144,18 @@ class JobPayload(Payload):
         task_count, cut_short = (
             count_tasks(self.array_task_string) if self.array_task_string else (None, False)
         )
-        code, signal = self.exit_code.code_and_signal() if ended and self.exit_code else (None, None)
-        derived = self.derived_exit_code.code_and_signal()[0] if ended and self.derived_exit_code else None
+        exited = ended and state != "REVOKED"
+        code, signal = self.exit_code.code_and_signal() if exited and self.exit_code else (None, None)
+        derived = self.derived_exit_code.code_and_signal()[0] if exited and self.derived_exit_code else None
+        end_time, end_estimated = self._end(state) if ended else (None, False)
+        # Slurm leaves the last pending reason on a running job.
+        reason, description = (None, None) if started and not ended else self._reason(flags)
         run = Run(
             job_id=self.job_id,
             submit_time=self.submit_time,
             state=state,
             flags=flags,
-            # Slurm leaves the last pending reason on a running job.
-            reason=None if self.state_reason == "None" or (started and not ended) else self.state_reason,
+            reason=reason,
             array_job_id=self.array_job_id,
             array_task_id=self.array_task_id if self.array_job_id else None,
             array_tasks=self.array_task_string,
@@ -186,7 +192,7 @@ class JobPayload(Payload):
             gpu_models=gpus.models,
             gpu_counts=gpus.counts,
             shards=gpus.shards,
-            billing=self.billable_tres if started else None,
+            billing=billing_units(allocated, self.billable_tres) if started else None,
             requested_cpus=requested_cpus,
             requested_memory_mib=requested.memory_mib,
             requested_gpus=sum(requested_gpus.counts),
@@ -201,7 +207,7 @@ class JobPayload(Payload):
             deadline=self.deadline,
             eligible_time=self.eligible_time,
             start_time=self.start_time if started else None,
-            end_time=(self.end_time or self.start_time or self.submit_time) if ended else None,
+            end_time=end_time,
             preempt_time=self.preempt_time,
             resize_time=self.resize_time if started else None,
             suspend_time=self.suspend_time if started else None,
@@ -210,9 +216,23 @@ class JobPayload(Payload):
             exit_code=code,
             exit_signal=signal,
             derived_exit_code=derived,
-            estimated=cut_short or requeuing or (ended and self.end_time is None),
+            estimated=cut_short or requeuing or end_estimated,
+            state_description=description,
         )
         return ReportedJob(run, grants, sum(gpus_in(self.tres_per_node).counts) or None)
+
+    def _end(self, state: str) -> tuple[int | None, bool]:
+        """When a finished job ended, and whether that is a guess."""
+        if state == "REVOKED" and (self.end_time is None or self.end_time != self.start_time):
+            # Both become the time at which another cluster starts it. Until then they are old forecasts.
+            return self.submit_time, True
+        return self.end_time or self.start_time or self.submit_time, self.end_time is None
+
+    def _reason(self, flags: tuple[str, ...]) -> tuple[str | None, str | None]:
+        return (
+            reasons.reason(self.state_reason, self.state_description, flags),
+            reasons.steady_description(self.state_description, self.required_nodes),
+        )
 
     def _may_be_requeuing(self, state: str, flags: tuple[str, ...]) -> bool:
         """Until its epilog is over, a requeued job has its old submit time, and forecasts for the rest."""

@@ -19,6 +19,9 @@ State = tuple[str, tuple[str, ...]]
 @functools.lru_cache(1024)
 def job_state(words: tuple[str, ...]) -> State:
     base, flags = _split(words, _JOB_BASES)
+    if "REVOKED" in flags:
+        # The base tells how the job fares on another cluster of the federation. Here it is over.
+        return "REVOKED", tuple(flag for flag in flags if flag != "REVOKED")
     return (_HIDDEN_BASES[base], (base, *flags)) if base in _HIDDEN_BASES else (base, flags)
 
 

@@ -1,16 +1,20 @@
 """All that is stored of one run, and the rules by which accounting adds to it."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from monster.records import Accounted, Run, Segment, Step, Usage
+from monster.store.accounting import guesses
 from monster.store.accounting.holdings import Held, overlapping, precise_memory, with_segment
+from monster.store.accounting.pauses import with_missed_pauses
 from monster.store.accounting.shrinks import with_known_shares
 
 _BLANK = astuple(Run(0, 0, ""))
 _NO_USAGE = Usage()
+_DAY = 86_400
 
 
 class Dossier(Struct, gc=False):
@@ -36,7 +40,7 @@ def merge(stored: Runs, segments: Iterable[Segment], node_ids: Mapping[str, int]
     merged: Runs = {}
     # Kept apart, since one id may have thousands of runs and few are resized.
     resized: dict[int, set[int]] = {}
-    for segment in sorted(segments, key=lambda segment: segment.row.run.submit_time):
+    for segment in _with_zero_billing(sorted(segments, key=lambda segment: segment.row.run.submit_time)):
         given = segment.row.run
         if (runs := merged.get(job_id := given.job_id)) is None:
             runs = merged[job_id] = dict(stored.get(job_id, ()))
@@ -50,7 +54,26 @@ def merge(stored: Runs, segments: Iterable[Segment], node_ids: Mapping[str, int]
     return merged
 
 
+def _with_zero_billing(segments: list[Segment]) -> Iterator[Segment]:
+    """Slurm leaves a count of 0 out of a TRES list, but before 17.11 it had no billing at all.
+
+    So a list without billing means 0 from the day on which another run has some.
+    """
+    runs = (segment.row.run for segment in segments)
+    since = next((run.submit_time - _DAY for run in runs if run.billing is not None), math.inf)
+    for segment in segments:
+        run = segment.row.run
+        if run.billing is None and run.allocated_tres and run.submit_time >= since:
+            segment = replace(segment, row=replace(segment.row, run=replace(run, billing=0.0)))
+        yield segment
+
+
 def _add(runs: dict[int, Dossier], old: Dossier | None, segment: Segment, node_ids: Mapping[str, int]) -> Run:
+    if old and (guesses.has_guess(old.run) or guesses.has_guess(segment.row.run)):
+        segment = guesses.informed(segment, old.run, old.held)
+        known, held = guesses.corrected(old.run, old.held, segment.row.run)
+        old = Dossier(known, old.usage, old.steps, held)
+    segment = guesses.marked(segment)
     row = segment.row
     run = row.run
     if run.state == "RESIZING":
@@ -62,7 +85,8 @@ def _add(runs: dict[int, Dossier], old: Dossier | None, segment: Segment, node_i
     if old and not old.says_the_same(dossier):
         run, steps = _with_run(old.run, run), _with_steps(old.steps, row.steps)
         usage = _usage(old.usage, row, segment.suspended_seconds, steps, run)
-        dossier = Dossier(run, usage, steps, with_segment(old.held, segment, node_ids))
+        held = with_missed_pauses(with_segment(old.held, segment, node_ids), segment)
+        dossier = Dossier(run, usage, steps, held)
     runs[run.submit_time] = dossier
     # The later part of a resized run may have been stored first, as a run of its own.
     while (
@@ -108,7 +132,13 @@ def _with_run(old: Run, new: Run) -> Run:
             and bool(new.start_time or not old.start_time)
         )
     if not newer:
-        return replace(old, resize_time=resize_time, user_name=old.user_name or new.user_name)
+        return replace(
+            old,
+            resize_time=resize_time,
+            user_id=new.user_id if old.user_id is None else old.user_id,
+            user_name=old.user_name or new.user_name,
+            billing=_billing(old, new),
+        )
     # sacct -T cuts times to its window.
     starts = filter(None, (old.start_time, new.start_time))
     end = max(old.end_time, new.end_time or 0) if old.end_time and not old.estimated else new.end_time
@@ -127,15 +157,26 @@ def _with_run(old: Run, new: Run) -> Run:
         ]
     )
     waiting = {} if new.array_task_id is None else {"array_tasks": None, "array_task_count": None}
+    # Accounting has no description, and a poll's is out of date once the run that waited has started.
+    described = old.state_description is not None and (old.start_time or not new.start_time)
     return replace(
         run,
         flags=(),
-        reason=new.reason,
+        reason=old.reason if described else new.reason,
+        state_description=old.state_description if described else None,
+        billing=_billing(run, new),
         resize_time=resize_time,
         estimated=new.estimated,
         polled=old.polled,
         **waiting,
     )
+
+
+def _billing(old: Run, new: Run) -> float | None:
+    """Accounting's figure for a finished run is what was charged, and is always whole."""
+    if new.billing is not None and new.end_time is not None and not new.estimated:
+        return new.billing
+    return old.billing and old.billing // 1
 
 
 def is_cut_from(name: str | None, whole: str | None) -> bool:
@@ -169,17 +210,30 @@ def _usage(old: Usage, row: Accounted, suspended: int, steps: tuple[Step, ...], 
         rss = _peak(rss, old.max_rss_mib)
         cpu, used = cpu or row.cpu_seconds or old.cpu_seconds, used or rss
         energy = row.energy_joules or old.energy_joules or step_energy
+    cancelled_by, cancelled_by_name = _canceller(old, row, run)
     return Usage(
         accounted=True,
         priority=row.priority if old.priority is None else old.priority,
         suspended_seconds=max(suspended, old.suspended_seconds or 0) or None,
-        cancelled_by=old.cancelled_by if row.cancelled_by is None else row.cancelled_by,
+        cancelled_by=cancelled_by,
         cpu_seconds=cpu,
         max_rss_mib=rss,
         used_memory_mib=used,
         energy_joules=energy or None,
         gpu_percent=gpu,
+        cancelled_by_name=cancelled_by_name,
     )
+
+
+def _canceller(old: Usage, row: Accounted, run: Run) -> tuple[int | None, str | None]:
+    """sacct gives a uid and slurmdb a name. One tells the other for root and for the job's own user."""
+    uid = old.cancelled_by if row.cancelled_by is None else row.cancelled_by
+    name = row.cancelled_by_name or old.cancelled_by_name
+    if (uid is None) != (name is None):
+        for user in ((0, "root"), (run.user_id, run.user_name)):
+            if None not in user and (uid == user[0] or name == user[1]):
+                return user
+    return uid, name
 
 
 def _peak(one: float | None, other: float | None) -> float | None:

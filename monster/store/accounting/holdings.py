@@ -46,6 +46,8 @@ def with_segment(held: tuple[Held, ...], segment: Segment, node_ids: Mapping[str
     until = period.end_time or 0
     for node_id, share in shares.items():
         known, given = by_node.setdefault(node_id, []), replace(period, node_id=node_id, share=share)
+        if settled and final:
+            _drop_guesses_after(known, until)
         if not (same_time := overlapping(known, given)):
             seen = [each.share for each in known if not (each.share.accounted or each.share.suspended)]
             known += _with_pause(replace(given, share=seen[-1]) if seen else given, pause)
@@ -59,6 +61,14 @@ def with_segment(held: tuple[Held, ...], segment: Segment, node_ids: Mapping[str
         for known in by_node.values()
         for each in known
     )
+
+
+def _drop_guesses_after(known: list[Held], end: int) -> None:
+    """Polls that did not see a run end may have gone on to give it intervals after its end."""
+    if known and (known[-1].end_time is None or known[-1].end_estimated):
+        while len(known) > 1 and known[-1].start_time >= end:
+            known.pop()
+            known[-1] = replace(known[-1], end_estimated=True)
 
 
 def _made_by_accounting(held: tuple[Held, ...], period: Held) -> list[Held]:
@@ -127,6 +137,10 @@ def overlapping(held: Iterable[Held], given: Held) -> list[Held]:
         if each.node_id == given.node_id
         and (each.start_time == start or (each.start_time < end and start < (each.end_time or end + 1)))
     ]
+
+
+def seconds_within(held: Held, since: int, until: int) -> int:
+    return max(min(held.end_time or until, until) - max(held.start_time, since), 0)
 
 
 def _with_pause(held: Held, seconds: int) -> list[Held]:

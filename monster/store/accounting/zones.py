@@ -78,9 +78,12 @@ def _alike(old: Run, new: Run) -> bool:
         (old.user_name, new.user_name),
         (None if is_cut_from(old.name, new.name) else old.name, new.name),
         (old.restarts, new.restarts),
-        (old.start_time and old.start_time - offset, new.start_time),
     ]
-    if not (old.estimated or new.estimated or new.state == "RESIZING"):
+    # A guessed start makes the end a guess too.
+    timed = not (old.start_estimated or new.start_estimated)
+    if timed:
+        facts.append((old.start_time and old.start_time - offset, new.start_time))
+    if timed and not (old.estimated or new.estimated or new.state == "RESIZING"):
         facts.append((old.end_time and old.end_time - offset, new.end_time))
     return all(one is None or other is None or one == other for one, other in facts)
 

@@ -1,0 +1,51 @@
+"""Makes the suspensions that polls saw add up to the time that accounting gives."""
+
+from collections import defaultdict
+
+from msgspec.structs import replace
+
+from monster.records import Allocation, Segment
+from monster.store.accounting.holdings import Held, seconds_within
+
+
+def with_missed_pauses(held: tuple[Held, ...], segment: Segment) -> tuple[Held, ...]:
+    """A poll can miss a suspension or a resumption, and a requeue then wipes Slurm's record of it."""
+    run = segment.row.run
+    # A file without the columns for it shows no suspension either, so none is no news.
+    if not segment.suspended_seconds or run.end_time is None or run.estimated:
+        return held
+    by_node: defaultdict[int, list[Held]] = defaultdict(list)
+    for each in sorted(held, key=lambda each: each.start_time):
+        by_node[each.node_id].append(each)
+    return tuple(part for parts in by_node.values() for part in _on_one_node(parts, segment))
+
+
+def _on_one_node(parts: list[Held], segment: Segment) -> list[Held]:
+    """Accounting does not say when, so the difference is made up as late as it can be."""
+    since, until = segment.since, segment.until
+    running = [each.share for each in parts if not each.share.suspended]
+    seen = sum(seconds_within(each, since, until) for each in parts if each.share.suspended)
+    if not running or seen == segment.suspended_seconds:
+        return parts
+    suspend, left = seen < segment.suspended_seconds, abs(segment.suspended_seconds - seen)
+    result = []
+    for each in reversed(parts):
+        seconds = min(left, seconds_within(each, since, until))
+        if seconds and each.share.suspended != suspend and not each.share.accounted:
+            share = replace(each.share, cpus=0, cpu_ids=None, suspended=True) if suspend else running[-1]
+            end = min(each.end_time or until, until)
+            result += _replaced(each, end - seconds, end, share)
+            left -= seconds
+        else:
+            result.append(each)
+    return sorted(result, key=lambda each: each.start_time)
+
+
+def _replaced(held: Held, since: int, until: int, share: Allocation) -> list[Held]:
+    """Splits an interval, so that it has another share from `since` to `until`."""
+    parts = [
+        replace(held, end_time=since, share=replace(held.share, estimated=True)),
+        replace(held, start_time=since, end_time=until, share=replace(share, estimated=True)),
+        replace(held, start_time=until),
+    ]
+    return [each for each in parts if each.start_time != each.end_time]

@@ -1,0 +1,3 @@
+from tests.store.test_accounting import load, see
+
+__all__ = ["load", "see"]
