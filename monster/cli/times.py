@@ -1,5 +1,6 @@
 """Times as people type them, and as monster prints them."""
 
+import calendar
 import re
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
@@ -17,11 +18,16 @@ _SECONDS = {
         "h hr hrs hour hours": 3600,
         "d day days": 86_400,
         "w week weeks": 7 * 86_400,
-        "mo month months": 30 * 86_400,
-        "y year years": 365 * 86_400,
     }.items()
     for name in names.split()
 }
+_MONTHS = {
+    name: months
+    for names, months in {"mo month months": 1, "q quarter quarters": 3, "y year years": 12}.items()
+    for name in names.split()
+}
+# As in Grafana, M is a month and m a minute. The case of no other letter matters.
+_CAPITAL_M = re.compile(r"(?<=\d)\s*M(?=ago|[^A-Za-z]|$)")
 _DAYS_BACK = {"today": 0, "yesterday": 1}
 _AMOUNT = r"(\d+(?:\.\d+)?) ?([a-z]+) ?"
 # "now-3hours" is how sacct takes it.
@@ -56,7 +62,9 @@ def parse_time(text: str, zone: tzinfo | None = None, now: datetime | None = Non
     """A day, month or year stands for its start. The result is in `zone`, by default the local one."""
     zone = zone or parse_zone(None)
     now = (now or datetime.now(UTC)).astimezone(zone)
-    words = " ".join(text.lower().split())
+    words = " ".join(_CAPITAL_M.sub("mo", text).lower().split())
+    if _CAPITAL_M.search(text) and re.search(r"\d ?[dh][a-z]* ?[\d.]+mo", words):
+        raise SettingsError(f"{text!r} could end in minutes or months: write m for minutes, or months first")
     if re.match(r"\d\d?[/.-]\d\d?[/.-]\d", words):
         raise SettingsError(f"{text!r} could be day or month first: write the date as YYYY-MM-DD")
     try:
@@ -74,12 +82,24 @@ def _read(words: str, zone: tzinfo, now: datetime) -> datetime | None:
         return datetime.fromtimestamp(float(words.lstrip("@")), UTC)
     if ago := _AGO.fullmatch(words):
         amounts = re.findall(_AMOUNT, ago[1].removesuffix("ago"))
-        if amounts and all(unit in _SECONDS for _, unit in amounts):
+        if amounts and all(unit in _SECONDS or unit in _MONTHS for _, unit in amounts):
+            months = sum(float(count) * _MONTHS.get(unit, 0) for count, unit in amounts)
+            seconds = sum(float(count) * _SECONDS.get(unit, 0) for count, unit in amounts)
             # In UTC, since a zone's own arithmetic ignores a change of its clocks.
-            return now.astimezone(UTC) - timedelta(seconds=sum(float(n) * _SECONDS[u] for n, u in amounts))
+            return _months_before(now, months).astimezone(UTC) - timedelta(seconds=seconds)
     if (written := _WRITTEN.fullmatch(words)) and (written["day"] or written["clock"]):
         return _written(written["day"], written["clock"], written["zone"], zone, now)
     return None
+
+
+def _months_before(now: datetime, months: float) -> datetime:
+    """The same day and time of an earlier month, or its last day. A part of a month is a part of 30 days."""
+    if not months:
+        return now
+    whole, part = divmod(months, 1)
+    year, month = divmod(now.year * 12 + now.month - 1 - int(whole), 12)
+    day = min(now.day, calendar.monthrange(year, month + 1)[1])
+    return now.replace(year=year, month=month + 1, day=day) - timedelta(days=30 * part)
 
 
 def _written(day: str | None, clock: str | None, label: str | None, zone: tzinfo, now: datetime) -> datetime:

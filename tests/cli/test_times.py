@@ -29,6 +29,8 @@ NOW = datetime(2027, 3, 28, 2, tzinfo=UTC)
         ("3h ago", "2027-03-27 23:00"),
         ("1 hour 30 min ago", "2027-03-28 00:30"),
         ("now-2days", "2027-03-26 02:00"),
+        ("6m", "2027-03-28 01:54"),
+        ("now-6MIN", "2027-03-28 01:54"),
         ("1800000000", "2027-01-15 08:00"),
     ],
 )
@@ -45,6 +47,8 @@ def test_times_as_people_type_them(text, utc):
         ("2027-02-30", "not a time"),
         ("2027-01-02 03:12 PST", "not a time"),
         ("99999999999y ago", "not a time"),
+        ("1H30M", "minutes or months"),
+        ("now-1M/M", "not a time"),
         ("123", "not a time"),
         ("", "not a time"),
     ],
@@ -52,6 +56,25 @@ def test_times_as_people_type_them(text, utc):
 def test_doubtful_times_are_refused(text, says):
     with pytest.raises(SettingsError, match=says):
         parse_time(text, PARIS, NOW)
+
+
+@pytest.mark.parametrize(
+    ("text", "local"),
+    [
+        ("6M", "2027-02-28 12:00"),
+        ("now-6M", "2027-02-28 12:00"),
+        ("6 M ago", "2027-02-28 12:00"),
+        ("1M6m", "2027-07-31 11:54"),
+        ("2 months ago", "2027-06-30 12:00"),
+        ("now-1Q", "2027-05-31 12:00"),
+        ("now-4y", "2023-08-31 12:00"),
+        ("0.5y", "2027-02-28 12:00"),
+        ("1.5mo", "2027-07-16 12:00"),
+    ],
+)
+def test_months_and_years_are_the_calendars(text, local):
+    now = datetime(2027, 8, 31, 12, tzinfo=PARIS)
+    assert parse_time(text, PARIS, now) == datetime.fromisoformat(local).replace(tzinfo=PARIS)
 
 
 @given(
