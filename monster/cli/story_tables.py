@@ -1,6 +1,6 @@
 """How `monster node`, `job` and `jobs` look."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import tzinfo
 from typing import Any
 
@@ -147,13 +147,15 @@ def print_job(output: Output, story: Mapping[str, Rows], found: Rows) -> None:
 
 def _print_runs(output: Output, found: Rows) -> None:
     zone, runs = output.zone, list(found.rows)
+    details_read = cells.time("Details read", "details_time", zone, 5)
     if len(runs) > _MOST_CARDS:
-        output.rows(found, job_list(zone))
+        output.rows(found, (*job_list(zone), *_explanations(runs, details_read)))
         return
     card = (
         Column("Job", _job_and_run),
         *(text("Name", "name"), name("User", "user_name"), text("Account", "account")),
         *(text("Partition", "partition"), text("QOS", "qos"), cells.state(), text("Reason", "reason")),
+        *(text("Description", "state_description"), Column("Cancelled by", _canceller)),
         Column("Exit", lambda run: cells.exit_status(run) if run["end_time"] else ""),
         *(cells.time(title, key, zone) for title, key in _RUN_TIMES.items()),
         *(duration("Waited", "wait_seconds"), duration("Elapsed", "elapsed_seconds")),
@@ -161,6 +163,7 @@ def _print_runs(output: Output, found: Rows) -> None:
         *(text("Nodes", "node_list"), number("CPUs", "cpus"), memory("Memory", "memory_mib"), _GPUS),
         memory("MaxRSS", "max_rss_mib"),
         Column("Efficiency", _efficiency),
+        Column("Details read", lambda run: "" if run["end_time"] else details_read.cell(run)),
         _REMARKS,
     )
     for position, run in enumerate(runs):
@@ -175,6 +178,22 @@ _RUN_TIMES = {
     "Started": "start_time",
     "Ended": "end_time",
 }
+
+
+def _explanations(runs: Sequence[Row], details_read: Column) -> Iterator[Column]:
+    """The columns about a run's state that have something to say of these runs."""
+    if any(run["end_time"] is None for run in runs):
+        yield details_read
+    if any(map(_canceller, runs)):
+        yield Column("Cancelled by", _canceller, rank=13)
+    if any(run["state_description"] for run in runs):
+        yield text("Description", "state_description", 13)
+
+
+def _canceller(run: Row) -> str:
+    if run["cancelled_by_name"]:
+        return str(run["cancelled_by_name"])
+    return "" if run["cancelled_by"] is None else f"uid {run['cancelled_by']}"
 
 
 def _job_and_run(run: Row) -> str:

@@ -49,7 +49,7 @@ ORDER BY a.start_time, a.job_id, a.node
 
 -- name: states
 WITH states AS NOT MATERIALIZED (
-    SELECT node, state, flags, reason, reason_user, reason_time, start_time, end_time, estimated
+    SELECT node, state, flags, reason, reason_user, reason_time, start_time, end_time, estimated, reservation
     FROM monster.node_states WHERE cluster = %(cluster)s AND node = ANY(%(nodes)s) AND start_time < %(until)s)
 SELECT * FROM states WHERE end_time IS NULL UNION ALL SELECT * FROM states WHERE end_time > %(since)s
 ORDER BY start_time, node
@@ -90,12 +90,15 @@ GROUP BY state, flags, reason
 -- name: runs
 SELECT {label} AS job, job_id, submit_time, name, user_name, account, partition, qos, state, reason,
        exit_code, exit_signal, eligible_time, start_time, end_time,
-       date_part('epoch', coalesce(start_time, end_time, greatest(%(last_seen)s, submit_time)) - submit_time) AS wait_seconds,
+       CASE WHEN NOT start_estimated
+            THEN date_part('epoch', coalesce(start_time, end_time, greatest(%(last_seen)s, submit_time)) - submit_time)
+       END AS wait_seconds,
        coalesce(r.elapsed_seconds, j.elapsed_seconds) AS elapsed_seconds,
        time_limit_minutes, node_count, node_list, cpus, memory_mib, gpus, gpu_model, restarts,
        cpu_seconds, max_rss_mib, used_memory_mib, energy_joules,
        cpu_efficiency, memory_efficiency, gpu_efficiency, time_limit_use,
-       array_job_id, array_task_id, array_tasks, array_task_count, het_job_id, het_job_offset, estimated, source
+       array_job_id, array_task_id, array_tasks, array_task_count, het_job_id, het_job_offset, estimated, source,
+       start_estimated, state_description, cancelled_by, cancelled_by_name, details_time
 FROM ({chosen}) j
 LEFT JOIN monster.running_times r USING (cluster, job_id, submit_time)
 ORDER BY submit_time, coalesce(array_job_id, job_id), array_task_id, job_id

@@ -13,7 +13,7 @@ from tests.cli.commanding import FORMATS, as_json, keyed
 from tests.harness import Rig, moment, new_database
 from tests.labs import on_both_servers
 from tests.recordings import recorded
-from tests.replay import T0, Replay, job, node
+from tests.replay import T0, Replay, job, node, pending
 from tests.scontrol import _records, _shares
 
 RELEASE = "24.11.5"
@@ -208,7 +208,7 @@ def test_efficiency_steps_and_a_share_without_a_node(stored, db, slurm, rig):
 
 def test_gaps_are_part_of_a_story(stored, slurm, rig):
     past = T0 - 10**8
-    slurm.show()
+    slurm.show(nodes=[node("n1", free_mem=6000)])
     for later in (0, 60, 3600, 3660):
         rig.poll(past + later)
     story = as_json(stored, "node", "n1", "--from", past, "--to", past + 3700)
@@ -281,3 +281,32 @@ def test_a_change_of_the_servers_clocks_is_no_gap(command, db, slurm, rig):
         rig.poll(time)
     url = make_conninfo(db.url, options="-c timezone=Europe/Paris")
     assert len(as_json(command, "nodes", "--at", "@1774746010", "--database-url", url)) == 2
+
+
+def test_a_job_says_why_it_is_held_and_when_that_was_read(stored, db, slurm, rig):
+    description = "launch failed requeued held"
+    slurm.show(jobs=[pending(1)])
+    rig.poll(T0)
+    db.rows("UPDATE monster_data.jobs SET state_description = %s", description)
+    table = stored("job", 1, "--timezone", "UTC").out
+    assert re.search(f"Description +{description}\n.*Details read +2027-01-15 08:00:00 UTC", table, re.S)
+    for (row,) in (as_json(stored, "jobs"), as_json(stored, "job", 1)["runs"]):
+        assert (row["state_description"], row["details_time"]) == (description, "2027-01-15T08:00:00+00:00")
+
+
+def test_a_job_says_who_cancelled_it(stored, db, slurm, rig):
+    slurm.show(jobs=[job(1, job_state=["CANCELLED"], end_time=T0 - 10)])
+    rig.poll(T0)
+    db.rows("UPDATE monster_data.jobs SET cancelled_by = 0")
+    assert re.search("Cancelled by +uid 0\n", stored("job", 1).out)
+    db.rows("UPDATE monster_data.jobs SET cancelled_by_name = 'root'")
+    assert re.search("Cancelled by +root\n", stored("job", 1).out)
+    (row,) = csv.DictReader(stored("jobs", "--format", "csv").out.splitlines())
+    assert (row["cancelled_by"], row["cancelled_by_name"]) == ("0", "root")
+
+
+def test_a_guessed_start_gives_no_wait(stored, db, slurm, rig):
+    slurm.show(jobs=[job(1), job(2)])
+    rig.poll(T0)
+    db.rows("UPDATE monster_data.jobs SET start_estimated = true WHERE job_id = 1")
+    assert [row["wait_seconds"] for row in as_json(stored, "jobs")] == [None, 50]
