@@ -5,9 +5,11 @@ from typing import Any
 
 from monster.cli import cells
 from monster.cli.cells import memory, number, show_load, show_memory, show_percent
-from monster.cli.layout import Cell, Column, Row
-from monster.cli.output import Output
+from monster.cli.layout import UNKNOWN, Cell, Column, Row
+from monster.cli.output import Output, note
+from monster.cli.times import show_duration
 from monster.status.rows import Rows
+from monster.status.utilization import NOT_OF_NODES
 
 
 def _gpu(title: str, key: str, rank: int, brief: str, show: Callable[[Any], str] = str) -> Column:
@@ -37,21 +39,33 @@ REASON_COSTS = (
     number("Nodes", "nodes"),
     cells.text("Reason", "reason"),
 )
+_AGE_MARKS = {"exact": "", "estimated": "~", "at_least": ">="}
+_AGE_NOTES = {
+    "estimated": "~ The outage began or changed in a gap of the polls.",
+    "at_least": ">= No stored poll shows the outage begin. It is dated by its earliest known reason.",
+}
 
 
 def print_outages(output: Output, rows: Rows) -> None:
     columns = (
         cells.name("Node", "node"),
         cells.state(),
-        cells.time("Since", "since", output.zone, 1),
-        cells.duration("For", "seconds", 3),
+        cells.time("Since", "since", output.zone, 3),
+        Column("For", _outage_age, right=True),
         cells.name("Set by", "reason_user", 2),
         cells.text("Reason", "reason"),
     )
     if output.for_people and not rows.rows:
         print("No node is out of service.")
-    else:
-        output.rows(rows, columns)
+        return
+    output.rows(rows, columns)
+    if output.for_people:
+        for accuracy in sorted({row["accuracy"] for row in rows.rows} & _AGE_NOTES.keys()):
+            note(_AGE_NOTES[accuracy])
+
+
+def _outage_age(row: Row) -> str:
+    return UNKNOWN if row["seconds"] is None else _AGE_MARKS[row["accuracy"]] + show_duration(row["seconds"])
 
 
 def _models(row: Row) -> str:
@@ -76,6 +90,7 @@ _CLASSES = {
     "unallocatable": "Unallocatable",
     "lacking_memory": "  no memory left",
     "lacking_cpus": "  no CPU left",
+    "lacking_cpus_or_held_exclusively": "  no CPU left, or held exclusively",
     "lacking_gpus": "  no GPU left",
     "held_exclusively": "  held exclusively",
     "kept_for_system": "  kept for the system",
@@ -89,11 +104,10 @@ _CLASSES = {
     "percent_unallocatable": "% unallocatable",
     "percent_allocated_or_unallocatable": "% allocated + unallocatable",
 }
-# Only the jobs tell a node that one job took with --exclusive from any other full one.
-_WITHOUT_JOBS = {
-    "lacking_cpus": "  no CPU left, or --exclusive",
-    "held_exclusively": "  exclusive partition or user",
-}
+_OVERALLOCATED = (
+    "Overallocated is what jobs hold on top of Allocated, as under OverSubscribe: "
+    "a CPU that three jobs share is allocated once and overallocated twice."
+)
 _RESOURCES = {"nodes": "Nodes", "cpus": "CPUs", "memory_mib": "Memory", "gpus": "GPUs"}
 _GPU_MODELS = (
     Column("Model", lambda row: row["resource"].removeprefix("gpus:"), elastic=True),
@@ -108,14 +122,17 @@ _GPU_MODELS = (
 )
 
 
-def print_utilization(output: Output, rows: Rows, *, exact: bool) -> None:
+def print_utilization(output: Output, rows: Rows) -> None:
     """A column for each resource, and then a row for each GPU model."""
     by_resource = {row["resource"]: row for row in rows.rows}
 
     def amount(resource: str) -> Cell:
         def cell(line: Row) -> str:
-            if (found := by_resource[resource][line["key"]]) is None:
+            if line["key"] in (NOT_OF_NODES if resource == "nodes" else ("mixed",)):
                 return ""
+            if (found := by_resource[resource][line["key"]]) is None:
+                # A percentage of nothing is not unknown.
+                return "" if by_resource[resource]["eligible"] == 0 else UNKNOWN
             if line["key"].startswith("percent"):
                 return show_percent(found)
             return show_memory(found) if resource == "memory_mib" else str(found)
@@ -124,10 +141,20 @@ def print_utilization(output: Output, rows: Rows, *, exact: bool) -> None:
 
     columns = [Column("", cells.value("label"), elastic=True)]
     columns += [Column(title, amount(resource), right=True) for resource, title in _RESOURCES.items()]
-    # Only a site that sets capacity.full_gpus_block_node has this cause.
-    unused = None if any(row["lacking_gpus"] for row in by_resource.values()) else "lacking_gpus"
-    labels = _CLASSES if exact else _CLASSES | _WITHOUT_JOBS
-    lines = [{"key": key, "label": label} for key, label in labels.items() if key != unused]
+    unused = _unused_lines(list(by_resource.values()))
+    lines = [{"key": key, "label": label} for key, label in _CLASSES.items() if key not in unused]
     output.rows(Rows((), lines), columns)
     models = [row for resource, row in by_resource.items() if resource not in _RESOURCES]
     output.section("GPUs by model", Rows((), models), _GPU_MODELS)
+    if any(row["overallocated"] for row in by_resource.values()):
+        note(_OVERALLOCATED)
+
+
+def _unused_lines(rows: list[Row]) -> set[str]:
+    # Without the jobs, only the sum of these two causes is known.
+    if any(row["lacking_cpus"] is None and row["lacking_cpus_or_held_exclusively"] for row in rows):
+        unused = {"lacking_cpus", "held_exclusively"}
+    else:
+        unused = {"lacking_cpus_or_held_exclusively"}
+    # Only a site that sets capacity.full_gpus_block_node has this cause.
+    return unused if any(row["lacking_gpus"] for row in rows) else unused | {"lacking_gpus"}

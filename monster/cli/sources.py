@@ -1,6 +1,7 @@
 """Where a command's facts come from: slurmrestd, or the database."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 from datetime import UTC, datetime, tzinfo
 from typing import TYPE_CHECKING
@@ -8,11 +9,11 @@ from typing import TYPE_CHECKING
 from monster.cli.logs import log_to_stderr
 from monster.cli.output import Output, note
 from monster.cli.times import LAST, parse_time, show_duration, show_time
-from monster.errors import DatabaseError, SettingsError
+from monster.errors import DatabaseError, MonsterError, SettingsError
 from monster.records import is_gap
 from monster.settings import Settings
-from monster.slurm.hostlists import fold
-from monster.status.moment import Moment
+from monster.status.moment import Moment, NeedRule
+from monster.status.outages import StateSpan, is_outage
 
 # The live commands do not load the database's driver, nor the stored ones the HTTP client.
 if TYPE_CHECKING:
@@ -43,8 +44,11 @@ def is_live(settings: Settings, at: str | None) -> bool:
     return at in (None, "now") and bool(in_settings)
 
 
-def read_moment(settings: Settings, at: str | None, output: Output, *, jobs: bool) -> Moment:
-    """Live if a Slurm URL is set and no time is given, and else from the database."""
+def read_moment(settings: Settings, at: str | None, output: Output, need: NeedRule | None = None) -> Moment:
+    """Live if a Slurm URL is set and no time is given, and else from the database.
+
+    A live one has the jobs, unless `need` says that it can do without.
+    """
     if not is_live(settings, at):
         try:
             with open_history(settings, output.zone) as history:
@@ -60,7 +64,7 @@ def read_moment(settings: Settings, at: str | None, output: Output, *, jobs: boo
         names = ", ".join(str(each.cluster) for each in clusters)
         raise SettingsError(f"the settings have several clusters: give --cluster with one of {names}")
     log_to_stderr(errors_only=True)
-    moment = live_moment(first, jobs=jobs)
+    moment = live_moment(first, need)
     _introduce(moment, output, f"live from {moment.snapshot.source}")
     return moment
 
@@ -83,9 +87,34 @@ def stored_moment(history: "History", settings: Settings, at: str | None, output
     return moment
 
 
-def note_reserved_cores(moment: Moment) -> None:
-    if names := moment.busy_with_reserved_cores():
-        note(f"All reserved cores of {fold(names)[:200]} count as unused. --exact reads the jobs to tell.")
+def read_past_states(settings: Settings, moment: Moment, output: Output) -> dict[str, list[StateSpan]]:
+    """The history of a moment's outages. A live moment does without, if no database is running."""
+    if not any(is_outage(node.state) for node in moment.nodes.values()):
+        return {}
+    if moment.is_live and not _has_running_database(settings):
+        return {}
+    from monster.status.past_states import past_states
+
+    named = settings.model_copy(update={"cluster": moment.snapshot.cluster})
+    try:
+        with open_history(named, output.zone) as history:
+            return past_states(history, moment)
+    except MonsterError as error:
+        if not moment.is_live:
+            raise
+        note(f"The stored history of these outages could not be read: {error}")
+        return {}
+
+
+def _has_running_database(settings: Settings) -> bool:
+    from monster.store.embedded.folder import Folder
+    from monster.store.embedded.locks import is_locked
+
+    if settings.database.url:
+        return True
+    lock = Folder(settings.data_dir).server_lock
+    # It is out of reach if there is no embedded database, or if that is another user's.
+    return os.access(lock, os.W_OK) and is_locked(lock)
 
 
 def _introduce(moment: Moment, output: Output, source: str) -> None:
@@ -94,4 +123,4 @@ def _introduce(moment: Moment, output: Output, source: str) -> None:
     if snapshot.error:
         note(f"Part of this poll failed: {snapshot.error}")
     if moment.rejected:
-        note(f"Records that could not be read, and are left out: {moment.rejected}")
+        note(f"Records that could not be read, and are left out or shown as last read: {moment.rejected}")

@@ -21,7 +21,7 @@ _SINFO_CPUS = (
 
 
 def capacity_families(snapshot: Snapshot) -> Iterator[Family]:
-    if snapshot.nodes is None or snapshot.capacities is None:
+    if not has_totals(snapshot):
         return
     yield from _sinfo_cpus(snapshot)
     whole = [total for total in snapshot.capacity_totals if total.partition is None]
@@ -29,6 +29,12 @@ def capacity_families(snapshot: Snapshot) -> Iterator[Family]:
     yield from _gpus([total for total in whole if total.resource == "gpu"])
     yield from _breakdowns("slurm", (), whole)
     yield from _breakdowns("slurm_partition", ("partition",), parts)
+    yield from _overallocated(snapshot)
+
+
+def has_totals(snapshot: Snapshot) -> bool:
+    """Whether sums over all nodes are known. They are not while one has never been readable."""
+    return snapshot.capacities is not None and (bool(snapshot.capacity_totals) or not snapshot.capacities)
 
 
 def partition_names(snapshot: Snapshot) -> set[str]:
@@ -76,6 +82,23 @@ def _breakdowns(prefix: str, scope: tuple[str, ...], totals: Sequence[CapacityTo
         if resource != "node":
             meaning = f"{what} that no job holds and none can get, by cause."
             yield Family(f"{prefix}_unallocatable_{name}", meaning, (*labels, "cause"), causes)
+
+
+def _overallocated(snapshot: Snapshot) -> Iterator[Family]:
+    # Only the jobs tell that they share CPUs.
+    for resource in ("memory",) if snapshot.jobs is None else ("cpu", "memory"):
+        name, what, scale = _RESOURCES[resource]
+        amounts = {
+            total.partition: scale * total.overallocated
+            for total in snapshot.capacity_totals
+            if total.resource == resource
+        }
+        meaning = f"{what} that jobs hold on top of the allocated class, as under OverSubscribe."
+        yield gauge(f"slurm_overallocated_{name}", meaning, amounts.get(None))
+        by_partition: dict[tuple[str, ...], int] = {
+            (partition,): amount for partition, amount in amounts.items() if partition
+        }
+        yield Family(f"slurm_partition_overallocated_{name}", meaning, ("partition",), by_partition)
 
 
 def _causes(total: CapacityTotal) -> dict[str, int]:

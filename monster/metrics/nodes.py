@@ -4,6 +4,7 @@ import functools
 from collections import Counter
 from collections.abc import Iterator
 
+from monster.metrics.capacity import has_totals
 from monster.metrics.family import Family, gauge
 from monster.parse.capacity import other_in_sinfo
 from monster.records import Snapshot
@@ -57,8 +58,9 @@ def node_families(snapshot: Snapshot) -> Iterator[Family]:
         memory = capacity.allocated_memory_mib, node.config.memory_mib
         status = sinfo_state(state.state, state.flags)
         rows[name, status] = capacity.allocated_cpus, free - other, other, cpus, *memory
-    for group, (_, meaning) in _GROUPS.items():
-        yield gauge(f"slurm_nodes_{group}", f"Nodes that are {meaning}.", groups[group])
+    if has_totals(snapshot):
+        for group, (_, meaning) in _GROUPS.items():
+            yield gauge(f"slurm_nodes_{group}", f"Nodes that are {meaning}.", groups[group])
     for place, (name, meaning) in enumerate(_PER_NODE.items()):
         yield Family(
             f"slurm_node_{name}", meaning, ("node", "status"), {key: row[place] for key, row in rows.items()}

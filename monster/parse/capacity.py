@@ -26,11 +26,11 @@ def node_capacity(node: Node, partitions: Sequence[Partition], settings: Capacit
         if use.exclusive or (full and partitions and all(partition.exclusive for partition in partitions)):
             cause = "exclusive"
         # Where memory is not scheduled, none is ever allocated.
-        elif spare_cpus and memory and (not spare_memory or spare_memory < wanted):
+        elif spare_cpus and memory and config.memory_mib and (not spare_memory or spare_memory < wanted):
             cause = "memory"
         elif full:
             cause = "cpus"
-        elif settings.full_gpus_block_node and config.gpus and not any(spare_gpus):
+        elif is_blocked_by_gpus(config, spare_gpus, settings):
             cause = "gpus"
     return Capacity(
         allocated_cpus=cpus,
@@ -43,7 +43,13 @@ def node_capacity(node: Node, partitions: Sequence[Partition], settings: Capacit
         spare_gpus=spare_gpus,
         spare_class=spare_class or ("unallocatable" if cause else "idle"),
         cause=cause,
+        overallocated_cpus=use.overallocated_cpus,
     )
+
+
+def is_blocked_by_gpus(config: NodeConfig, spare_gpus: Sequence[int], settings: CapacitySettings) -> bool:
+    """Whether the site counts the rest of this node as lost, because all its GPUs are taken."""
+    return settings.full_gpus_block_node and config.gpus > 0 and not any(spare_gpus)
 
 
 def unavailability(state: NodeState) -> CapacityClass | None:

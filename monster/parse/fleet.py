@@ -1,16 +1,17 @@
 """The nodes of the last good reply, with their capacity."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import zip_longest
 
 from msgspec.structs import replace
 
 from monster.parse.capacity import node_capacity
 from monster.parse.clamp import Clamps
+from monster.parse.node_use import with_jobs
 from monster.parse.queue import Queue
 from monster.parse.totals import CapacityTotals
-from monster.records import Capacity, Job, Node, Partition, Reservation
+from monster.records import Capacity, Node, Partition, Reservation
 from monster.settings import CapacitySettings
 
 
@@ -52,7 +53,7 @@ class Fleet:
                 self.totals.add(old, capacities.pop(name), -1)
                 self._clamps.forget(("node", name))
         for name in changed:
-            node = _with_jobs(reported[name], queue.holders(name), self._reserved_cores.get(name))
+            node = with_jobs(reported[name], queue.holders(name), self._reserved_cores.get(name))
             if not node.config.partitions:
                 # v0.0.36 does not list them with the node.
                 node = replace(node, config=replace(node.config, partitions=self._memberships.get(name, ())))
@@ -79,27 +80,3 @@ def _memberships(partitions: Mapping[str, Partition]) -> dict[str, tuple[str, ..
         for node in partition.nodes:
             names[node].append(name)
     return {node: tuple(sorted(own)) for node, own in names.items()}
-
-
-def _with_jobs(node: Node, holders: Sequence[Job], reserved_cores: Mapping[str, int] | None) -> Node:
-    """Adds what only the jobs can tell: exclusive use and, on old releases, how much is allocated."""
-    use, state = node.use, node.state
-    running = [job for job in holders if job.run.state != "SUSPENDED"]
-    if any(job.run.exclusive for job in running):
-        use = replace(use, exclusive=True)
-    if reserved_cores:
-        inside = sum(
-            job.allocations[node.name].cpus or 0 for job in running if job.run.reservation in reserved_cores
-        )
-        use = replace(
-            use, reserved_cpus=max(sum(reserved_cores.values()) * node.config.cpus_per_core - inside, 0)
-        )
-    if use.shards is None:
-        use = replace(use, shards=sum(job.allocations[node.name].shards or 0 for job in holders))
-    if use.cpus is None:
-        cpus = sum(job.allocations[node.name].cpus or 0 for job in running)
-        memory = sum(job.allocations[node.name].memory_mib or 0 for job in holders)
-        use = replace(use, cpus=cpus, memory_mib=memory)
-        if state.state == "ALLOCATED" and 0 < cpus < node.config.cpus and not use.exclusive:
-            state = replace(state, state="MIXED")
-    return replace(node, use=use, state=state)

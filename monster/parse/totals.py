@@ -26,14 +26,20 @@ class CapacityTotals:
         # What Slurm keeps for the system shares the fate of a node that is out of service.
         system_class = "unallocatable" if in_service else capacity.spare_class
         other = other_in_sinfo(node.state)
+        scopes = (None, *node.config.partitions)
         for resource, model, configured, held, spare in _resources(node, capacity):
+            if configured is None:
+                for scope in scopes:
+                    self._sums[scope, resource, model].update(nodes=sign, unknown_nodes=sign)
+                continue
             allocated = min(held, configured)
             reserved = capacity.reserved_cpus if resource == "cpu" else 0
-            for scope in (None, *node.config.partitions):
+            shared = capacity.overallocated_cpus if resource == "cpu" else 0
+            for scope in scopes:
                 sums = self._sums[scope, resource, model]
                 sums["nodes"] += sign
                 sums["allocated"] += sign * allocated
-                sums["overallocated"] += sign * (held - allocated)
+                sums["overallocated"] += sign * (held - allocated + shared)
                 sums[capacity.spare_class] += sign * spare
                 sums["reserved"] += sign * reserved
                 sums[system_class] += sign * (configured - allocated - reserved - spare)
@@ -43,19 +49,22 @@ class CapacityTotals:
                     sums["sinfo_other"] += sign * (configured - allocated)
 
     def rows(self) -> tuple[CapacityTotal, ...]:
+        """A resource has no row where some node's amount of it is unknown."""
         for key in [key for key, sums in self._sums.items() if not sums["nodes"]]:
             del self._sums[key]
         return tuple(
-            CapacityTotal(*key, *(sums[name] for name in _AMOUNTS)) for key, sums in self._sums.items()
+            CapacityTotal(*key, *(sums[name] for name in _AMOUNTS))
+            for key, sums in self._sums.items()
+            if not sums["unknown_nodes"]
         )
 
 
-def _resources(node: Node, capacity: Capacity) -> Iterator[tuple[Resource, str | None, int, int, int]]:
+def _resources(node: Node, capacity: Capacity) -> Iterator[tuple[Resource, str | None, int | None, int, int]]:
     config = node.config
     busy = int(bool(capacity.allocated_cpus or capacity.allocated_memory_mib))
     yield "node", None, 1, busy, 1 - busy
     yield "cpu", None, config.cpus, capacity.allocated_cpus, capacity.spare_cpus
-    yield "memory", None, config.memory_mib or 0, capacity.allocated_memory_mib, capacity.spare_memory_mib
+    yield "memory", None, config.memory_mib, capacity.allocated_memory_mib, capacity.spare_memory_mib
     for model, *amounts in zip(
         config.gpu_models, config.gpu_counts, capacity.allocated_gpus, capacity.spare_gpus, strict=True
     ):

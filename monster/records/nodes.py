@@ -58,6 +58,17 @@ class NodeUse(Record, frozen=True):
     exclusive: bool
     # Reserved and not used by the reservation's jobs, if reservations cover only part of the node.
     reserved_cpus: int | None = None
+    # CPUs that jobs hold on top of each other. Slurm counts a core once, however many jobs share it.
+    overallocated_cpus: int = 0
+    # False if Slurm did not say which GPUs of a busy node are in use, so that `gpu_counts` means nothing.
+    gpus_known: bool = True
+    # Whether some of these figures are added up from the jobs, because the node's record lacks them.
+    from_jobs: bool = False
+
+    @property
+    def is_known(self) -> bool:
+        """Whether the node's own record says all that is allocated. If not, only the jobs do."""
+        return self.cpus is not None and self.memory_mib is not None and self.gpus_known
 
 
 class Node(Record, frozen=True):
@@ -87,6 +98,8 @@ class Capacity(Record, frozen=True):
     spare_gpus: tuple[int, ...]
     spare_class: CapacityClass
     cause: Cause | None
+    # Held on top of `allocated_cpus`, by jobs that share cores.
+    overallocated_cpus: int = 0
 
 
 class Partition(Record, frozen=True):
@@ -100,6 +113,7 @@ class Partition(Record, frozen=True):
     priority_tier: Int4 | None
     qos: str | None
     billing_weights: str | None
+    max_jobs_per_cpu: Int4 | None = None
 
 
 class Reservation(Record, frozen=True):

@@ -30,8 +30,10 @@ class NodeReading(Payload):
         total, free = node.config.memory_mib, self.free_memory
         # From v0.0.40 an unknown load is 0, and only the missing free memory tells.
         load = None if free is None and self.cpu_load == 0 else self.cpu_load
-        # More can be free than Slurm is configured to hand out.
-        return Sample(load, None if total is None or free is None else max(total - free, 0), self.watts)
+        # Slurm gives no real total. Once all of the configured one is free, as with its default of 1 MiB,
+        # the node has more than that, and how much is in use cannot be told.
+        used = total - free if total is not None and free is not None and free < total else None
+        return Sample(load, used, self.watts)
 
 
 class NodePayload(Payload):
@@ -65,6 +67,10 @@ class NodePayload(Payload):
     mcs_label: Text = None
 
     def record(self) -> Node:
+        # The effective CPUs lack only those that are kept for the system.
+        cpus = self.effective_cpus if self.cpus is None else self.cpus
+        if cpus is None:
+            raise ValueError("cpus: the number of CPUs is not given")
         state, flags = node_state(self.state + self.state_flags)
         if (
             self.reason
@@ -73,7 +79,7 @@ class NodePayload(Payload):
         ):
             # v0.0.36 has no flags, but Slurm keeps a reason only on a node that is down or drained.
             flags = flags or ("DRAIN",)
-        cpus, gpus = max(self.cpus or 0, 0), gpus_in(self.gres)
+        cpus, gpus = max(cpus, 0), gpus_in(self.gres)
         config = NodeConfig(
             hostname=self.hostname,
             address=self.address,
@@ -107,6 +113,7 @@ class NodePayload(Payload):
                 gpu_counts=_cards_in_use(self.gres, self.gres_used),
                 shards=None if _COUNTS_CARDS.search(self.gres_used or "") else gpus_in(self.gres_used).shards,
                 exclusive=bool(self.owner or self.mcs_label),
+                gpus_known=bool(self.gres_used) or not gpus.counts or state not in ("ALLOCATED", "MIXED"),
             ),
         )
 

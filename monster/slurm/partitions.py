@@ -10,6 +10,9 @@ from monster.slurm.gres import parse_ranges
 from monster.slurm.values import Count, Name, NonzeroCount, Payload, Text, Time, Words
 
 _PER_CPU_BIT = 2**63
+_FORCE_BIT = 2**15
+# Exclusive=TOPO gives each job whole nodes too. Under USER, one user's jobs share a node.
+_WHOLE_NODES = frozenset({"NODE", "TOPO"})
 
 
 def _at(*paths: str, default: Any = None) -> Any:
@@ -30,16 +33,14 @@ class PartitionPayload(Payload):
     max_time: Count = _at("maximums.time", "max_time_limit")
     shares: Count = _at("maximums.shares")
     exclusive: Words | None = _at("partition.exclusive")
+    oversubscribe: Text = _at("partition.oversubscribe")
     priority_tier: Count = _at("priority.tier", "priority_tier")
     qos: Text = _at("qos.assigned", "qos")
     billing_weights: Text = _at("tres.billing_weights", "billing_weights")
 
     def record(self) -> Partition:
         per_cpu, per_node = self._default_memory()
-        if self.exclusive is not None:
-            exclusive: bool | None = not set(self.exclusive) <= {"NO"}
-        else:
-            exclusive = None if self.shares is None else self.shares == 0
+        exclusive, jobs_per_cpu = self._sharing()
         return Partition(
             state=self.state[0].upper() if self.state else None,
             nodes=tuple(dict.fromkeys(hostlists.expand(self.node_list or ""))),
@@ -51,7 +52,21 @@ class PartitionPayload(Payload):
             priority_tier=self.priority_tier,
             qos=self.qos,
             billing_weights=self.billing_weights,
+            max_jobs_per_cpu=jobs_per_cpu,
         )
+
+    def _sharing(self) -> tuple[bool | None, int | None]:
+        """Whether every job gets whole nodes, and how many jobs may hold one CPU."""
+        if self.exclusive is None and self.oversubscribe is None:
+            if self.shares is None:
+                return None, None
+            return self.shares == 0, max(self.shares % _FORCE_BIT, 1)
+        # v0.0.45 spells both as scontrol does, such as FORCE:4, and its `shares` is always 0.
+        exclusive = not _WHOLE_NODES.isdisjoint(self.exclusive) if self.exclusive else None
+        if self.oversubscribe == "NO":
+            return exclusive, 1
+        count = (self.oversubscribe or "").partition(":")[2]
+        return exclusive, int(count) if count.isdecimal() else None
 
     def _default_memory(self) -> tuple[int | None, int | None]:
         if self.memory_per_cpu or self.memory_per_node or not self.memory:

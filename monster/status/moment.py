@@ -1,17 +1,30 @@
 """The cluster at one poll, live or stored."""
 
-from collections.abc import Mapping
+import enum
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from msgspec.structs import replace
-
 from monster.errors import MonsterError
-from monster.parse.capacity import node_capacity
 from monster.parse.fleet import partly_reserved
-from monster.records import Capacity, Node, Snapshot
+from monster.parse.totals import CapacityTotals
+from monster.records import Capacity, CapacityTotal, Node, Snapshot
 from monster.settings import CapacitySettings
 from monster.status.rows import natural, require_known
+
+Members = Sequence[tuple[Node, Capacity]]
+
+
+class JobsNeed(enum.Enum):
+    """What a live command wants of the jobs, which are slow to fetch from a large queue."""
+
+    NONE = enum.auto()
+    # They would fill in figures that can also be shown as unknown.
+    IF_QUICK = enum.auto()
+    REQUIRED = enum.auto()
+
+
+NeedRule = Callable[["Moment"], JobsNeed]
 
 
 @dataclass(frozen=True)
@@ -20,6 +33,12 @@ class Moment:
     settings: CapacitySettings
     saw_jobs: bool
     rejected: int
+    is_live: bool = False
+
+    @property
+    def lacks_jobs(self) -> bool:
+        """Whether what only the jobs tell is unknown. In a stored poll, the last ones seen stand in."""
+        return self.is_live and not self.saw_jobs
 
     @property
     def time(self) -> datetime:
@@ -33,7 +52,10 @@ class Moment:
     def is_patched(self) -> bool:
         """A poll that arrives after a later one adds its totals and samples, but changes no interval."""
         whole = (t for t in self.snapshot.capacity_totals if t.partition is None and t.resource == "cpu")
-        by_node = sum(capacity.allocated_cpus for capacity in (self.snapshot.capacities or {}).values())
+        if not self.snapshot.capacity_totals:
+            return False
+        capacities = (self.snapshot.capacities or {}).values()
+        by_node = sum(each.allocated_cpus + each.overallocated_cpus for each in capacities)
         return by_node != sum(total.allocated + total.overallocated for total in whole)
 
     def partition_names(self) -> set[str]:
@@ -45,51 +67,50 @@ class Moment:
     def capacities(self) -> Mapping[str, Capacity]:
         if self.snapshot.capacities is None:
             raise MonsterError(
-                f"in {self.snapshot.api_version} only the jobs tell what is allocated, "
-                f"and this poll did not get them. {self.snapshot.error or ''}".rstrip()
+                f"this poll, in {self.snapshot.api_version}, does not tell what is allocated. "
+                f"{self.snapshot.error or ''}".rstrip()
             )
         return self.snapshot.capacities
 
-    def members(self, partitions: list[str] | None, *, exact: bool) -> list[tuple[Node, Capacity]]:
-        """The nodes of any of these partitions, in order, each once.
-
-        Unless `exact`, what only the jobs can tell is left aside, so that a stored poll reads as a live
-        one that fetched no jobs.
-        """
+    def members(self, partitions: list[str] | None) -> Members:
+        """The nodes of any of these partitions, in order, each once."""
         require_known("partition", partitions or (), self.partition_names() if partitions else ())
         capacities = self.capacities()
         nodes = [self.nodes[name] for name in sorted(self.nodes, key=natural)]
         if partitions:
             nodes = [node for node in nodes if not set(partitions).isdisjoint(node.config.partitions)]
-        if exact:
-            return [(node, capacities[node.name]) for node in nodes]
-        cores = self._reserved_cores()
-        return [
-            (node, self._without_jobs(node, capacities[node.name], cores.get(node.name))) for node in nodes
-        ]
+        return [(node, capacities[node.name]) for node in nodes]
 
-    def busy_with_reserved_cores(self) -> list[str]:
-        """The nodes on which only the jobs tell how many of the free CPUs are reserved."""
-        return [name for name in self._reserved_cores() if name in self.nodes and self.nodes[name].use.cpus]
+    def all_totals(self) -> Sequence[CapacityTotal]:
+        """Those of the cluster and of every partition."""
+        if self.capacities() and not self.snapshot.capacity_totals:
+            raise MonsterError(
+                "the totals of this poll are unknown, because a node's record could not be read. "
+                "'monster nodes' shows the other nodes."
+            )
+        return self.snapshot.capacity_totals
 
-    def capacity_if(
-        self, node: Node, *, exclusive: bool, reserved_cpus: int | None, settings: CapacitySettings
-    ) -> Capacity:
-        known = self.snapshot.partitions or {}
-        use = replace(node.use, exclusive=exclusive, reserved_cpus=reserved_cpus)
-        own = [known[name] for name in node.config.partitions if name in known]
-        return node_capacity(replace(node, use=use), own, settings)
+    def totals(self, partitions: list[str] | None) -> list[CapacityTotal]:
+        """The poll's own totals. Those of several partitions are added up from their nodes, each once."""
+        totals = self.all_totals()
+        if partitions and len(set(partitions)) > 1:
+            sums = CapacityTotals()
+            for node, capacity in self.members(partitions):
+                sums.add(node, capacity)
+            return [total for total in sums.rows() if total.partition is None]
+        scope = partitions[0] if partitions else None
+        return [total for total in totals if total.partition == scope]
 
-    def _reserved_cores(self) -> dict[str, dict[str, int]]:
-        return partly_reserved(self.snapshot.reservations or {}, self.snapshot.time)
+    def uses_reserved_cores(self, members: Members) -> bool:
+        """Whether a node is busy and partly reserved. Only its jobs tell which free CPUs are reserved."""
+        reserved = partly_reserved(self.snapshot.reservations or {}, self.snapshot.time)
+        return any(node.name in reserved and capacity.allocated_cpus for node, capacity in members)
 
-    def _without_jobs(self, node: Node, capacity: Capacity, cores: Mapping[str, int] | None) -> Capacity:
-        held = capacity.cause == "exclusive"
-        # An --exclusive job takes every CPU, so its node looks like any other full one.
-        full = node.state.state == "ALLOCATED" or not capacity.spare_cpus + capacity.reserved_cpus
-        if not cores and not (held and full):
-            return capacity
-        reserved = sum(cores.values()) * node.config.cpus_per_core if cores else None
-        return self.capacity_if(
-            node, exclusive=held and not full, reserved_cpus=reserved, settings=self.settings
+    def allows_oversubscription(self, members: Members) -> bool:
+        """Whether a busy node is in a partition that is known to let jobs share CPUs."""
+        partitions = (self.snapshot.partitions or {}).items()
+        sharing = {name for name, each in partitions if (each.max_jobs_per_cpu or 1) > 1}
+        return any(
+            capacity.allocated_cpus and not sharing.isdisjoint(node.config.partitions)
+            for node, capacity in members
         )

@@ -17,10 +17,9 @@ FIELDS = (
 def partition_rows(moment: Moment, wanted: list[str] | None) -> Rows:
     names = moment.partition_names()
     require_known("partition", wanted or (), names)
-    moment.capacities()
     cpus: dict[str | None, dict[str, int]] = {}
     gpus: defaultdict[str | None, dict[str, dict[str, int]]] = defaultdict(dict)
-    for total in moment.snapshot.capacity_totals:
+    for total in moment.all_totals():
         if total.resource == "cpu":
             cpus[total.partition] = _as_sinfo(total)
         elif total.resource == "gpu":

@@ -60,7 +60,9 @@ def read_snapshot(connection: Connection, cluster: str, poll: Poll) -> Snapshot:
     configs = stored.records(NodeConfig, "node_configs", "node", gpus)
     states = stored.records(NodeState, "node_states", "node")
     totals = stored.totals(CapacityTotal, "capacity")
-    capacities = stored.records(Capacity, "node_capacity_by_model", "node") if totals else {}
+    # A poll that could not read one node has no totals, but does have the other nodes' capacity.
+    has_capacities = totals or (poll.rejected and poll.saw_jobs)
+    capacities = stored.records(Capacity, "node_capacity_by_model", "node") if has_capacities else {}
     nodes = {
         name: Node(name, configs[name], states[name], _use(capacities.get(name)))
         for name in samples
@@ -132,4 +134,5 @@ def _use(capacity: Capacity | None) -> NodeUse:
         gpu_counts=capacity.allocated_gpus,
         shards=capacity.allocated_shards,
         exclusive=capacity.cause == "exclusive",
+        overallocated_cpus=capacity.overallocated_cpus,
     )

@@ -3,7 +3,8 @@
 CREATE OR REPLACE VIEW monster.partitions AS
 SELECT c.name AS cluster, p.name AS partition, p.start_time, p.end_time, p.state,
        coalesce(p.nodes, '{}') AS nodes, p.default_memory_per_cpu_mib, p.default_memory_per_node_mib,
-       p.default_time_minutes, p.max_time_minutes, p.exclusive, p.priority_tier, p.qos, p.billing_weights
+       p.default_time_minutes, p.max_time_minutes, p.exclusive, p.priority_tier, p.qos, p.billing_weights,
+       p.max_jobs_per_cpu
 FROM monster_data.partitions p
 JOIN monster_data.clusters c USING (cluster_id);
 
@@ -16,9 +17,10 @@ default_memory_per_cpu_mib: DefMemPerCPU, in MiB.
 default_memory_per_node_mib: DefMemPerNode, in MiB.
 default_time_minutes: The default time limit, in minutes.
 max_time_minutes: The longest time limit, in minutes. NULL if there is none.
-exclusive: Whether every job gets whole nodes.
+exclusive: Whether every job gets whole nodes. Exclusive=USER does not count, since one user's jobs share a node.
 priority_tier: Slurm's PriorityTier.
 billing_weights: Slurm's TRESBillingWeights, as written.
+max_jobs_per_cpu: Number of jobs that OverSubscribe lets hold one CPU. NULL where Slurm's API does not say.
 $$);
 
 CREATE OR REPLACE VIEW monster.reservations AS

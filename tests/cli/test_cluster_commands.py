@@ -10,14 +10,18 @@ from hypothesis import strategies as st
 
 from monster.collect.poller import Poller
 from monster.parse.capacity import node_capacity
+from monster.parse.totals import CapacityTotals
+from monster.records import Snapshot
 from monster.settings import CapacitySettings
 from monster.slurm.nodes import NodePayload
 from monster.status import live
+from monster.status.moment import Moment
 from monster.status.utilization import utilization_rows
 from tests.cli.commanding import FORMATS, as_json, assert_nodes_agree, assert_partitions_agree, keyed
+from tests.harness import moment
 from tests.parse.test_capacity import NODES
 from tests.recordings import VERSIONS, recorded
-from tests.replay import T0, job, node, partition, pending
+from tests.replay import T0, diag, job, node, partition, pending
 
 RECORDED = [(release, version) for release, versions in VERSIONS.items() for version in versions]
 BUSY = {"state": ["MIXED"], "alloc_cpus": 2, "alloc_memory": 1000}
@@ -37,6 +41,14 @@ def both(command, db, rig, monkeypatch):
     return call
 
 
+def asked(slurm):
+    return {path.split("/")[3].partition("?")[0] for path, _ in slurm.requests}
+
+
+def show_queue_size(slurm, jobs):
+    slurm["diag"] = {"statistics": diag(T0)["statistics"] | {"jobs_pending": jobs, "jobs_running": 1}}
+
+
 @pytest.fixture
 def now(command, slurm):
     return lambda *arguments: command(*arguments, "--slurm-url", slurm.url)
@@ -45,12 +57,12 @@ def now(command, slurm):
 @pytest.mark.parametrize(("release", "version"), RECORDED)
 def test_recordings_agree_with_slurm_and_with_their_past(command, both, db, slurm, rig, release, version):
     printed = {}
-    for moment in "abc":
+    for when in "abc":
         truth = {
-            name: recorded(f"{release}/{moment}/truth/{name}.txt").decode()
+            name: recorded(f"{release}/{when}/truth/{name}.txt").decode()
             for name in ("sinfo_cpus_all", "squeue_pending", "scontrol_nodes")
         }
-        rig.poll(slurm.play(release, moment, version))
+        rig.poll(slurm.play(release, when, version))
         rows = {name: as_json(both, name) for name in ("nodes", "util", "partitions")}
         printed[rig.now] = rows
         # v0.0.36 has no flags, and leaves it to the jobs to say what is allocated.
@@ -72,8 +84,7 @@ def test_every_table_is_the_same_live_and_stored(both, slurm, rig, format):
 def test_only_what_is_needed_is_fetched(now, slurm, tmp_path):
     slurm.show(jobs=[job(1)])
     assert [now(name).status for name in ("nodes", "util")] == [0, 0]
-    asked = {path.split("/")[3].partition("?")[0] for path, _ in slurm.requests}
-    assert asked == {"ping", "nodes", "partitions", "reservations"}
+    assert asked(slurm) == {"ping", "nodes", "partitions", "reservations"}
     assert not (tmp_path / "share").exists()
 
 
@@ -100,13 +111,108 @@ def test_available_is_what_a_job_could_get(now, slurm, monkeypatch, fields, envi
     assert (row["cpus_available"], row["memory_mib_available"], row["gpus_available"]) == available
 
 
-def test_an_exclusive_job_is_told_apart_only_with_the_jobs(both, slurm, rig):
-    full = node("n1", state=["ALLOCATED"], alloc_cpus=8, alloc_memory=4000)
-    slurm.show(nodes=[full, node("n2", owner="bob", **BUSY)], jobs=[job(1, {"n1": 8}, shared=["none"])])
+@pytest.fixture
+def exclusive_nodes(slurm, rig):
+    """An --exclusive job leaves 12,000 MiB free, an ordinary one 10,000, and a node's owner 15,000."""
+    nodes = [
+        node("n1", state=["ALLOCATED"], alloc_cpus=8, alloc_memory=4000),
+        node("n2", state=["ALLOCATED"], alloc_cpus=8, alloc_memory=6000),
+        node("n3", owner="bob", **BUSY),
+    ]
+    slurm.show(nodes=nodes, jobs=[job(1, {"n1": 8}, shared=["none"]), job(2, {"n2": 8})])
     rig.poll(T0)
-    for flags, causes in (((), (12_000, 15_000)), (("--exact",), (0, 27_000))):
+    slurm.requests.clear()
+
+
+def test_an_exclusive_job_is_told_apart_live_and_stored(both, slurm, exclusive_nodes):
+    show_queue_size(slurm, 10)
+    for flags in ((), ("--exact",)):
         memory = keyed(as_json(both, "util", *flags), "resource")["memory_mib"]
-        assert (memory["lacking_cpus"], memory["held_exclusively"]) == causes
+        assert (memory["lacking_cpus"], memory["held_exclusively"]) == (10_000, 27_000)
+
+
+def test_a_large_queue_is_not_fetched_and_nothing_is_guessed(now, slurm, exclusive_nodes):
+    show_queue_size(slurm, 20_000)
+    rows = keyed(as_json(now, "util"), "resource")
+    causes = ("lacking_cpus", "held_exclusively", "lacking_cpus_or_held_exclusively")
+    assert [rows["memory_mib"][key] for key in causes] == [None, None, 37_000]
+    assert (rows["cpus"]["held_exclusively"], rows["cpus"]["overallocated"]) == (6, None)
+    assert re.search(r"\n  no CPU left, or held exclusively +6 +36.1GiB +0\n  kept", now("util").out)
+    assert now("nodes").status == 0
+    assert "jobs" not in asked(slurm)
+    assert keyed(as_json(now, "util", "--exact"), "resource")["memory_mib"]["lacking_cpus"] == 10_000
+
+
+def test_an_exclusive_flag_that_slurm_does_not_enforce_holds_nothing(both, slurm, rig):
+    """Without an MCS plugin the node gets no label, and other users' jobs start on it."""
+    slurm.show(nodes=[node("n1", **BUSY)], jobs=[job(1, shared=["mcs"])])
+    rig.poll(T0)
+    assert as_json(both, "nodes", "--exact")[0]["cpus_available"] == 6
+
+
+def test_a_stored_poll_is_shown_as_stored(command, db, slurm, rig):
+    """Also one that arrived late, and so changed no interval of a node."""
+    past = T0 - 10**8
+    slurm.show()
+    rig.poll(past)
+    slurm.show(nodes=[node("n1", **BUSY), node("n2", state=["DOWN"])], jobs=[job(1)])
+    rig.now = past + 600
+    late = rig.poller.poll()
+    slurm.show()
+    rig.poll(past + 1200)
+    rig.writer.write(late)
+    classes = "SELECT allocated, idle, down FROM cluster_capacity WHERE resource = 'cpu' AND time = %s"
+    assert db.row(classes, moment(late.time)) == (2, 6, 8)
+    for scope in ((), ("-p", "batch")):
+        rows = as_json(command, "util", *scope, "--database-url", db.url, "--at", late.time)
+        cpus = keyed(rows, "resource")["cpus"]
+        assert (cpus["allocated"], cpus["idle"], cpus["down"]) == (2, 6, 8)
+
+
+def test_oversubscription_is_shown_even_on_a_large_queue(both, slurm, rig):
+    sharing = partition("batch", "n1")
+    sharing["maximums"]["shares"] = 0x8004
+    full = node("n1", state=["ALLOCATED"], alloc_cpus=8, alloc_memory=12_000)
+    slurm.show(nodes=[full], partitions=[sharing], jobs=[job(n, {"n1": 8}) for n in (1, 2, 3)])
+    rig.poll(T0)
+    show_queue_size(slurm, 20_000)
+    cpus = keyed(as_json(both, "util"), "resource")["cpus"]
+    assert (cpus["allocated"], cpus["overallocated"], cpus["configured"]) == (8, 16, 8)
+    assert "OverSubscribe" in both("util").err
+
+
+@pytest.mark.parametrize("field", ["alloc_cpus", "alloc_memory", "gres_used"])
+def test_the_jobs_tell_what_a_busy_node_does_not(both, now, slurm, rig, field):
+    busy = node("n1", **BUSY, gres="gpu:a100:2", gres_used="gpu:a100:1(IDX:0)") | {field: None}
+    slurm.show(nodes=[busy], jobs=[job(1, gres_detail=["gpu:a100:1(IDX:0)"])])
+    rig.poll(T0)
+    (row,) = as_json(both, "nodes")
+    assert (row["cpus_allocated"], row["memory_mib_allocated"], row["gpus_allocated"]) == (2, 1000, 1)
+    slurm["jobs"] = (500, b"broken")
+    assert now("nodes")[:2] == (1, "")
+
+
+def test_an_unreadable_node_makes_the_totals_unknown(both, command, db, slurm, rig):
+    slurm.show(nodes=[node("n1"), node("n2"), node("n3", state=[])])
+    rig.poll(T0)
+    assert [row["node"] for row in as_json(both, "nodes")] == ["n1", "n2"]
+    for name in ("util", "partitions"):
+        for source in (("--slurm-url", slurm.url), ("--database-url", db.url)):
+            done = command(name, *source)
+            assert (done.status, done.out) == (1, "")
+            assert "record could not be read" in done.err
+    metrics = command("metrics", "--slurm-url", slurm.url).out
+    assert "slurm_node_cpu_total" in metrics
+    assert not re.search("slurm_cpus_total|slurm_nodes_idle", metrics)
+
+
+def test_memory_that_a_node_does_not_give_is_unknown(both, slurm, rig):
+    slurm.show(nodes=[node("n1", **BUSY, real_memory=None), node("n2")], jobs=[job(1)])
+    rig.poll(T0)
+    rows = keyed(as_json(both, "util"), "resource")
+    assert set(rows["memory_mib"].values()) == {"memory_mib", None}
+    assert (rows["cpus"]["idle"], rows["cpus"]["lacking_memory"]) == (14, 0)
+    assert re.search(r"1000MiB +- +- +- ", both("nodes").out.splitlines()[-1])
 
 
 def test_reserved_cores_are_never_offered(both, slurm, rig):
@@ -117,15 +223,29 @@ def test_reserved_cores_are_never_offered(both, slurm, rig):
         reservations=[{"name": "r", "node_list": "n1", "start_time": T0, **cores}],
     )
     rig.poll(T0)
-    assert [as_json(both, "nodes", *flags)[0]["cpus_available"] for flags in ((), ["--exact"])] == [3, 5]
-    assert "--exact" in both("util").err
+    assert [as_json(both, "nodes", *flags)[0]["cpus_available"] for flags in ((), ["--exact"])] == [5, 5]
+    show_queue_size(slurm, 20_000)
+    assert keyed(as_json(both, "util"), "resource")["cpus"]["reserved"] == 1
 
 
 @given(st.lists(NODES, max_size=6))
 def test_the_rows_of_util_add_up(nodes):
-    records = [NodePayload.model_validate(fields).record() for fields in nodes]
-    members = [(each, node_capacity(each, [], CapacitySettings())) for each in records]
-    rows = keyed(utilization_rows(members).rows, "resource")
+    records = {
+        f"n{i}": NodePayload.model_validate(f | {"name": f"n{i}"}).record() for i, f in enumerate(nodes)
+    }
+    capacities = {name: node_capacity(each, [], CapacitySettings()) for name, each in records.items()}
+    totals = CapacityTotals()
+    for name, each in records.items():
+        totals.add(each, capacities[name])
+    snapshot = Snapshot(
+        time=T0,
+        interval_seconds=60,
+        source="",
+        nodes=records,
+        capacities=capacities,
+        capacity_totals=totals.rows(),
+    )
+    rows = keyed(utilization_rows(Moment(snapshot, CapacitySettings(), True, 0), None).rows, "resource")
     classes = (
         "allocated",
         "mixed",

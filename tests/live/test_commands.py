@@ -29,7 +29,14 @@ def test_live_and_stored_agree_with_slurms_commands(command, db, lab, monkeypatc
     _, nodes, sinfo, squeue = before
     assert_nodes_agree(rows["nodes"], nodes)
     assert_partitions_agree(rows["partitions"], sinfo, squeue)
-    assert exact == as_json(command, "util", "--exact", *stored)
+    assert exact == rows["util"]
     # One job has spec1 to itself, and only the jobs tell.
-    held = [keyed(each, "resource")["memory_mib"]["held_exclusively"] for each in (rows["util"], exact)]
-    assert held[0] < held[1]
+    held = db.value(
+        "SELECT held_exclusively FROM cluster_capacity WHERE resource = 'memory' ORDER BY time DESC LIMIT 1"
+    )
+    assert keyed(rows["util"], "resource")["memory_mib"]["held_exclusively"] == held
+    assert (
+        db.value("SELECT cause FROM node_capacity WHERE node = 'spec1' AND end_time IS NULL") == "exclusive"
+    )
+    # The workload has a suspended job and threads, and shares no core.
+    assert keyed(rows["util"], "resource")["cpus"]["overallocated"] == 0

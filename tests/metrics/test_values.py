@@ -202,3 +202,14 @@ def test_several_clusters_are_told_apart(whole_slurm, command, tmp_path):
 
 def test_the_demo_needs_no_cluster(command):
     assert Metrics(command("metrics", "--demo").out).one("slurm_queue_running") > 0
+
+
+def test_oversubscription_has_a_series_only_with_the_jobs(slurm, printed, command):
+    full = node("n1", state=["ALLOCATED"], alloc_cpus=8, alloc_memory=17_000)
+    slurm.show(nodes=[full], jobs=[job(n, {"n1": 8}) for n in (1, 2, 3)])
+    metrics = printed()
+    assert (metrics.one("slurm_cpus_alloc"), metrics.one("slurm_overallocated_cpus")) == (8, 16)
+    assert metrics.by("slurm_partition_overallocated_cpus", "partition") == {"batch": 16}
+    assert metrics.one("slurm_overallocated_memory_bytes") == 1000 * 2**20
+    slurm["jobs"] = (500, b"broken")
+    assert "slurm_overallocated_cpus" not in Metrics(command("metrics", "--slurm-url", slurm.url).out)

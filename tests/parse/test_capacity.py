@@ -1,5 +1,8 @@
 """What is unallocatable, and why. Each node has 8 CPUs and 16,000 MiB."""
 
+import json
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,6 +12,7 @@ from monster.parse.correlate import apportion
 from monster.parse.totals import CapacityTotals
 from monster.settings import CapacitySettings
 from monster.slurm.nodes import NodePayload
+from tests.labs import on_both_servers
 from tests.replay import T0, job, node, partition
 
 GPUS_TAKEN = {"gres": "gpu:2", "gres_used": "gpu:2(IDX:0-1)"}
@@ -120,3 +124,103 @@ def test_a_reservation_of_some_cores_reserves_only_those(db, slurm, rig, cores):
     classes = "SELECT allocated, reserved, idle, total FROM cluster_capacity WHERE resource = %s"
     assert db.row(classes, "cpu") == (3, 2, 3, 8)
     assert db.row(classes, "memory") == (1500, 0, 14_500, 16_000)
+
+
+def test_used_memory_is_unknown_where_more_is_free_than_is_configured(db, slurm, rig):
+    case = json.loads((Path(__file__).parents[1] / "data/cases/memory-not-configured.json").read_text())
+    slurm.show(nodes=[*case["nodes"], node("n2", free_mem=16_001), node("n3", free_mem=15_000)])
+    samples = rig.poll(T0).samples
+    assert db.column("SELECT memory_used_mib FROM node_samples ORDER BY node") == [None, None, 1000]
+    assert (samples["n1"].cpu_load_x100, samples["n1"].memory_used_mib) == (4800, None)
+
+
+@on_both_servers
+def test_a_stored_zero_of_used_memory_reads_as_unknown(db, slurm, rig):
+    slurm.show(nodes=[node("n1", free_mem=15_000), node("n2", free_mem=14_000)])
+    rig.poll(T0)
+    db.rows("UPDATE monster_data.samples SET memory_used_mib = array_replace(memory_used_mib, 1000, 0)")
+    assert db.column("SELECT memory_used_mib FROM node_samples ORDER BY node") == [None, 2000]
+
+
+def test_a_node_without_a_count_of_cpus_is_not_a_node_of_none(db, slurm, rig):
+    slurm.show(nodes=[node("n1", cpus=None, effective_cpus=None), node("n2", cpus=None), node("n3")])
+    rig.poll(T0)
+    assert db.column("SELECT cpus FROM nodes") == [8, 8]
+    assert db.column("SELECT identity FROM rejected_records") == ["n1"]
+
+
+def test_a_full_node_whose_use_nothing_tells_is_not_idle(db, slurm, rig):
+    slurm.show(nodes=[node("n1", state=["ALLOCATED"], alloc_cpus=None)])
+    rig.poll(T0)
+    assert db.row("SELECT allocated, idle FROM cluster_capacity WHERE resource = 'cpu'") == (8, 0)
+
+
+def on_cores(job_id, cpus, cores, **fields):
+    """A job on these of n1's eight cores, of which each socket has four."""
+    record = job(job_id, {"n1": cpus}, **fields)
+    record["job_resources"]["nodes"]["allocation"][0]["sockets"] = [
+        {
+            "index": socket,
+            "cores": [{"index": c % 4, "status": ["ALLOCATED"]} for c in cores if c // 4 == socket],
+        }
+        for socket in (0, 1)
+    ]
+    return record
+
+
+THREADED = {"threads": 2, "cpus": 16, "effective_cpus": 16}
+
+
+@pytest.mark.parametrize(
+    ("fields", "jobs", "overallocated"),
+    [
+        pytest.param({"alloc_cpus": 6}, [(6, range(6))] * 3, 12, id="three on the same cores"),
+        pytest.param({"alloc_cpus": 8}, [(6, range(6)), (4, range(4, 8))], 2, id="partly shared"),
+        pytest.param({"alloc_cpus": 4, **THREADED}, [(4, [0, 1])] * 2, 4, id="shared threads"),
+        pytest.param({"alloc_cpus": 2, "threads": 2}, [(2, [0, 1])] * 2, 2, id="a CPU is a core"),
+        pytest.param({"alloc_cpus": 4, **THREADED}, [(1, [0]), (1, [1])], 0, id="whole cores"),
+        pytest.param({"alloc_cpus": 1}, [(4, range(4)), (1, [4])], 0, id="resumed, and not counted"),
+    ],
+)
+def test_cpus_that_jobs_share_are_overallocated(db, slurm, rig, fields, jobs, overallocated):
+    nodes = [node("n1", state=["MIXED"], alloc_memory=1000, **fields)]
+    slurm.show(nodes=nodes, jobs=[on_cores(n, *each) for n, each in enumerate(jobs, 1)])
+    rig.poll(T0)
+    for view in ("cluster_capacity", "partition_capacity"):
+        stored = db.row(f"SELECT allocated, overallocated FROM {view} WHERE resource = 'cpu'")
+        assert stored == (fields["alloc_cpus"], overallocated)
+
+
+def test_a_suspended_job_shares_no_cpu(db, slurm, rig):
+    for minute, state in enumerate(("RUNNING", "SUSPENDED")):
+        jobs = [on_cores(1, 2, [0, 1]), on_cores(2, 2, [0, 1], job_state=[state])]
+        slurm.show(nodes=[node("n1", state=["MIXED"], alloc_cpus=2, alloc_memory=2000)], jobs=jobs)
+        rig.poll(T0 + 60 * minute)
+    assert db.column("SELECT overallocated FROM cluster_capacity WHERE resource = 'cpu' ORDER BY time") == [
+        2,
+        0,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("shares", "exclusive", "oversubscribe", "expected"),
+    [
+        (1, "NO", "NO", (False, 1)),
+        (1, "USER", "NO", (False, 1)),
+        (0, "TOPO", "NO", (True, 1)),
+        (0, "NODE", "NO", (True, 1)),
+        (32772, "NO", "FORCE:4", (False, 4)),
+        (4, "NO", "YES:4", (False, 4)),
+    ],
+)
+def test_a_partitions_sharing_is_the_same_in_every_version(
+    db, slurm, rig, shares, exclusive, oversubscribe, expected
+):
+    """Each case is one partition of Slurm 26.05, as v0.0.44 and v0.0.45 give it."""
+    older, newer = partition("older", "n1"), partition("newer", "n1")
+    older["maximums"]["shares"], newer["maximums"]["shares"] = shares, 0
+    newer["partition"] |= {"exclusive": exclusive, "oversubscribe": oversubscribe}
+    slurm.show(partitions=[older, newer])
+    rig.poll(T0)
+    assert db.column("SELECT exclusive FROM partitions") == [expected[0]] * 2
+    assert db.column("SELECT max_jobs_per_cpu FROM partitions") == [expected[1]] * 2

@@ -1,10 +1,15 @@
 """`monster nodes`."""
 
-from typing import Annotated
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from monster.cli.options import PLAIN_READING, At, Exact, InPartition, Reading, Since, Switch
+
+if TYPE_CHECKING:
+    from monster.cli.output import Output
+    from monster.settings import Settings
 
 
 def nodes(
@@ -25,46 +30,72 @@ def nodes(
     since
         With --out-of-service, rank the reasons by what they have cost since then.
     """
-    from monster.cli import cluster_tables as tables
-    from monster.cli import sources
     from monster.errors import SettingsError
-    from monster.status import nodes as status
     from monster.status.rows import split_list
 
     output, settings = options.begin()
-    wanted = split_list(partition)
+    wanted, at = split_list(partition), options.moment(at)
+    if since is not None and not out_of_service:
+        raise SettingsError("--from goes with --out-of-service: for the nodes at a moment, give --at")
     if since is not None:
-        if not out_of_service:
-            raise SettingsError("--from goes with --out-of-service: for the nodes at a moment, give --at")
-        from monster.cli.period import note_gaps, read_ends
-        from monster.status.history import Period
-
-        with sources.open_history(settings, output.zone) as history:
-            moment = sources.stored_moment(history, settings, options.moment(at), output)
-            members = moment.members(wanted, exact=True)
-            start, _ = read_ends(history, output.zone, since, None)
-            if start is None or start >= moment.time:
-                raise SettingsError(f"--from must be before that poll, of {output.show(moment.time)}")
-            period = Period(start, moment.time)
-            history.require_kept(period.since)
-            note_gaps(history, period)
-            names = [node.name for node, _ in members] if wanted else None
-            costs = status.reason_costs(history.time_in_states(names, period))
-        if output.for_people:
-            tables.print_outages(output, status.outage_rows(moment, members))
-        output.rows(costs, tables.REASON_COSTS, f"Cost of each reason since {output.show(period.since)}")
-        return output.finish()
-    moment = sources.read_moment(settings, options.moment(at), output, jobs=exact)
-    members = moment.members(wanted, exact=exact)
-    if out_of_service:
-        tables.print_outages(output, status.outage_rows(moment, members))
-        if output.for_people:
-            output.section("Cost so far", status.present_costs(moment, members), tables.REASON_COSTS)
+        _show_costs(output, settings, wanted, at, since)
+    elif out_of_service:
+        _show_outages(output, settings, wanted, at)
     else:
-        rows = status.node_rows(moment, members)
-        output.rows(rows, tables.NODES)
-        if output.for_people:
-            output.rows(status.node_totals(rows), tables.NODE_TOTALS, "Totals")
-        if not exact:
-            sources.note_reserved_cores(moment)
-    return output.finish()
+        _show_nodes(output, settings, wanted, at, exact=exact)
+    output.finish()
+
+
+def _show_nodes(
+    output: "Output", settings: "Settings", wanted: list[str] | None, at: str | None, *, exact: bool
+) -> None:
+    from monster.cli.cluster_tables import NODE_TOTALS, NODES
+    from monster.cli.sources import read_moment
+    from monster.status.nodes import node_rows, node_totals, nodes_need
+
+    moment = read_moment(settings, at, output, partial(nodes_need, partitions=wanted, exact=exact))
+    rows = node_rows(moment, moment.members(wanted))
+    output.rows(rows, NODES)
+    if output.for_people:
+        output.rows(node_totals(rows), NODE_TOTALS, "Totals")
+
+
+def _show_outages(output: "Output", settings: "Settings", wanted: list[str] | None, at: str | None) -> None:
+    from monster.cli.cluster_tables import REASON_COSTS, print_outages
+    from monster.cli.sources import read_moment, read_past_states
+    from monster.status.moment import JobsNeed
+    from monster.status.outages import outage_rows, present_costs, present_outages
+
+    moment = read_moment(settings, at, output, lambda _: JobsNeed.NONE)
+    outages = present_outages(moment, moment.members(wanted), read_past_states(settings, moment, output))
+    print_outages(output, outage_rows(moment, outages))
+    if output.for_people:
+        output.section("Cost so far", present_costs(moment, outages), REASON_COSTS)
+
+
+def _show_costs(
+    output: "Output", settings: "Settings", wanted: list[str] | None, at: str | None, since: str
+) -> None:
+    from monster.cli.cluster_tables import REASON_COSTS, print_outages
+    from monster.cli.period import note_gaps, read_ends
+    from monster.cli.sources import open_history, stored_moment
+    from monster.errors import SettingsError
+    from monster.status.history import Period
+    from monster.status.outages import outage_rows, present_outages, reason_costs
+    from monster.status.past_states import past_states
+
+    with open_history(settings, output.zone) as history:
+        moment = stored_moment(history, settings, at, output)
+        members = moment.members(wanted)
+        start, _ = read_ends(history, output.zone, since, None)
+        if start is None or start >= moment.time:
+            raise SettingsError(f"--from must be before that poll, of {output.show(moment.time)}")
+        period = Period(start, moment.time)
+        history.require_kept(period.since)
+        note_gaps(history, period)
+        names = [node.name for node, _ in members] if wanted else None
+        costs = reason_costs(history.time_in_states(names, period))
+        outages = present_outages(moment, members, past_states(history, moment))
+    if output.for_people:
+        print_outages(output, outage_rows(moment, outages))
+    output.rows(costs, REASON_COSTS, f"Cost of each reason since {output.show(period.since)}")

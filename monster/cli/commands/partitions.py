@@ -20,7 +20,7 @@ def partitions(
     from monster.status.rows import split_list
 
     output, settings = options.begin()
-    moment = read_moment(settings, options.moment(at), output, jobs=True)
+    moment = read_moment(settings, options.moment(at), output)
     output.rows(partition_rows(moment, split_list(partition)), PARTITIONS)
     output.finish()
     if not moment.saw_jobs and is_live(settings, at):

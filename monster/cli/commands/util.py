@@ -1,5 +1,7 @@
 """`monster util`."""
 
+from functools import partial
+
 from monster.cli.options import PLAIN_READING, At, Exact, InPartition, Reading
 
 
@@ -12,17 +14,17 @@ def util(
 ) -> None:
     """Show how much of the cluster is allocated, idle, unallocatable or out of service."""
     from monster.cli.cluster_tables import print_utilization
-    from monster.cli.sources import note_reserved_cores, read_moment
+    from monster.cli.sources import read_moment
     from monster.status.rows import split_list
-    from monster.status.utilization import utilization_rows
+    from monster.status.utilization import utilization_need, utilization_rows
 
     output, settings = options.begin()
-    moment = read_moment(settings, options.moment(at), output, jobs=exact)
-    rows = utilization_rows(moment.members(split_list(partition), exact=exact))
+    wanted = split_list(partition)
+    need = partial(utilization_need, partitions=wanted, exact=exact)
+    moment = read_moment(settings, options.moment(at), output, need)
+    rows = utilization_rows(moment, wanted)
     if output.for_people:
-        print_utilization(output, rows, exact=exact)
+        print_utilization(output, rows)
     else:
         output.rows(rows, ())
-    if not exact:
-        note_reserved_cores(moment)
     output.finish()
