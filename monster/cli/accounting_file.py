@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,9 +15,10 @@ from monster.cli.text import complain
 from monster.cli.times import parse_zone
 from monster.errors import MonsterError, SettingsError
 from monster.records import Accounted
-from monster.slurm.accounting.files import BadLine, read_accounting
+from monster.slurm.accounting.files import BadLine, SacctError, read_accounting
 
 _BAD_LINES_SHOWN = 50
+_NOTICES_SHOWN = 20
 
 
 @dataclass
@@ -28,6 +29,8 @@ class AccountingFile:
     timezone: str | None
     good: int = 0
     bad: int = 0
+    sacct_errors: int = 0
+    _notices: set[str] = field(default_factory=set)
 
     def rows(self, *, to_store: bool) -> Generator[Accounted, None, None]:
         try:
@@ -38,22 +41,40 @@ class AccountingFile:
                     columns=self.columns.split(",") if self.columns else None,
                     delimiter=self.delimiter,
                     need_identity=to_store,
+                    notify=self._notify,
                 ):
-                    if not isinstance(row, BadLine):
+                    if isinstance(row, BadLine):
+                        self._report(row)
+                    else:
                         self.good += 1
                         yield row
-                        continue
-                    self.bad += 1
-                    if self.bad <= _BAD_LINES_SHOWN:
-                        complain(f"{self.path}, line {row.line}: {row.reason}")
         except OSError as error:
             raise SettingsError(f"cannot read {self.path}: {error.strerror}") from None
 
     def require_whole(self) -> None:
+        if self.sacct_errors:
+            lines = f", and {self.bad:,} of its lines could not be read" if self.bad else ""
+            raise MonsterError(
+                f"sacct reported an error, so the file may lack jobs{lines}: mend the cause, and retry"
+            )
         if self.bad:
             raise MonsterError(
                 f"{self.bad:,} of the file's lines could not be read and were left out: mend them, and retry"
             )
+
+    def _report(self, line: BadLine) -> None:
+        if isinstance(line, SacctError):
+            count = self.sacct_errors = self.sacct_errors + 1
+        else:
+            count = self.bad = self.bad + 1
+        if count <= _BAD_LINES_SHOWN:
+            place = f", line {line.line}" if line.line else ""
+            complain(f"{self.path}{place}: {line.reason}")
+
+    def _notify(self, notice: str) -> None:
+        if notice not in self._notices and len(self._notices) < _NOTICES_SHOWN:
+            self._notices.add(notice)
+            complain(notice)
 
     @contextlib.contextmanager
     def _opened(self, *, whole: bool) -> Iterator[BinaryIO]:

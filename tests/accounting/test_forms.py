@@ -76,14 +76,14 @@ def test_other_options_change_no_figure(reference):
     assert good(form("newfoundland.txt"), zone=timezone(-timedelta(hours=3.5))) == reference
     for name, differing in {
         "noconvert.txt": {"requested_tres", "allocated_tres"},
-        "every-column.txt": {*ONLY_JSON, "user_id", "group_id"},
+        "every-column.txt": {*ONLY_JSON, "user_id", "group_id", "cancelled_by_name"},
     }.items():
         assert facts(good(form(name)), differing) == facts(reference, differing)
 
 
 def test_json_agrees_with_text(reference):
     # Text has milliseconds and a uid, and takes 128 off an exit code.
-    differing = {*ONLY_JSON, "cpu_seconds", "cancelled_by", "exit_code"}
+    differing = {*ONLY_JSON, "cpu_seconds", "cancelled_by", "cancelled_by_name", "exit_code"}
     records = good(form("sacct.json"))
     assert facts(records, differing) == facts(reference, differing)
     texts = {each.run.key: each for each in reference}
@@ -134,6 +134,8 @@ def test_slurmdb_agrees_with_sacct(name):
     assert len(records) >= 45
     differing = {*ONLY_JSON, "cluster", "priority", "restarts", "derived_exit_code", "reason", "tasks"}
     differing |= {"elapsed_seconds", "suspended_seconds", "cancelled_by", "cpu_seconds", "total_rss_mib"}
+    differing.add("cancelled_by_name")
+    assert {each.cancelled_by_name for each in records if each.run.state != "CANCELLED"} == {None}
     if name.startswith("22.05"):
         differing.add("exit_code")
         assert {each.run.name: each.run.exit_code for each in records}.items() >= {

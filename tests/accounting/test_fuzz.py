@@ -22,7 +22,7 @@ def invented(rng, number, delimiter):
         scraps = rng.choices([*SCRAPS, delimiter, delimiter], k=rng.choice([0, 0, 0, 1, 3]))
         return f"t{''.join(scraps)}t"
 
-    times = list(range(start := rng.randrange(10**9, 2 * 10**9), start + 300, 100))
+    times = list(range(start := rng.randrange(10**9, 17 * 10**8), start + 300, 100))
     cpus, code = rng.randrange(1, 99), rng.randrange(99)
     values = {
         "JobID": (number, "job_id", number),
@@ -50,12 +50,13 @@ def test_no_text_shifts_a_row(seed):
         columns = NEEDED + rng.sample(OTHERS, rng.randrange(len(OTHERS)))
         rng.shuffle(columns)
         ending = rng.choice(["", delimiter]) + "\n"
-        content, written = delimiter.join(columns) + ending, {}
+        content, written, texts = delimiter.join(columns) + ending, {}, {}
         for number in range(1001, 1011):
             values = invented(rng, number, delimiter)
             line = delimiter.join(str(values[column][0]) for column in columns) + ending
             first = content.count("\n") + 1
             written[number] = dict(values[c][1:] for c in columns), range(first, first + line.count("\n"))
+            texts[number] = "".join(values[c][0] for c in ("JobName", "WorkDir", "Comment") if c in columns)
             content += line
         records, bad = read(content)
         runs = {each.run.job_id: each.run for each in records}
@@ -66,6 +67,10 @@ def test_no_text_shifts_a_row(seed):
                 fields = {f: value for f, value in fields.items() if f not in ("name", "working_directory")}
                 if number not in runs:
                     continue
+            elif number in runs and delimiter in texts[number]:
+                # Where two texts could hold the delimiter, they are unknown.
+                doubted = [f for f in ("name", "working_directory") if getattr(runs[number], f) is None]
+                fields = {f: value for f, value in fields.items() if f not in doubted}
             assert {field: getattr(runs.get(number), field, None) for field in fields} == fields, content
             rows_read += 1
     assert rows_read > 750

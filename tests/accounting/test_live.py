@@ -8,6 +8,7 @@ import pytest
 from monster.collect import slurmdbd
 from monster.settings import SlurmSettings
 from monster.slurm.accounting.remote import Accounting
+from tests.accounting.samples import good
 from tests.harness import Rig, epoch, monster, new_database
 from tests.labs import SLURM_RELEASES, SlurmLab
 
@@ -148,3 +149,28 @@ def test_an_import_equals_sacct_and_adds_no_run_to_the_polled(db, outage, lab):
     assert (wrong.returncode, "+05:30" in wrong.stderr) == (2, True)
     assert monster("import", "--undo", "--database-url", db.url).returncode == 0
     assert db.value("SELECT count(*) FROM jobs") == 0
+
+
+CANCELLATIONS = """
+sacctmgr -i modify user bob set adminlevel=operator >/dev/null
+for name in alice bob root; do sub by-$name "sleep 900" ; done; sub by-nobody true; sleep 2
+for name in alice bob root; do runuser -u $name -- scancel $(id by-$name); done
+for _ in {1..60}; do
+  sacct -aXPn -o JobName,State | grep ^by- | grep -qE 'PENDING|RUNNING' || break; sleep 0.5
+done
+"""
+
+
+def test_slurmdb_names_who_cancelled_a_job(lab):
+    since = int(time.time())
+    lab.run(PRELUDE + CANCELLATIONS)
+    with contextlib.closing(Accounting(SlurmSettings(url=lab.url))) as accounting:
+        rows = accounting.ended(since, int(time.time()) + 1)
+    found = {row.run.name: getattr(row, "cancelled_by_name", None) for row in rows if "by-" in row.run.name}
+    assert found == {"by-alice": "alice", "by-bob": "bob", "by-root": "root", "by-nobody": None}
+
+
+@pytest.mark.parametrize("spelling", ["ALL", "jobid,jobidr,jobn,stat,su,star,en,e,time,alloc,use,p,no,ex"])
+def test_columns_mean_what_they_mean_to_sacct(lab, spelling):
+    text = lab.run(f"SLURM_TIME_FORMAT=%s sacct -a -D -P -o {spelling}")
+    assert good(text.partition("\n")[2], columns=spelling.split(",")) == good(text) != []

@@ -145,8 +145,8 @@ def test_requested_memory_is_the_total(text, mib):
 
 def test_an_array_task_needs_its_raw_id():
     content = f"{HEAD}\n7|FAILED|{TIMES}\n7+0|FAILED|{TIMES}\n8_1|FAILED|{TIMES}"
-    with pytest.raises(SettingsError, match=r"job 8_1 .* JobIDRaw .* sacct --allusers"):
-        read(content)
+    records, (bad,) = read(content)
+    assert (len(records), bad.line, "JobIDRaw" in bad.reason) == (2, 4, True)
     assert good(content, need_identity=False)[2].run.array_task_id == 1
 
 
@@ -194,7 +194,7 @@ def test_ids_that_the_table_cuts():
     [
         (b"", "empty"),
         (HEAD.encode("utf-16"), "not UTF-8"),
-        (b"sacct: error: Problem talking to the database", "Problem talking"),
+        (b"Slurm accounting storage is disabled", "storage is disabled"),
         (b'{"nodes": []}', "no list of jobs"),
         (b"1 " * 18, "UnixStartTime"),
         pytest.param(b"x" * 2**23, "over 4 MiB", id="endless"),

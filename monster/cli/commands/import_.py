@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from monster.cli.options import NO_OPTIONS, Options, Switch
+from monster.cli.text import complain
 from monster.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -61,15 +62,26 @@ def import_(
         if first := next(rows, None):
             with open_session(settings, create=True) as session:
                 cluster = settings.cluster or first.cluster or _only_cluster(session)
-                checked = _of_one_cluster(itertools.chain([first], rows), file)
+                checked = _of_one_cluster(_noting_unsized(itertools.chain([first], rows)), file)
                 counts = load(session, cluster, checked, file=file.name)
                 make_ready(session, cluster, counts)
     if first:
         added, changed = counts["added"], counts["changed"]
         print(f"Read {source.good:,} runs of {cluster}: {added:,} added, {changed:,} changed.")
-    else:
+    elif not source.bad and not source.sacct_errors:
         print(f"{file} holds no jobs.")
     return source.require_whole()
+
+
+def _noting_unsized(rows: Iterator["Accounted"]) -> Iterator["Accounted"]:
+    """A file can have a column for CPUs and still not give them: sacct's table cuts AllocTRES, for one."""
+    unsized = 0
+    for row in rows:
+        if row.run.cpus is None and row.run.start_time is not None:
+            unsized += 1
+        yield row
+    if unsized:
+        complain(f"no CPU count is given for {unsized:,} of the runs, so their CPU-hours are unknown")
 
 
 def _of_one_cluster(rows: Iterator["Accounted"], file: Path) -> Iterator["Accounted"]:

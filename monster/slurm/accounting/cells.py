@@ -17,6 +17,8 @@ _NO_LIMIT = frozenset({"UNLIMITED", "Partition_Limit", "INFINITE"})
 # Larger values are Slurm's sentinels, or sums and means of them.
 MAX_MEASURE = 2**57
 _SENTINELS = frozenset({2**32 - 2, 2**32 - 1})
+# More than a million CPUs use in three months.
+_MAX_CPU_SECONDS = 2**43
 _MAX_CELL = 4096
 _POWERS = {unit: power for power, unit in enumerate(("", *"KMGTPE"))}
 _SCALED = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,9})?)([KMGTPE]?)")
@@ -183,13 +185,22 @@ def resources(text: str) -> Resources:
     return Resources(text, tres)
 
 
-def totals(text: str) -> tuple[float | None, float | None]:
-    """Memory and GPU use, of TRESUsageInTot."""
+def totals(text: str) -> tuple[float | None, float | None, str]:
+    """Memory and GPU use, of TRESUsageInTot, and its text for `total_cpu`, which few steps need."""
     if not _is_tres(text := text.strip(" ")):
-        return None, None
+        return None, None, ""
     memory = f",{text}".partition(",mem=")[2].partition(",")[0]
     gpus = text.partition("gres/gpuutil=")[2].partition(",")[0]
-    return mebibytes(memory) if memory else None, _scaled(gpus) if gpus else None
+    return mebibytes(memory) if memory else None, _scaled(gpus) if gpus else None, text
+
+
+def total_cpu(text: str) -> int | None:
+    """The CPU seconds in TRESUsageInTot. None for a sentinel, which sacct prints as millions of days."""
+    try:
+        length = seconds(f",{text}".partition(",cpu=")[2].partition(",")[0])
+    except ValueError:
+        return None
+    return length if length and length < _MAX_CPU_SECONDS else None
 
 
 @remembered
@@ -205,11 +216,10 @@ def node_list(text: str) -> str:
     return text.strip()
 
 
-@remembered
-def licenses(text: str) -> str:
-    """A `|` between two of them means either."""
+def alternatives(text: str) -> str:
+    """Licenses or features. A `|` between two of them means either."""
     if text and "" in text.split("|"):
-        raise ValueError("is not a list of licenses")
+        raise ValueError("has a | with nothing on one side")
     return text
 
 

@@ -75,6 +75,7 @@ class Clock:
         fitting = [times for times in readings if misfit(times) == least]
         row.submit, row.eligible, row.start, row.end = min(fitting, key=unlikelihood)
         row.estimated = len({(submit, start, end) for submit, _, start, end in fitting}) > 1
+        row.start_estimated = len({start and start - submit for submit, _, start, _ in fitting}) > 1
 
     def settle_step(self, step: StepRow, job: JobRow) -> None:
         def misfit(times: tuple[int, ...]) -> tuple[int, int]:

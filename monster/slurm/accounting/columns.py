@@ -14,6 +14,8 @@ GOOD_COMMAND = (
     "JobID,JobIDRaw,Cluster,User,Account,Partition,QOS,State,ExitCode,Submit,Eligible,Start,End,Elapsed,"
     "Suspended,Timelimit,NodeList,AllocTRES,ReqTRES,NTasks,TotalCPU,MaxRSS,TRESUsageInTot,JobName"
 )
+# The id of a run that the file does not identify.
+UNIDENTIFIED = 0
 Reader = Callable[[str], Any]
 # The job that a row belongs to as the file spells it, its step, and its values.
 Row = tuple[str, str, JobRow | StepRow]
@@ -46,12 +48,13 @@ COLUMNS = _columns(
     ("ElapsedRaw>elapsed AllocCPUS>cpus NCPUS>cpus AllocNodes>nodes NNodes%8>nodes", cells.count),
     ("ReqCPUS%8>requested_cpus ReqNodes%8>requested_nodes NTasks%8>tasks Priority>priority", cells.count),
     ("Restarts%8>restarts UID%6>user_id GID%6>group_id ConsumedEnergyRaw%17>energy_joules", cells.count),
-    ("AssocID%7 CPUTimeRAW DBIndex%21 PlannedCPURAW%13 ResvCPURAW QOSRAW%6 WCKeyID", cells.count),
+    ("AssocID%7 DBIndex%21 PlannedCPURAW%13 ResvCPURAW QOSRAW%6 WCKeyID", cells.count),
+    ("CPUTimeRAW>held_cpu_seconds", cells.count),
     ("ConsumedEnergy%14>energy_joules", cells.joules),
     ("Elapsed>elapsed Suspended>suspended", cells.seconds),
     ("Timelimit>limit_minutes", cells.minutes),
     ("TimelimitRaw>limit_minutes", cells.raw_minutes),
-    ("TotalCPU>cpu_seconds UserCPU SystemCPU CPUTime AveCPU MinCPU", cells.cpu_seconds),
+    ("TotalCPU>cpu_seconds UserCPU SystemCPU CPUTime>held_cpu_seconds AveCPU MinCPU", cells.cpu_seconds),
     ("Planned PlannedCPU Reserved ResvCPU", cells.cpu_seconds),
     ("ExitCode%8>exit DerivedExitCode%15>derived_exit", cells.exit_code),
     ("AllocTRES>allocated ReqTRES>requested", cells.resources),
@@ -61,14 +64,14 @@ COLUMNS = _columns(
     ("MaxRSS>max_rss_mib AveRSS MaxVMSize AveVMSize MaxPages%8 AvePages", cells.mebibytes),
     ("MaxDiskRead%12 MaxDiskWrite%12 AveDiskRead%14 AveDiskWrite%14", cells.mebibytes),
     ("NodeList%15>node_list", cells.node_list),
-    ("Licenses>licenses", cells.licenses),
+    ("Licenses>licenses Constraints%19>features", cells.alternatives),
     ("User%9>user Account>account Partition>partition QOS>qos", str.strip),
     ("Cluster>cluster Reason%22>reason Reservation%20>reservation", str.strip),
     ("JobName>name WCKey>wckey", str),
-    ("Constraints%19>features SubmitLine%20>command WorkDir%20>directory", str),
+    ("SubmitLine%20>command WorkDir%20>directory", str),
     ("OriginalSLUID%14>sluid SLUID%14>sluid Group%9 Flags%19 Layout%9 McsLabel%12 BlockID%16 QOSREQ", str),
     ("Comment%14 AdminComment%15 SystemComment%15 Extra%14 Container%19 StdIn%20 StdOut%20 StdErr%20", str),
-    ("FailedNode ReqReservation%20 ReservationId%8 SegmentSize%11 Exclusive OverSubscribe%13", str),
+    ("FailedNode%8 ReqReservation%20 ReservationId%8 SegmentSize%11 Exclusive%14 OverSubscribe%14", str),
     ("AveCPUFreq ReqCPUFreq ReqCPUFreqMin%13 ReqCPUFreqMax%13 ReqCPUFreqGov%13", str),
     ("MaxRSSNode MaxRSSTask MinCPUNode MinCPUTask MaxVMSizeNode%14 MaxVMSizeTask%14", str),
     ("MaxPagesNode%12 MaxPagesTask%14 MaxDiskReadNode%15 MaxDiskReadTask%15", str),
@@ -86,7 +89,10 @@ _FREE_TEXT = frozenset(
     | {"SystemComment", "Extra", "Container", "StdIn", "StdOut", "StdErr"}
 )
 _LISTS = ("JobID", "TRES", "GRES", "NodeList", "Partition", "Flags")
-_NOT_IN_A_COLUMN = ("job_id", "place", "estimated")
+# A run is counted rightly without these, so a doubt about one is no reason to leave its row out.
+_DESCRIPTIONS = frozenset({"name", "features", "licenses", "command", "directory", "energy_joules"})
+_NOT_IN_A_COLUMN = ("job_id", "place", "estimated", "start_estimated", "size_estimated", "cancelled_by_name")
+_CPU_PARTS = ("UserCPU", "SystemCPU")
 
 
 class Columns:
@@ -96,9 +102,18 @@ class Columns:
         self.all = [COLUMNS.get(name.lower(), Column(name, None, str, 10)) for name in names]
         self.readers: list[Reader] = [column.read or clock.read for column in self.all]
         self.free = [column.name in _FREE_TEXT or column.name.lower() not in COLUMNS for column in self.all]
-        self.kept = [bool(column.field) or column.name.startswith("JobID") for column in self.all]
         self._clock, self._need_identity = clock, need_identity
         self.at = {column.name: index for index, column in reversed(list(enumerate(self.all)))}
+        adds_up = "TotalCPU" not in self.at and all(name in self.at for name in _CPU_PARTS)
+        self._cpu_parts = [self.at[name] for name in _CPU_PARTS] if adds_up else []
+        self.kept = [
+            bool(column.field) or column.name.startswith("JobID") or index in self._cpu_parts
+            for index, column in enumerate(self.all)
+        ]
+        self.essential = [
+            kept and column.field not in _DESCRIPTIONS
+            for column, kept in zip(self.all, self.kept, strict=True)
+        ]
         self._require(need_identity)
         self._id = self.at.get("JobID", self.at.get("JobIDRaw", 0))
         self._raw_id = self.at.get("JobIDRaw")
@@ -118,8 +133,13 @@ class Columns:
         try:
             job, step = cells.split_step(row[self._id])
             if step:
-                return job, step, StepRow(*map(call, self._step_readers, self._step_cells(row)))
+                measured = StepRow(*map(call, self._step_readers, self._step_cells(row)))
+                if self._cpu_parts:
+                    measured.cpu_seconds = self._total_cpu(row)
+                return job, step, measured
             values = JobRow(*map(call, self._job_readers, self._job_cells(row)))
+            if self._cpu_parts:
+                values.cpu_seconds = self._total_cpu(row)
             values.job_id, values.place = cells.job_id(job)
             raw = job if self._raw_id is None else row[self._raw_id]
             raw_id, place = (values.job_id, ALONE) if raw == job else cells.job_id(raw.strip(" "))
@@ -131,16 +151,17 @@ class Columns:
             values.job_id = raw_id
         elif self._need_identity and values.place is not ALONE and values.place.het_job_offset != 0:
             # Any id made up for it would count the run twice once a poll or a better file brings it.
-            raise SettingsError(
-                f"job {job[:40]} is part of an array or a heterogeneous job, and only the column JobIDRaw "
-                f"identifies such a run. Make the file with: {GOOD_COMMAND}"
-            )
+            values.job_id = UNIDENTIFIED
         if self._need_identity:
             if not values.submit:
                 raise ValueError("it has no Submit time, which identifies a run")
             if values.elapsed and not values.start and not values.end:
                 raise ValueError("it ran, but has no Start time")
         return job, "", values
+
+    def _total_cpu(self, row: Sequence[str]) -> float | None:
+        user, system = (cells.cpu_seconds(row[index]) for index in self._cpu_parts)
+        return None if user is None or system is None else user + system
 
     def _explain(self, row: Sequence[str], error: ValueError) -> str:
         for column, read, cell in zip(self.all, self.readers, row, strict=False):

@@ -3,7 +3,9 @@
 import csv
 from collections.abc import Sequence
 
+from monster.slurm.accounting.alignment import readings
 from monster.slurm.accounting.columns import Columns, Row
+from monster.slurm.accounting.rows import Verdict
 from monster.slurm.values import storable
 
 MAX_EXTRA_DELIMITERS = 100
@@ -64,6 +66,14 @@ class Delimited:
         cells = line.decode(errors="replace").split(self._delimiter, at + 1)
         return len(cells) > at + 1 and all(map(self._fits, range(at + 1), cells))
 
+    def is_full(self, line: bytes) -> bool:
+        """Whether this has a value for every column, so that it is a row of its own, good or bad."""
+        return line.count(self._delimiter.encode()) + 1 >= self._count + self._trailing
+
+    def ending(self, line: bytes) -> Verdict | None:
+        """This row's last value is whole if a delimiter or a quote follows it."""
+        return "whole" if self._trailing or (self._quoted and line.endswith(b'"')) else None
+
     def is_overfull(self, text: bytes) -> bool:
         extra = text.count(self._delimiter.encode()) - self._count
         return extra > MAX_EXTRA_DELIMITERS or len(text) > _MAX_JOINED_BYTES
@@ -91,32 +101,23 @@ class Delimited:
         return True
 
     def _aligned(self, cells: Sequence[str]) -> list[str]:
-        """Tries every way to give the extra cells to columns that can hold them."""
+        """One cell for each column. A description that remains in doubt is left empty."""
         extra = len(cells) - self._count
-        miscount = f"it has {len(cells)} values for {self._count} columns"
-        if not 0 <= extra <= MAX_EXTRA_DELIMITERS:
-            raise ValueError(miscount)
-        # By the extra cells used so far: up to two readings, which differ in something that is kept.
-        ways: dict[int, set[tuple[str, ...]]] = {0: {()}}
-        for index, kept in enumerate(self.columns.kept):
-            reached: dict[int, set[tuple[str, ...]]] = {}
-            for used, readings in ways.items():
-                for total in range(used, (extra if self._elastic[index] else used) + 1):
-                    if len(reached.get(total, ())) > 1:
-                        continue
-                    cell = self._delimiter.join(cells[index + used : index + total + 1])
-                    if self._fits(index, cell):
-                        found = reached.setdefault(total, set())
-                        found.update((*reading, cell if kept else "") for reading in list(readings)[:2])
-            ways = reached
-        if extra not in ways:
-            raise ValueError(miscount)
-        first, *others = ways[extra]
-        if others:
-            pairs = zip(self.columns.all, first, others[0], strict=True)
-            unsure = [column.name for column, one, other in pairs if one != other]
+        may_fit = 0 <= extra <= MAX_EXTRA_DELIMITERS
+        if not may_fit or not (choices := readings(cells, self._delimiter, self._elastic, self._fits)):
+            raise ValueError(f"it has {len(cells)} values for {self._count} columns")
+        unsure = [at for at, values in enumerate(choices) if len(values) > 1 and self.columns.kept[at]]
+        if any(self.columns.essential[at] for at in unsure):
+            names = [self.columns.all[at].name for at in unsure]
             raise Ambiguous(
-                f"a {self._delimiter!r} in a value leaves {' and '.join(unsure[:2])} ambiguous: "
+                f"a {self._delimiter!r} in a value leaves {' and '.join(names[:2])} ambiguous: "
                 "use sacct --json, or a --delimiter that no value holds"
             )
-        return list(first)
+        if unsure:
+            choices = readings(cells, self._delimiter, self._elastic, self._is_likely) or choices
+        return [values.pop() if len(values) == 1 else "" for values in choices]
+
+    def _is_likely(self, index: int, cell: str) -> bool:
+        """People write the delimiter within a text, and hardly ever at its edge."""
+        at_edge = cell.startswith(self._delimiter) or cell.endswith(self._delimiter)
+        return not at_edge and self._fits(index, cell)

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from monster.slurm.accounting import last_line, messages
 from monster.slurm.accounting.columns import Row
 from monster.slurm.accounting.delimited import Ambiguous
-from monster.slurm.accounting.headers import Headers, Layout
+from monster.slurm.accounting.headers import Headers, Layout, attempt
 from monster.slurm.accounting.rows import BadLine
 
 MAX_LINES_OF_A_ROW = 200
@@ -28,10 +29,16 @@ def read_rows(
     loose: list[_Loose] = []
     # A row waits for the next, since the lines between them may be more of it.
     held: Found | None = None
+    number, line = 0, b""
     for number, line in lines:
         try:
             row = layout.read(line)
         except ValueError as error:
+            if line.startswith(messages.PREFIX):
+                yield from messages.report(number, line, headers.notify)
+                continue
+            if interruption := messages.error_in(number, line):
+                yield interruption
             # Files joined with cat have a header each, and not always the same one.
             if other := headers.layout(loose[-1].line, line) if loose else None:
                 loose.pop()
@@ -53,14 +60,13 @@ def read_rows(
         if held:
             yield held
         held = number, line, row
-    yield from _mended(layout, held, loose, None)
-
-
-def attempt(layout: Layout, text: bytes) -> Row | None:
-    try:
-        return layout.read(text)
-    except ValueError:
-        return None
+    for item in _mended(layout, held, loose, None):
+        if isinstance(line, last_line.Unended) and not isinstance(item, BadLine):
+            is_last = item[0] + item[1].count(b"\n") == number
+            if is_last and (cut := last_line.check(layout, *item, line.above, headers.notify)):
+                yield cut
+                continue
+        yield item
 
 
 def _mended(
@@ -110,11 +116,7 @@ def _shared_out(
     layout: Layout, above: Found | None, scraps: list[_Loose], below: Found | None
 ) -> tuple[Found | None, list[BadLine], Found | None]:
     """Scraps join a neighbour only if they can be nothing but more of its first or last text."""
-    faults = [
-        BadLine(number, line[:200].decode(errors="replace") if line.startswith(b"sacct:") else str(error))
-        for number, line, error in scraps
-        if not layout.is_blank(line)
-    ]
+    faults = [BadLine(number, str(error)) for number, line, error in scraps if not layout.is_blank(line)]
     lines = [each.line for each in scraps]
     if not faults:
         return above, faults, below
@@ -127,8 +129,8 @@ def _shared_out(
         faults.append(BadLine(below[0], _UNSURE))
     if "shifts" in ends + starts:
         return None if "shifts" in ends else above, faults, None if "shifts" in starts else below
-    # With text at both edges, a scrap could belong to either row.
-    if layout.columns.free[0] and layout.columns.free[-1]:
+    # With text at both edges, a scrap could belong to either row. An unended one may be a row cut short.
+    if (layout.columns.free[0] and layout.columns.free[-1]) or isinstance(lines[-1], last_line.Unended):
         return above, faults, below
     if any(ends) != any(starts) and len(ends or starts) == len(lines) and all(map(layout.is_scrap, lines)):
         text = b"\n".join(lines)
@@ -146,11 +148,7 @@ def _shared_out(
 def _spans(layout: Layout, lines: list[bytes]) -> Iterator[list[bytes]]:
     """The first line, the first two, and so on, for as long as they could be part of another row."""
     for count, line in enumerate(lines[:MAX_LINES_OF_A_ROW], 1):
-        if (
-            line.startswith(b"sacct:")
-            or layout.starts_row(line)
-            or layout.is_overfull(b"".join(lines[:count]))
-        ):
+        if layout.is_full(line) or layout.starts_row(line) or layout.is_overfull(b"".join(lines[:count])):
             return
         yield lines[:count]
 

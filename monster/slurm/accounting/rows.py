@@ -1,6 +1,6 @@
 """A row of accounting as any source gives it."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -14,8 +14,11 @@ ENDED = EXITED | {"RESIZING", "REVOKED"}
 STATES = ENDED | {"PENDING", "RUNNING", "SUSPENDED"}
 _NO_TRES = parse_tres(None)
 NO_EXIT = (None, None)
+NO_NODES = frozenset({"None assigned", "None", "(null)"})
 
 Exit = tuple[int | None, int | None]
+# What is known of the last value of a file that does not end in a line break.
+Verdict = Literal["whole", "cut", "unsure"]
 
 
 class BadLine(Struct, frozen=True):
@@ -23,6 +26,10 @@ class BadLine(Struct, frozen=True):
 
     line: int
     reason: str
+
+
+class SacctError(BadLine, frozen=True):
+    """An error of sacct's own, so the file may lack jobs. In JSON, `line` is 0."""
 
 
 class Place(NamedTuple):
@@ -69,6 +76,8 @@ class JobRow(Struct, gc=False):
     requested_memory: tuple[int, str] | None = None
     gres: Gpus | None = None
     gres_per_node: Gpus | None = None
+    # sacct's CPUTime, which counts the CPUs that were held, busy or not.
+    held_cpu_seconds: float | None = None
     cpu_seconds: float | None = None
     max_rss_mib: float | None = None
     energy_joules: int | None = None
@@ -95,6 +104,9 @@ class JobRow(Struct, gc=False):
     job_id: int = 0
     place: Place = ALONE
     estimated: bool = False
+    start_estimated: bool = False
+    size_estimated: bool = False
+    cancelled_by_name: str = ""
 
 
 class StepRow(Struct, gc=False):
@@ -106,7 +118,7 @@ class StepRow(Struct, gc=False):
     tasks: int | None = None
     cpu_seconds: float | None = None
     max_rss_mib: float | None = None
-    # The tasks' memory in MiB, and their GPUs' percentages, added up.
-    totals: tuple[float | None, float | None] = (None, None)
+    # The tasks' memory in MiB, and their GPUs' percentages, added up. Then TRESUsageInTot as text.
+    totals: tuple[float | None, float | None, str] = (None, None, "")
     energy_joules: int | None = None
     name: str = ""

@@ -1,16 +1,16 @@
 """The rules that make a record of a row of accounting, whatever its source."""
 
-from monster.records import Accounted, Gpus, Run, Step
-from monster.slurm.accounting.rows import ENDED, EXITED, LAST_TIME, NO_EXIT, JobRow, StepRow
-from monster.slurm.values import INT8_MAX
-
-_NO_NODES = frozenset({"None assigned", "None", "(null)"})
+from monster.records import Accounted, Run, Step
+from monster.slurm.accounting.cells import total_cpu
+from monster.slurm.accounting.plausible import check_elapsed, check_past
+from monster.slurm.accounting.rows import ENDED, EXITED, LAST_TIME, NO_EXIT, NO_NODES, JobRow, StepRow
+from monster.slurm.accounting.sizes import sizes
 
 
 def step_record(step: str, row: StepRow) -> Step:
     state, start, peak = row.state[0], row.start, row.max_rss_mib
     code, signal = row.exit if state in EXITED else NO_EXIT
-    total, gpu_percent = row.totals
+    total, gpu_percent, totals = row.totals
     end = row.end or (start and row.elapsed is not None and min(start + row.elapsed, LAST_TIME))
     # Slurm writes 0 for what it did not measure.
     return Step(
@@ -22,7 +22,8 @@ def step_record(step: str, row: StepRow) -> Step:
         code,
         signal,
         row.tasks,
-        row.cpu_seconds or None,
+        # Some releases give a step's CPU time only among its totals.
+        row.cpu_seconds or (total_cpu(totals) if totals else None),
         peak or None,
         total or (peak * row.tasks if peak and row.tasks else None),
         row.energy_joules or None,
@@ -30,24 +31,15 @@ def step_record(step: str, row: StepRow) -> Step:
     )
 
 
-def job_record(row: JobRow, steps: tuple[Step, ...]) -> Accounted:
+def job_record(row: JobRow, steps: tuple[Step, ...], latest: int) -> Accounted:
+    """Raises ValueError for times that contradict each other, or that are after `latest`."""
     state, cancelled_by = row.state
     started = state not in ("PENDING", "REVOKED") and bool(row.elapsed or steps or _was_placed(row))
     start, end, elapsed, estimated = _times(row, started=started)
-
-    asked, given = row.requested.tres, row.allocated.tres
-    asked_cpus = asked.cpus or row.requested_cpus or (None if started else row.cpus) or None
-    asked_nodes = asked.nodes or row.requested_nodes or row.nodes or None
-    cpus, nodes = asked_cpus, asked_nodes
-    if started:
-        cpus, nodes = given.cpus or row.cpus or cpus, given.nodes or row.nodes or nodes
+    check_past(latest, row.submit, start, end or (start and start + (elapsed or 0)))
+    asked, held = sizes(row, elapsed, started=started)
+    gpus = held.gpus
     size, per = row.requested_memory or (0, "")
-    asked_memory = asked.memory_mib
-    if not asked_memory and size:
-        asked_memory = min(size * ((cpus if per == "c" else nodes if per else 1) or 0), INT8_MAX) or None
-    memory = (given.memory_mib or None) if started and row.allocated.text else asked_memory
-    asked_gpus = _asked_gpus(row, nodes)
-    gpus = _given_gpus(row, asked_gpus) if started else asked_gpus
     code, signal = row.exit if state in EXITED else NO_EXIT
     array_job_id, task_id, tasks, task_count, max_running, het_job_id, het_job_offset = row.place
     run = Run(
@@ -78,19 +70,19 @@ def job_record(row: JobRow, steps: tuple[Step, ...]) -> Accounted:
         licenses=row.licenses or None,
         command=row.command or None,
         working_directory=row.directory or None,
-        node_list=row.node_list or None if started and row.node_list not in _NO_NODES else None,
-        node_count=nodes,
-        cpus=cpus,
-        memory_mib=memory,
+        node_list=row.node_list or None if started and row.node_list not in NO_NODES else None,
+        node_count=held.nodes,
+        cpus=held.cpus,
+        memory_mib=held.memory_mib,
         gpus=sum(gpus.counts) if gpus else None,
         gpu_models=gpus.models if gpus else (),
         gpu_counts=gpus.counts if gpus else (),
         shards=gpus.shards if gpus else None,
         exclusive=None,
-        billing=given.billing if started else asked.billing,
-        requested_cpus=asked_cpus,
-        requested_memory_mib=asked_memory,
-        requested_gpus=sum(asked_gpus.counts) if asked_gpus else None,
+        billing=(row.allocated if started else row.requested).tres.billing,
+        requested_cpus=asked.cpus,
+        requested_memory_mib=asked.memory_mib,
+        requested_gpus=sum(asked.gpus.counts) if asked.gpus else None,
         requested_tres=row.requested.text,
         allocated_tres=row.allocated.text if started else None,
         memory_per_node_mib=size or None if per == "n" else None,
@@ -105,6 +97,8 @@ def job_record(row: JobRow, steps: tuple[Step, ...]) -> Accounted:
         derived_exit_code=row.derived_exit[0] if state in EXITED else None,
         estimated=estimated or (tasks is not None and tasks.endswith("...")),
         polled=False,
+        start_estimated=started and row.start_estimated,
+        size_estimated=held.estimated,
     )
     return Accounted(
         run,
@@ -118,13 +112,26 @@ def job_record(row: JobRow, steps: tuple[Step, ...]) -> Accounted:
         row.cpu_seconds or None,
         row.max_rss_mib or None,
         row.energy_joules or row.allocated.energy_joules or None,
+        _canceller(row) if state == "CANCELLED" else None,
     )
+
+
+def _canceller(row: JobRow) -> str | None:
+    """slurmdb gives a name. Text gives a uid, which names only root and, with a UID column, the owner."""
+    uid = row.state[1]
+    if row.cancelled_by_name or uid is None:
+        return row.cancelled_by_name or None
+    if uid == 0:
+        return "root"
+    return row.user if row.user and uid == row.user_id else None
 
 
 def _times(row: JobRow, *, started: bool) -> tuple[int, int, int | None, bool]:
     """Start, end, elapsed seconds, and whether any is a guess."""
     state, start, end, elapsed, estimated = row.state[0], row.start, row.end, row.elapsed, row.estimated
     paused = row.suspended or 0
+    if started and state in ENDED and elapsed is not None and 0 < start <= end:
+        check_elapsed(end - start, elapsed, row.suspended)
     if state not in ENDED:
         # slurmdb gives the present as the end of an unfinished job.
         end = 0
@@ -146,27 +153,10 @@ def _times(row: JobRow, *, started: bool) -> tuple[int, int, int | None, bool]:
     return start, end, elapsed, estimated
 
 
-def _asked_gpus(row: JobRow, nodes: int | None) -> Gpus | None:
-    """None if no column says. Up to Slurm 20.02, GPUs may be in the GRES columns alone."""
-    listed, each = row.requested.tres.gpus, row.gres_per_node
-    if each is None or listed.counts or listed.shards:
-        return listed if row.requested.text else None
-    return Gpus(each.models, tuple(count * (nodes or 1) for count in each.counts))
-
-
-def _given_gpus(row: JobRow, asked: Gpus | None) -> Gpus | None:
-    listed = row.allocated.tres.gpus
-    if listed.counts or listed.shards:
-        return listed
-    if row.gres and row.gres.counts:
-        return row.gres
-    return asked or (listed if row.allocated.text or row.gres else None)
-
-
 def _was_placed(row: JobRow) -> bool:
     """For a job with no elapsed time. One cancelled while pending has a start too, equal to its end."""
     if row.node_list:
-        return row.node_list not in _NO_NODES and bool(row.start)
+        return row.node_list not in NO_NODES and bool(row.start)
     if row.allocated.text:
         return bool(row.start)
     if row.state[0] in ("CANCELLED", "DEADLINE"):

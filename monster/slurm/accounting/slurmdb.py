@@ -7,6 +7,7 @@ import msgspec
 
 from monster.errors import SlurmError
 from monster.records import Accounted, Rejection
+from monster.slurm.accounting.plausible import REPLY_LEAD_SECONDS, latest_time
 from monster.slurm.accounting.slurmdb_job import JobPayload
 from monster.slurm.client import Response
 from monster.slurm.replies import Splitter
@@ -16,21 +17,25 @@ from monster.slurm.values import storable, why_unreadable
 def read_slurmdb(response: Response) -> list[Accounted | Rejection]:
     """Raises SlurmError for an error reply, even one with status 200 or with some jobs."""
     records: list[Accounted | Rejection] = []
-    stream_slurmdb(response, records.extend)
+    stream_slurmdb(response, records.extend, latest_time(REPLY_LEAD_SECONDS))
     return records
 
 
-def stream_slurmdb(response: Response, take: Callable[[Sequence[Accounted | Rejection]], None]) -> None:
-    """If this raises, what `take` was given is not the whole reply."""
-    envelope = Splitter("jobs", msgspec.Raw).split(response, lambda raws: take([*map(_record, raws)]))
+def stream_slurmdb(
+    response: Response, take: Callable[[Sequence[Accounted | Rejection]], None], latest: int
+) -> None:
+    """A job with a time after `latest` is rejected. If this raises, `take` was not given the whole reply."""
+    envelope = Splitter("jobs", msgspec.Raw).split(
+        response, lambda raws: take([_record(raw, latest) for raw in raws])
+    )
     if envelope.errors:
         raise SlurmError(f"{response.path} is incomplete ({envelope.errors[0]}). Check slurmdbd's log.")
 
 
-def _record(raw: msgspec.Raw) -> Accounted | Rejection:
+def _record(raw: msgspec.Raw, latest: int) -> Accounted | Rejection:
     text = bytes(raw).decode(errors="replace")
     try:
-        return JobPayload.model_validate_json(text).record()
+        return JobPayload.model_validate_json(text).record(latest)
     except ValueError as error:
         reason = why_unreadable(error)
     # The ids of its array, its components and its steps are in objects of their own.

@@ -7,6 +7,7 @@ from pydantic import AliasChoices, AliasPath, BeforeValidator, Field
 
 from monster.records import Accounted, Step
 from monster.slurm.accounting import cells
+from monster.slurm.accounting.plausible import check_past
 from monster.slurm.accounting.rows import LAST_TIME, STATES, Exit, JobRow, Place, Resources, StepRow
 from monster.slurm.accounting.rules import job_record, step_record
 from monster.slurm.gres import count_tasks, tasks_in_mask
@@ -44,6 +45,15 @@ class Amount(Payload):
     count: int | None = None
 
 
+class CpuTime(Payload):
+    seconds: Number = None
+    microseconds: Number = None
+
+    @property
+    def length(self) -> float:
+        return max((self.seconds or 0) + (self.microseconds or 0) / 1e6, 0)
+
+
 class Times(Payload):
     submission: Time = None
     eligible: Time = None
@@ -52,12 +62,16 @@ class Times(Payload):
     elapsed: Number = None
     suspended: Number = None
     limit: Number = None
-    seconds: Number = _at("total", "seconds")
-    microseconds: Number = _at("total", "microseconds")
+    total: CpuTime | None = None
+    user: CpuTime | None = None
+    system: CpuTime | None = None
 
     @property
     def cpu_seconds(self) -> float:
-        return max((self.seconds or 0) + (self.microseconds or 0) / 1e6, 0)
+        total = self.total.length if self.total else 0
+        if not total and self.user and self.system:
+            return self.user.length + self.system.length
+        return total
 
 
 def _step_name(value: Any) -> Any:
@@ -83,7 +97,7 @@ class StepPayload(Payload):
     peaks: list[Amount] | None = _at("tres", "requested", "max")
     totals: list[Amount] | None = _at("tres", "requested", "total")
 
-    def record(self) -> Step:
+    def record(self, latest: int) -> Step:
         state, totals = _state(self.state), _amounts(self.totals)
         row = StepRow(
             (state, None),
@@ -92,12 +106,14 @@ class StepPayload(Payload):
             elapsed=_measure(self.time.elapsed),
             exit=self.exit_code.of(state),
             tasks=_measure(self.tasks),
-            cpu_seconds=self.time.cpu_seconds,
+            # Among the totals it is in milliseconds, of which sacct's text shows the whole seconds.
+            cpu_seconds=self.time.cpu_seconds or totals.get("cpu", 0) // 1000,
             max_rss_mib=_amounts(self.peaks).get("mem", 0) / 2**20,
-            totals=(totals.get("mem", 0) / 2**20, totals.get("gres/gpuutil")),
+            totals=(totals.get("mem", 0) / 2**20, totals.get("gres/gpuutil"), ""),
             energy_joules=_measure(self.energy),
             name=self.name or "",
         )
+        check_past(latest, 0, row.start, row.end)
         return step_record(self.step if self.component is None else f"{self.step}+{self.component}", row)
 
 
@@ -144,7 +160,7 @@ class JobPayload(Payload):
     submit_line: Text = None
     working_directory: Text = None
 
-    def record(self) -> Accounted:
+    def record(self, latest: int) -> Accounted:
         if not self.job_id or not _time(self.time.submission):
             raise ValueError("it has no job_id or no submission time")
         state = _state(self.state)
@@ -153,6 +169,7 @@ class JobPayload(Payload):
         row = JobRow(
             # Slurm gives the name of whoever cancelled it, and only root's number is certain.
             (state, 0 if state == "CANCELLED" and killer == "root" else None),
+            cancelled_by_name=killer,
             job_id=self.job_id,
             place=self._place(),
             submit=_time(self.time.submission),
@@ -188,11 +205,11 @@ class JobPayload(Payload):
             directory=self.working_directory or "",
             sluid=self.sluid or "",
         )
-        steps = {step.step: step for step in map(StepPayload.record, self.steps or ())}
+        steps = {step.step: step for step in [each.record(latest) for each in self.steps or ()]}
         # Up to v0.0.37, which knows no containers, `start` holds the eligible time by mistake.
         if "container" not in self.model_fields_set and row.start == row.eligible != 0:
             _recover_start(row, steps.values())
-        return job_record(row, tuple(steps.values()))
+        return job_record(row, tuple(steps.values()), latest)
 
     def _place(self) -> Place:
         if not self.array_job_id:
@@ -213,7 +230,7 @@ def _recover_start(row: JobRow, steps: Iterable[Step]) -> None:
         row.start = max(row.end - row.elapsed - (row.suspended or 0), row.eligible)
     elif row.state[0] != "PENDING":
         row.start = min((step.start_time for step in steps if step.start_time), default=row.start)
-        row.estimated = True
+        row.start_estimated = True
 
 
 def _state(words: tuple[str, ...]) -> str:

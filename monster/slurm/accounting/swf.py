@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 from monster.errors import SettingsError
 from monster.records import VANISHED, Accounted, Run
-from monster.slurm.accounting.rows import LAST_TIME, BadLine
+from monster.slurm.accounting import messages
+from monster.slurm.accounting.plausible import check_past
+from monster.slurm.accounting.rows import BadLine
 
 _JOB = re.compile(rb"\s*(?:-?\d{1,12}(?:\.\d*)?\s+){17}-?\d{1,12}(?:\.\d*)?\s*")
 _COMMENT = re.compile(rb"\s*;\s*(?:(\w+):\s*(\S{1,20}))?")
@@ -15,18 +17,20 @@ _PARTS = (2, 3, 4)
 
 
 def is_swf(opening: bytes) -> bool:
-    lines = [line for line in opening.splitlines() if line.strip()]
+    lines = [line for line in opening.splitlines() if line.strip() and not line.startswith(messages.PREFIX)]
     first = next((line for line in lines if not _COMMENT.match(line)), None)
     return b"UnixStartTime:" in opening if first is None else bool(_JOB.fullmatch(first))
 
 
-def read_swf(lines: Iterator[bytes]) -> Iterator[Accounted | BadLine]:
+def read_swf(lines: Iterator[bytes], latest: int, notify: messages.Notify) -> Iterator[Accounted | BadLine]:
     notes: dict[bytes, bytes] = {}
     for number, line in enumerate(lines, 1):
         if not _JOB.fullmatch(line):
             if comment := _COMMENT.match(line):
                 if comment[1] in (b"UnixStartTime", b"Preemption"):
                     notes[comment[1]] = comment[2]
+            elif line.startswith(messages.PREFIX):
+                yield from messages.report(number, line, notify)
             elif line.strip():
                 yield BadLine(number, "it is not the 18 numbers of the Standard Workload Format")
             continue
@@ -42,12 +46,12 @@ def read_swf(lines: Iterator[bytes]) -> Iterator[Accounted | BadLine]:
                 yield BadLine(number, "it is one part of a preempted job, and has no submit time of its own")
             continue
         try:
-            yield _job(int(origin), values)
+            yield _job(int(origin), values, latest)
         except ValueError as error:
             yield BadLine(number, str(error))
 
 
-def _job(origin: int, values: list[float | None]) -> Accounted:
+def _job(origin: int, values: list[float | None], latest: int) -> Accounted:
     whole = [None if value is None else round(value) for value in values]
     job_id, offset, wait, length, cpus, _, _, asked_cpus, limit, _, status, user, group = whole[:13]
     cpu_seconds_each, used_kib_each, asked_kib_each = values[5], values[6], values[9]
@@ -56,10 +60,11 @@ def _job(origin: int, values: list[float | None]) -> Accounted:
         raise ValueError("it has no job number or no submit time")
     submit = origin + offset
     start = submit + (wait or 0)
-    if (end := start + (length or 0)) >= LAST_TIME:
-        raise ValueError("its times are beyond the year 9999")
+    end = start + (length or 0)
+    check_past(latest, submit, start, end)
     state = VANISHED if status is None else _STATES.get(status, VANISHED)
     started = length is not None and (length > 0 or state != "CANCELLED")
+    size_estimated = started and not cpus and bool(asked_cpus)
     cpus = (cpus if started else None) or asked_cpus or None
     memory = min(round(asked_kib_each * cpus / 1024), 2**62) if asked_kib_each and cpus else None
     run = Run(
@@ -83,8 +88,11 @@ def _job(origin: int, values: list[float | None]) -> Accounted:
         time_limit_minutes=-(-limit // 60) if limit else None,
         start_time=start if started else None,
         end_time=end,
-        estimated=wait is None,
+        # The end is counted from the start, so it is the earliest that it can have been.
+        estimated=wait is None or (length is None and state != "CANCELLED"),
         polled=False,
+        start_estimated=wait is None,
+        size_estimated=size_estimated,
     )
     return Accounted(
         run,

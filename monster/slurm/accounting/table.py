@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from monster.slurm.accounting.columns import Columns, Row
-from monster.slurm.accounting.rows import STATES
+from monster.slurm.accounting.rows import STATES, Verdict
 
 RULE = re.compile(rb" *-+(?: -+)* *")
 _NAMED_STEPS = ("batch", "extern", "interactive")
@@ -23,7 +23,7 @@ class Table:
         """`padded`: lines still have the spaces that sacct ends them with, so a short one is incomplete."""
         self.columns = columns
         self._width: int = places[-1].stop
-        self._padded = padded
+        self._last_column, self._padded = places[-1], padded
         cells = b" ".join(b"(.{%d})" % (place.stop - place.start) for place in places)
         self._row = re.compile(b" " * places[0].start + cells + b" *", re.DOTALL)
         self._job = ""
@@ -53,6 +53,15 @@ class Table:
 
     def starts_row(self, line: bytes) -> bool:
         return len(line) >= self._width
+
+    is_full = starts_row
+
+    def ending(self, line: bytes) -> Verdict | None:
+        """What the length of this row says of its last value, which fills its column if aligned right."""
+        if len(line) >= self._width:
+            return "whole"
+        last = line[self._last_column]
+        return "cut" if last.startswith(b" ") and last.strip() else None
 
     def is_overfull(self, text: bytes) -> bool:
         return len(text) > self._width + 1

@@ -2,14 +2,16 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain
 
 from monster.errors import SettingsError
 from monster.records import Accounted, Step
+from monster.slurm.accounting import messages
 from monster.slurm.accounting.clock import Clock
-from monster.slurm.accounting.columns import GOOD_COMMAND
-from monster.slurm.accounting.headers import Headers, Layout
-from monster.slurm.accounting.lines import Found, attempt, read_rows
+from monster.slurm.accounting.columns import GOOD_COMMAND, UNIDENTIFIED
+from monster.slurm.accounting.headers import Headers, Layout, attempt
+from monster.slurm.accounting.lines import Found, read_rows
+from monster.slurm.accounting.plausible import future
 from monster.slurm.accounting.rows import BadLine, JobRow, StepRow
 from monster.slurm.accounting.rules import job_record, step_record
 
@@ -17,18 +19,36 @@ from monster.slurm.accounting.rules import job_record, step_record
 _OPENING_LINES = 50
 # sacct prints steps right below their job. In a file sorted since, they are found this many rows away.
 _WINDOW = 2000
+# A job as the file spells it, its row, its steps, and the number of its line.
+_Job = tuple[str, JobRow, dict[str, Step], int]
 
 
 def read_text(
-    lines: Iterator[bytes], headers: Headers, columns: Sequence[str] | None
+    lines: Iterator[bytes], headers: Headers, columns: Sequence[str] | None, latest: int
 ) -> Iterator[Accounted | BadLine]:
-    opening = list(islice(lines, _OPENING_LINES))
-    layout, skipped = _find_layout(opening, headers, columns)
-    for number, line in enumerate(opening[: max(skipped - 1, 0)], 1):
-        if attempt(layout, line):
+    numbered = enumerate(lines, 1)
+    opening: list[tuple[int, bytes]] = []
+    failed = False
+    for number, line in numbered:
+        if line.startswith(messages.PREFIX) and not any(text.strip() for _, text in opening):
+            for error in messages.report(number, line, headers.notify):
+                failed = True
+                yield error
+            continue
+        opening.append((number, line))
+        if len(opening) == _OPENING_LINES:
+            break
+    if failed and not any(line.strip() for _, line in opening):
+        return
+    layout, skipped = _find_layout([line for _, line in opening], headers, columns)
+    for number, line in opening[: max(skipped - 1, 0)]:
+        if line.startswith(messages.PREFIX):
+            yield from messages.report(number, line, headers.notify)
+        elif attempt(layout, line):
             yield BadLine(number, "it is above the header")
-    numbered = enumerate(chain(opening[skipped:], lines), skipped + 1)
-    yield from _with_steps(read_rows(numbered, layout, headers), headers.clock)
+    yield from _with_steps(
+        read_rows(chain(opening[skipped:], numbered), layout, headers), headers.clock, latest
+    )
 
 
 def _find_layout(lines: list[bytes], headers: Headers, columns: Sequence[str] | None) -> tuple[Layout, int]:
@@ -36,23 +56,26 @@ def _find_layout(lines: list[bytes], headers: Headers, columns: Sequence[str] | 
         if (number == 1 or not columns) and (layout := headers.layout(line, following)):
             return layout, number
     if columns:
-        return headers.named(columns, lines), 0
+        return headers.named(columns, [line for line in lines if not line.startswith(messages.PREFIX)]), 0
     if not (first := next(filter(bytes.strip, lines), None)):
         raise SettingsError("the file is empty: check that sacct ran without an error")
     if b"\0" in first:
         raise SettingsError("the file is not UTF-8 text: save it as that, plain or compressed with gzip")
+    # A message below a pasted command says more than the command does.
+    first = next((line for line in lines if line.startswith(messages.PREFIX)), first)
+    advice = f"{headers.delimiter_advice(lines)} Name its columns with --columns".lstrip()
     raise SettingsError(
-        f"the file has no header of sacct's columns: it starts with {first[:60].decode(errors='replace')!r}. "
-        f"Name its columns with --columns, or make a file with: {GOOD_COMMAND}"
+        f"the file has no header of sacct's columns: it holds {first[:80].decode(errors='replace')!r}. "
+        f"{advice}, or make a file with: {GOOD_COMMAND}"
     )
 
 
-def _with_steps(rows: Iterator[Found | BadLine], clock: Clock) -> Iterator[Accounted | BadLine]:
-    jobs: deque[tuple[str, JobRow, dict[str, Step]]] = deque()
-    latest: dict[str, tuple[str, JobRow, dict[str, Step]]] = {}
+def _with_steps(rows: Iterator[Found | BadLine], clock: Clock, latest: int) -> Iterator[Accounted | BadLine]:
+    jobs: deque[_Job] = deque()
+    newest: dict[str, _Job] = {}
     strays: dict[str, list[tuple[int, str, StepRow]]] = {}
     stray_count = last_submit = 0
-    above: tuple[str, JobRow, dict[str, Step]] | None = None
+    above: _Job | None = None
     for item in rows:
         if isinstance(item, BadLine):
             # It may have been another run of the same job.
@@ -61,7 +84,10 @@ def _with_steps(rows: Iterator[Found | BadLine], clock: Clock) -> Iterator[Accou
             continue
         number, _, (key, step, row) = item
         if isinstance(row, StepRow):
-            job = latest.get(key)
+            if row.start > latest or row.end > latest:
+                yield BadLine(number, future(latest, 0, row.start, row.end))
+                continue
+            job = newest.get(key)
             if job and (job is above or _within(row, job[1])) and step not in job[2]:
                 if (row.start | row.end) < 0:
                     clock.settle_step(row, job[1])
@@ -77,18 +103,33 @@ def _with_steps(rows: Iterator[Found | BadLine], clock: Clock) -> Iterator[Accou
         if (row.submit | row.eligible | row.start | row.end) < 0:
             clock.settle_job(row, last_submit)
         last_submit = row.submit
-        jobs.append(above := (key, row, {}))
-        latest[key] = above
+        jobs.append(above := (key, row, {}, number))
+        newest[key] = above
         if strays and key in strays:
-            strays[key] = [stray for stray in strays[key] if not _adopt(*stray[1:], *above[1:], clock)]
+            strays[key] = [stray for stray in strays[key] if not _adopt(*stray[1:], row, above[2], clock)]
         if len(jobs) > _WINDOW:
             oldest = jobs.popleft()
-            if latest[oldest[0]] is oldest:
-                del latest[oldest[0]]
-            yield job_record(oldest[1], tuple(oldest[2].values()))
-    for _, job_row, steps in jobs:
-        yield job_record(job_row, tuple(steps.values()))
+            if newest[oldest[0]] is oldest:
+                del newest[oldest[0]]
+            yield _record(oldest, latest)
+    for job in jobs:
+        yield _record(job, latest)
     yield from _reported(strays)
+
+
+def _record(job: _Job, latest: int) -> Accounted | BadLine:
+    """A job is judged only once it has its steps, so that they are left out with it and not one by one."""
+    key, row, steps, number = job
+    if row.job_id == UNIDENTIFIED:
+        return BadLine(
+            number,
+            f"job {key[:40]} is part of an array or a heterogeneous job, and only the column JobIDRaw "
+            "identifies such a run: add that to sacct --format",
+        )
+    try:
+        return job_record(row, tuple(steps.values()), latest)
+    except ValueError as error:
+        return BadLine(number, str(error))
 
 
 def _within(step: StepRow, job: JobRow) -> bool:
