@@ -30,7 +30,6 @@ class Board:
     def __init__(self, name: str, title: str, description: str) -> None:
         self.name, self._ids = name, itertools.count(1)
         others = dashboard.DashboardLink("monster").type(model.DashboardLinkType.DASHBOARDS).tags(["monster"])
-        gaps = dashboard.AnnotationQuery().name("Not observed").datasource(DATASOURCE).icon_color("#808080")
         source = dashboard.DatasourceVariable("datasource").label("Data source").type(POSTGRESQL)
         self.dashboard = (
             dashboard.Dashboard(title)
@@ -40,7 +39,8 @@ class Board:
             .time("now-24h", "now")
             .tooltip(model.DashboardCursorSync.CROSSHAIR)
             .link(others.include_vars(True).keep_time(True))
-            .annotation(gaps.enable(True).target(Query(panel_sql("shared", "gaps"))))
+            .annotation(_band("gaps", "Not observed", "#808080"))
+            .annotation(_band("pruned", "Detail deleted", "#a0785a"))
             .with_variable(source.current(model.VariableOption(text="monster", value="monster")))
         )
         # The SDK would tuck the links away in a menu.
@@ -125,6 +125,12 @@ class Board:
             panel.repeat("partition").repeat_direction("h").max_per_row(3)
         panel.datasource(DATASOURCE).with_target(Query(panel_sql(self.name, name), form))
         self.dashboard.with_panel(panel)
+
+
+def _band(name: str, title: str, colour: str) -> dashboard.AnnotationQuery:
+    """Marks spans of time on every chart."""
+    band = dashboard.AnnotationQuery().name(title).datasource(DATASOURCE).icon_color(colour)
+    return band.enable(True).target(Query(panel_sql("shared", name)))
 
 
 def _legend() -> common.VizLegendOptions:

@@ -1,7 +1,8 @@
 -- name: summary
 SELECT (SELECT observed_share FROM monster.coverage(:period)) AS "Observed",
        date_part('epoch', :until - max(time) FILTER (WHERE ok)) AS "Since the last good poll",
-       count(*) FILTER (WHERE ok) AS "Good", count(*) FILTER (WHERE NOT ok) AS "Failed",
+       CASE WHEN :polls_kept THEN count(*) FILTER (WHERE ok) END AS "Good",
+       CASE WHEN :polls_kept THEN count(*) FILTER (WHERE NOT ok) END AS "Failed",
        max(duration_seconds) AS "Slowest"
 FROM monster.polls WHERE :poll_chosen
 
@@ -21,7 +22,7 @@ SELECT $__timeGroup(gap, $__interval) AS time, NULL, NULL, NULL FROM :gaps WHERE
 ORDER BY 1, 2
 
 -- name: gaps
-SELECT start_time AS "From", end_time AS "Until", hours AS "Length", coalesce(error, 'no poll was stored') AS "Why"
+SELECT start_time AS "From", end_time AS "Until", hours AS "Length", coalesce(error, 'no poll is stored') AS "Why"
 FROM monster.unobserved(:period) ORDER BY 1 DESC LIMIT 500
 
 -- name: errors

@@ -5,7 +5,7 @@ WITH used AS (
     WHERE cluster = :cluster AND hour > :since - interval '1 hour' AND hour < :until AND :job_chosen AND :user_chosen
     GROUP BY 1, 2
 ), largest AS (
-    SELECT account FROM used GROUP BY 1 ORDER BY sum(hours) DESC, 1 LIMIT 10
+    SELECT account FROM used GROUP BY 1 ORDER BY sum(hours) DESC NULLS LAST, 1 LIMIT 10
 )
 SELECT time, CASE WHEN account IN (SELECT account FROM largest) THEN account ELSE '(others)' END AS metric,
        sum(hours) AS value
@@ -20,17 +20,19 @@ GROUP BY 1, 2 ORDER BY 1, 2
 -- name: users
 SELECT user_name AS "User", account AS "Account", round(sum(cpu_hours)::numeric, 1) AS "CPU-hours",
        round(sum(gpu_hours)::numeric, 1) AS "GPU-hours", round(sum(memory_mib_hours) / 1024) AS "GiB-hours",
-       round(sum(billing_hours)::numeric, 1) AS "Billing-hours"
+       round(sum(billing_hours)::numeric, 1) AS "Billing-hours", round(sum(shard_hours)::numeric, 1) AS "Shard-hours",
+       concat_ws(', ', CASE WHEN bool_or(cpu_hours IS NULL) THEN 'CPUs' END, CASE WHEN bool_or(gpu_hours IS NULL) THEN 'GPUs' END,
+                 CASE WHEN bool_or(memory_mib_hours IS NULL) THEN 'memory' END) AS "Unknown for some jobs"
 FROM monster.usage_hours(:period) WHERE :job_chosen AND :user_chosen
-GROUP BY 1, 2 ORDER BY 3 DESC, 1 LIMIT 100
+GROUP BY 1, 2 ORDER BY 3 DESC NULLS LAST, 1 LIMIT 100
 
 -- name: waste
 SELECT user_name AS "User", sum(runs) AS "Runs", round(sum(unused_cpu_hours)) AS "Unused CPU-hours",
        1 - sum(unused_cpu_hours) / nullif(sum(measured_cpu_hours), 0) AS "CPU efficiency",
        round(sum(unused_memory_mib_hours) / 1024) AS "Unused GiB-hours",
-       round(coalesce(sum(cpu_hours) FILTER (WHERE state NOT IN ('COMPLETED', 'CANCELLED')), 0)) AS "CPU-hours that failed"
+       round(sum(cpu_hours * (state NOT IN ('COMPLETED', 'CANCELLED'))::integer)) AS "CPU-hours that failed"
 FROM monster.outcomes(:period) WHERE :job_chosen AND :user_chosen
-GROUP BY 1 ORDER BY 3 DESC NULLS LAST, 6 DESC, 1 LIMIT 100
+GROUP BY 1 ORDER BY 3 DESC NULLS LAST, 6 DESC NULLS LAST, 1 LIMIT 100
 
 -- name: latest
 SELECT job_id::text AS "Job", user_name AS "User", :run

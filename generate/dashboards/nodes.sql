@@ -4,7 +4,22 @@ SELECT sum(up_hours) / nullif(sum(up_hours + outage_hours), 0) AS "Availability"
 FROM monster.availability(:period) WHERE :node_chosen
 
 -- name: timeline
-SELECT time, node, condition FROM monster.node_timeline(:period, :partitions) ORDER BY 1, 2
+WITH changes AS (
+    SELECT time, node, condition FROM monster.node_timeline(:period, :partitions)
+), observed AS (
+    SELECT multirange(tstzrange(least(greatest(:since, outages_from), :until), :until)) - (
+        SELECT coalesce(range_agg(tstzrange(start_time, end_time)), '{}') FROM monster.unobserved(:period)) AS spans
+    FROM monster.retention(:cluster)
+)
+SELECT * FROM changes
+UNION ALL
+-- Without a row, Grafana says "Data does not have a time field".
+SELECT lower(span), '(every node)', condition
+FROM coalesce((SELECT spans FROM observed), '{}') seen,
+     LATERAL (VALUES ('up', seen), ('unobserved', multirange(tstzrange(:since, :until)) - seen)) c (condition, spans),
+     unnest(spans) span
+WHERE NOT EXISTS (SELECT FROM changes)
+ORDER BY 1, 2
 
 -- name: out
 SELECT node AS "Node", n.bmc AS "BMC", n.service_tag AS "Service tag",

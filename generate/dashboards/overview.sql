@@ -46,7 +46,7 @@ SELECT concat_ws(' ', replace(resource, 'memory', 'memory (GiB)'), gpu_model) AS
        round(idle_hours / unit) AS "Idle", round(unallocatable_hours / unit) AS "Unallocatable",
        round(reserved_hours / unit) AS "Reserved", round(maintenance_hours / unit) AS "Maintenance",
        round(powered_down_hours / unit) AS "Powered down", round(down_hours / unit) AS "Down",
-       round(unobserved_hours / unit) AS "Unobserved"
+       round(unobserved_hours / unit) AS "Unobserved", round(overallocated_hours / unit) AS "Overallocated"
 FROM monster.capacity_hours(:period, by_partition => :partition IS NOT NULL),
      LATERAL (SELECT CASE resource WHEN 'memory' THEN 1024 ELSE 1 END AS unit) u
 WHERE partition IS NOT DISTINCT FROM :partition

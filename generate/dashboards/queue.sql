@@ -19,7 +19,7 @@ FROM monster.wait_percentiles(:period, step => :step, in_partitions => :partitio
 -- name: sizes
 SELECT partition AS "Partition", up_to_cpus AS "Up to CPUs", runs AS "Runs", submit_median_seconds AS "Median",
        submit_p95_seconds AS "95th percentile", eligible_median_seconds AS "Median, eligible",
-       eligible_p95_seconds AS "95th percentile, eligible"
+       eligible_p95_seconds AS "95th percentile, eligible", unknown_runs AS "Wait unknown"
 FROM monster.wait_percentiles(:period, by_partition => true, by_size => true, in_partitions => :partitions)
 ORDER BY 1, 2
 

@@ -17,3 +17,7 @@ SELECT node FROM monster.nodes WHERE cluster = :cluster AND :node_chosen ORDER B
 -- name: gaps
 SELECT start_time AS time, end_time AS timeend, 'Not observed' AS text
 FROM monster.unobserved(:period) ORDER BY hours DESC LIMIT 100
+
+-- name: pruned
+SELECT :since AS time, least(detail_from, :until) AS timeend, 'Retention has deleted single jobs, polls and samples' AS text
+FROM monster.retention(:cluster) WHERE :since < detail_from

@@ -27,6 +27,8 @@ monster.chosen(ARRAY[${partition:sqlstring}]::text[])
 (${user:sqlstring} = '' OR user_name = ${user:sqlstring})
 -- name: poll_chosen
 (cluster = :cluster OR cluster IS NULL) AND $__timeFilter(time)
+-- name: polls_kept
+NOT EXISTS (SELECT FROM monster.retention(:cluster) WHERE :since < detail_from)
 
 -- name: classes
 sum(allocated) AS allocated, sum(unallocatable) AS unallocatable, sum(idle) AS idle, sum(reserved) AS reserved,

@@ -32,15 +32,16 @@ class Demand(Struct):
 
 
 class Waits(Struct):
-    """Of the runs that started in the period."""
+    """Of the `runs` that started in the period and whose wait is known. `unknown_runs` are the others."""
 
     partition: str | None
     up_to_cpus: int | None
     runs: int
-    submit_median_seconds: float
-    submit_p95_seconds: float
+    submit_median_seconds: float | None
+    submit_p95_seconds: float | None
     eligible_median_seconds: float | None
     eligible_p95_seconds: float | None
+    unknown_runs: int
 
 
 class WaitCause(Struct):
@@ -59,10 +60,12 @@ def read_demand(scope: Scope) -> Demand:
     pieces = []
     for row in scope.rows("installed", **cut):
         jobs = asked.get(row.start_time.timestamp())
+        # Without a row nothing ran, but only the runs themselves could say that none waited.
+        none_waiting = None if scope.is_pruned(row.start_time) else 0
         cpus, gpus = (
             Load(
                 getattr(jobs, f"running_{name}", 0),
-                getattr(jobs, f"waiting_{name}", 0),
+                getattr(jobs, f"waiting_{name}", none_waiting),
                 getattr(row, name) if row.share else None,
             )
             if jobs or row.share

@@ -32,6 +32,9 @@ class Report(Struct, kw_only=True):
     end_time: datetime
     previous_start_time: datetime
     observed_share: float
+    # Retention has deleted the single runs, and the outages, before these.
+    detail_from: datetime | None
+    outages_from: datetime | None
     findings: dict[str, str] = {}
     left_out: list[str] = []
     runs_started: int
@@ -60,6 +63,7 @@ def read_report(database: Database, scope: Scope, settings: ReportSettings) -> R
         split_waits = threads.submit(apart, partial(read_waits, split=True))
         observed = scope.rows("coverage")[0].share
         waits, outcomes = next(iter(read_waits(scope, split=False)), None), read_outcomes(scope)
+        hours = read_hours(scope) if observed else None
         return Report(
             cluster=scope.cluster,
             partition=scope.partition,
@@ -68,12 +72,14 @@ def read_report(database: Database, scope: Scope, settings: ReportSettings) -> R
             end_time=scope.local(scope.until),
             previous_start_time=scope.local(scope.previous().since),
             observed_share=observed,
-            runs_started=waits.runs if waits else 0,
+            detail_from=scope.detail_from and scope.local(scope.detail_from),
+            outages_from=scope.outages_from and scope.local(scope.outages_from),
+            runs_started=waits.runs + waits.unknown_runs if waits else 0,
             runs_ended=sum(outcomes.runs_by_state.values()),
-            hours=read_hours(scope) if observed else None,
+            hours=hours,
             waits=waits,
             wait_causes=read_wait_causes(scope) if observed else None,
-            usage=read_usage(scope, settings),
+            usage=read_usage(scope, settings, hours or []),
             outcomes=outcomes,
             reliability=read_reliability(scope) if observed else None,
             waits_by_partition_and_size=split_waits.result(),

@@ -1,4 +1,4 @@
-"""The few sentences with which a report opens, and what it had to leave out."""
+"""The few sentences with which a report opens."""
 
 from collections.abc import Iterator
 from datetime import date
@@ -14,6 +14,7 @@ from monster.report.words import counted, listed, number, percent
 def findings(report: Report) -> dict[str, str]:
     topics = {
         "Use": _use(report),
+        "Oversubscribed": _oversubscribed(report),
         "Outlook": _outlook(report.plan),
         "To buy": _purchase(report.plan),
         "Waits": _waits(report),
@@ -22,23 +23,6 @@ def findings(report: Report) -> dict[str, str]:
         "Reliability": _outages(report),
     }
     return {topic: text for topic, sentences in topics.items() if (text := " ".join(sentences))}
-
-
-def left_out(report: Report) -> list[str]:
-    notes = []
-    if not report.observed_share:
-        notes.append(
-            "The cluster was not observed in this period, so this is from accounting alone. "
-            "That leaves out where the hours went, why jobs waited, and reliability."
-        )
-    if not any(outlook.nodes for outlook in report.plan.outlooks):
-        notes.append(
-            "It is not known what was installed, so there is no date for passing the target, "
-            "and nothing on what to buy."
-        )
-    if all(waste.kind == "lost_cpu" for waste in report.outcomes.waste):
-        notes.append("No measurements of what jobs really used are stored, so that waste is left out.")
-    return notes
 
 
 def _splits(report: Report, resource: str, which: str = "period") -> list[Split]:
@@ -72,10 +56,42 @@ def _use(report: Report) -> Iterator[str]:
         else:
             yield f"Jobs held {listed(shares)}{against}."
     total = report.usage.total
-    gpus = f" and {number(total.gpu_hours)} GPU-hours" if total.gpu_hours else ""
-    cost = "" if total.cost is None else f", costing {words.money(total.cost, report.usage.currency)}"
+
+    def at_least(figure: str) -> str:
+        return "at least " if figure in total.incomplete else ""
+
+    cpus = f"{at_least('cpu_hours')}{number(total.cpu_hours)}"
+    if total.cpu_hours is None:
+        cpus = "an unknown number of"
+    gpus = f" and {at_least('gpu_hours')}{number(total.gpu_hours)} GPU-hours" if total.gpu_hours else ""
+    if total.gpu_hours is None and total.shard_hours:
+        gpus = f" and {number(total.shard_hours)} shard-hours"
+    cost = ", at an unknown cost" if report.usage.has_rates else ""
+    if total.cost is not None:
+        cost = f", costing {at_least('cost')}{words.money(total.cost, report.usage.currency)}"
     started = counted(report.runs_started, "job") + (" of its own" if _sharing(report) else "")
-    yield f"{started} started, and use came to {number(total.cpu_hours)} CPU-hours{gpus}{cost}."
+    yield f"{started} started, and use came to {cpus} CPU-hours{gpus}{cost}."
+
+
+def _oversubscribed(report: Report) -> Iterator[str]:
+    """Explains why jobs used more than the capacity's figures have as allocated."""
+    excess = [
+        f"{number(hours)} {unit}"
+        for name, unit in words.HOURS.items()
+        if (hours := sum(each.overallocated_hours or 0 for each in _splits(report, name)))
+    ]
+    installed = sum(each.total_hours for each in _splits(report, "cpu"))
+    # Rounding alone must not say this of a full cluster.
+    exceeds = 0 < installed * 1.001 < (report.usage.total.cpu_hours or 0)
+    if exceeds:
+        yield f"Use is more than the {number(installed)} CPU-hours that were installed."
+    if excess:
+        yield f"Jobs held {listed(excess)} on top of what counts as allocated."
+    if exceeds or excess:
+        yield (
+            "Slurm can give the same hardware to several jobs at once, as with OverSubscribe. "
+            "Each job is charged for it in full, but it is allocated only once."
+        )
 
 
 def _unusable(report: Report) -> Iterator[str]:
@@ -120,6 +136,8 @@ def _outlook(plan: Plan) -> Iterator[str]:
             yield f"{demand} is the first to pass {target}, {when}."
         if later:
             yield f"Also over it within six months: {_few([words.pool(each) for each in later])}."
+    elif not any(each.trends for each in plan.outlooks) and plan.unknown_resources:
+        yield "No forecast: accounting does not say what the jobs held."
     elif any(trend.crossing for each in plan.outlooks for trend in each.trends):
         yield f"Nothing is expected to pass {target} within six months."
     else:
@@ -153,17 +171,23 @@ def _waits(report: Report) -> Iterator[str]:
         median, worst, since = waits.eligible_median_seconds, waits.eligible_p95_seconds, "becoming eligible"
         if median is None:
             median, worst, since = waits.submit_median_seconds, waits.submit_p95_seconds, "submission"
+        if median is None:
+            yield "It is not known how long the jobs waited."
+            return
+        jobs = "the jobs whose wait is known" if waits.unknown_runs else "the jobs"
         half = f"within {words.duration(median)}" if median >= 1 else "at once"
-        yield f"Half of the jobs started {half}, and 95% within {words.duration(worst)} of {since}."
+        yield f"Half of {jobs} started {half}, and 95% within {words.duration(worst)} of {since}."
 
 
 def _users(report: Report) -> Iterator[str]:
     usage = report.usage
     kind = "account" if any(use.name for use in usage.accounts) else "user"
     uses = usage.accounts if kind == "account" else usage.users
-    if usage.total.cpu_hours and (top := max(uses, key=lambda use: use.cpu_hours)).name:
+    top = max(uses, key=lambda use: use.cpu_hours or 0, default=None)
+    if top and top.name and top.cpu_hours and usage.total.cpu_hours:
         share = percent(top.cpu_hours / usage.total.cpu_hours)
-        yield f"The largest {kind}, {top.name}, had {share} of the CPU-hours."
+        known = "known " if "cpu_hours" in usage.total.incomplete else ""
+        yield f"The largest {kind}, {top.name}, had {share} of the {known}CPU-hours."
     shares = {each.kind: percent(each.hours / each.of_hours) for each in report.outcomes.waste}
     unused = [(shares.get(f"unused_{name}"), label) for name, label in words.RESOURCES.items()]
     if parts := [f"{share} of the {label}" for share, label in unused if share]:
@@ -173,6 +197,8 @@ def _users(report: Report) -> Iterator[str]:
 def _outages(report: Report) -> Iterator[str]:
     if (reliability := report.reliability) and reliability.availability is not None:
         outages = counted(reliability.outages, "outage") if reliability.outages else "no outage"
-        yield f"Nodes were available {percent(reliability.availability)} of the time, with {outages}."
+        kept = report.outages_from
+        subject = f"From {words.day(kept)} on, nodes" if kept and kept > report.start_time else "Nodes"
+        yield f"{subject} were available {percent(reliability.availability)} of the time, with {outages}."
         for worst in (each for each in reliability.reasons[:1] if each.reason):
             yield f"The costliest reason was “{worst.reason}”, at {number(worst.cpu_hours)} CPU-hours."

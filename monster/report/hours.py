@@ -11,12 +11,16 @@ _CAUSES = ("lacking_cpus", "lacking_memory", "lacking_gpus", "held_exclusively")
 
 
 class Split(Struct):
-    """Resource-hours, with memory in GiB. `hours` has the classes and "unobserved"."""
+    """Resource-hours, with memory in GiB. `hours` has the classes and "unobserved".
+
+    `overallocated_hours` were held on top of the allocated ones, and are in no class.
+    """
 
     total_hours: float
     observed_hours: float
     hours: dict[str, float]
     unallocatable_hours_by_cause: dict[str, float]
+    overallocated_hours: float | None
 
     def share(self, *classes: str) -> float:
         """Of what was observed."""
@@ -43,9 +47,11 @@ def _splits(scope: Scope) -> dict[tuple[str, str | None], Split]:
 
 
 def _split(row: Any) -> Split:
+    unit = 1024 if row.resource == "memory" else 1
+
     def hours(*names: str) -> dict[str, float]:
-        unit = 1024 if row.resource == "memory" else 1
         return {name: getattr(row, f"{name}_hours") / unit for name in names}
 
     total, observed = hours("total")["total"], sum(hours(*CLASSES).values())
-    return Split(total, observed, hours(*CLASSES, "unobserved"), hours(*_CAUSES))
+    overallocated = None if row.overallocated_hours is None else row.overallocated_hours / unit
+    return Split(total, observed, hours(*CLASSES, "unobserved"), hours(*_CAUSES), overallocated)

@@ -46,6 +46,8 @@ class Plan(Struct):
     source: Literal["polls", "accounting"]
     weeks: list[date]
     outlooks: list[Outlook]
+    # These have no forecast, because accounting does not say how much of them jobs held.
+    unknown_resources: list[str]
 
 
 def read_plan(scope: Scope, target: float) -> Plan:
@@ -59,7 +61,8 @@ def read_plan(scope: Scope, target: float) -> Plan:
         for pool, outlook in zip(pools, outlooks, strict=True):
             outlook.pressures = _period_shares(pool, rows)
     source: Literal["polls", "accounting"] = "polls" if weeks.from_polls else "accounting"
-    return Plan(scope.local(scope.as_of).date(), target, source, weeks.mondays, outlooks)
+    unknown: list[str] = [resource for resource in pools[0].resources if not weeks.knows(resource)]
+    return Plan(scope.local(scope.as_of).date(), target, source, weeks.mondays, outlooks, unknown)
 
 
 def _pools(scope: Scope, inventory: list[NodeType], weeks: Weeks) -> list[Pool]:
@@ -79,7 +82,7 @@ def _outlook(
     pool: Pool, inventory: list[NodeType], weeks: Weeks, shapes: list[Any], target: float
 ) -> Outlook:
     members, trends = pool.members(inventory), []
-    for resource in pool.resources:
+    for resource in filter(weeks.knows, pool.resources):
         held, installed = weeks.held(pool, resource), pool.installed(members, resource)
         if len(held) and (installed if members else held.any()):
             made = forecast(weeks.numbers, held)

@@ -6,7 +6,7 @@ from datetime import timedelta
 from msgspec import Struct
 
 from monster.report.scope import Scope
-from monster.report.sums import grouped, total
+from monster.report.sums import grouped, has_unknown, total
 
 # A month is too short to tell a bad node from bad luck.
 OFFENDER_DAYS = 183
@@ -18,7 +18,7 @@ class OutageReason(Struct):
     node_hours: float
     cpu_hours: float
     gpu_hours: float
-    jobs_hit: int
+    jobs_hit: int | None
 
 
 class Offender(Struct):
@@ -42,7 +42,10 @@ class Reliability(Struct):
     repeat_offenders: list[Offender]
 
 
-def read_reliability(scope: Scope) -> Reliability:
+def read_reliability(scope: Scope) -> Reliability | None:
+    """Gives None if retention has deleted all the outages of the period."""
+    if scope.outages_from and scope.until <= scope.outages_from:
+        return None
     outages = scope.rows("outages")
     reasons = [
         OutageReason(
@@ -51,7 +54,7 @@ def read_reliability(scope: Scope) -> Reliability:
             total(own, "hours"),
             total(own, "cpu_hours"),
             total(own, "gpu_hours"),
-            len({job_id for row in own for job_id in row.job_ids}),
+            None if has_unknown(own, "job_ids") else len({job_id for row in own for job_id in row.job_ids}),
         )
         for reason, own in grouped(outages, "reason").items()
     ]

@@ -28,6 +28,9 @@ class Scope:
     last: datetime
     # Where the forecast starts from.
     as_of: datetime
+    # Retention has deleted the single runs, and the outages, before these.
+    detail_from: datetime | None
+    outages_from: datetime | None
 
     def rows(self, query: str, **more: Any) -> list[Any]:
         named = {name: getattr(self, name) for name in ("cluster", "partition", "since", "until")}
@@ -35,6 +38,10 @@ class Scope:
 
     def local(self, moment: datetime) -> datetime:
         return moment.astimezone(self.zone)
+
+    def is_pruned(self, moment: datetime) -> bool:
+        """Says whether retention has deleted the detail of that time."""
+        return self.detail_from is not None and moment < self.detail_from
 
     def previous(self) -> Self:
         """As many calendar months before, or else the same length of time."""
@@ -77,7 +84,10 @@ def choose_scope(
     if since >= end or until <= bounds.first_time or since >= until:
         span = " to ".join(f"{each.astimezone(zone):%Y-%m-%d %H:%M}" for each in (first, last))
         raise SettingsError(f"nothing is stored for that period: the history of {cluster} runs from {span}")
-    scope = Scope(connection, cluster, partition, zone, since, until, first, last, as_of)
+    detail_from, outages_from = bounds.detail_from, bounds.outages_from
+    scope = Scope(
+        connection, cluster, partition, zone, since, until, first, last, as_of, detail_from, outages_from
+    )
     if partition is not None and not scope.rows("has_partition")[0].found:
         known = ", ".join(row.partition for row in scope.rows("partitions"))
         remedy = f"give one of {known}" if known else "leave out --partition"

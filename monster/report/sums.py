@@ -17,4 +17,10 @@ def total(rows: Iterable[Any], column: str) -> float:
 
 
 def known_total(rows: list[Any], column: str) -> float | None:
-    return None if rows and all(getattr(row, column) is None for row in rows) else total(rows, column)
+    """Adds up what is known. Gives None, not 0, if the only amounts there may be are unknown."""
+    known = total(rows, column)
+    return None if not known and has_unknown(rows, column) else known
+
+
+def has_unknown(rows: Iterable[Any], column: str) -> bool:
+    return any(getattr(row, column) is None for row in rows)

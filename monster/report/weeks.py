@@ -9,7 +9,7 @@ import numpy as np
 from monster.report.curves import Floats
 from monster.report.pools import NodeType, Pool, Resource
 from monster.report.scope import Scope
-from monster.report.sums import grouped
+from monster.report.sums import grouped, known_total
 
 RECENT_WEEKS = 12
 _LONGEST = timedelta(weeks=105)
@@ -53,6 +53,13 @@ class Weeks:
         """Those that accounting names."""
         groups = (rows for name, rows in self._rows.items() if partition in (None, name))
         return set() if self.from_polls else {row.gpu_model for rows in groups for row in rows if row.gpus}
+
+    def knows(self, resource: Resource) -> bool:
+        """Says whether each week has a figure. Polls always give one, but a file may lack the column."""
+        if self.from_polls:
+            return True
+        weeks = grouped((row for rows in self._rows.values() for row in rows), "start_time")
+        return all(known_total(rows, _COLUMNS[resource][0]) is not None for rows in weeks.values())
 
     def held(self, pool: Pool, resource: Resource) -> Floats:
         """Each week's mean of what jobs held."""

@@ -52,8 +52,8 @@ def number(value: float | None) -> str:
     return f"{value:,.0f}" if abs(value) >= 9.95 or value == int(value) else f"{value:.1f}"
 
 
-def money(value: float, currency: str) -> str:
-    return f"{value:,.2f} {currency}".rstrip()
+def money(value: float | None, currency: str) -> str:
+    return UNKNOWN if value is None else f"{value:,.2f} {currency}".rstrip()
 
 
 def percent(share: float | None) -> str:

@@ -5,22 +5,15 @@ from typing import NamedTuple
 
 from psycopg import sql
 
-from monster.store import timescale
+from monster.store import retention, timescale
 from monster.store.bulk import Bulk, table_name
 from monster.store.database import Connection
 from monster.store.session import Session
 from monster.store.statements import statements
 
 ROLLUPS = statements("rollups")
-DAY = 86_400
 # Each step holds the cluster's lock, and so may delay a poll.
-_STEP_SECONDS = 14 * DAY
-# Hours freeze a day before their detail goes, since a poll also stands for some time after it.
-_OVERLAP = DAY
-_DETAIL = {name: table.column for name, table in timescale.HYPERTABLES.items()} | {
-    "polls": "time",
-    "rejections": "time",
-}
+_STEP_SECONDS = 14 * retention.DAY
 
 
 class _Progress(NamedTuple):
@@ -35,13 +28,17 @@ class _Progress(NamedTuple):
 def tidy(session: Session, cluster: str, seconds: float, retention_days: int | None = None) -> None:
     """Works in steps for about `seconds` at most. The views work out the hours that are not stored yet."""
     deadline, more = time.monotonic() + seconds, True
+    deleted_before = None
     while more and time.monotonic() < deadline:
         with session.transaction() as bulk:
-            progress = [_Progress(*row) for row in bulk.rows(ROLLUPS["lock"], cluster)]
-            more = any(
-                _roll_up(bulk.connection, each) or (retention_days and _prune(bulk, each, retention_days))
-                for each in progress
-            )
+            if not (rows := bulk.rows(ROLLUPS["lock"], cluster)):
+                return
+            progress = _Progress(*rows[0])
+            more = _roll_up(bulk.connection, progress)
+            if not more and retention_days and (pruned := _prune(bulk, progress, retention_days)):
+                more, deleted_before = True, pruned
+    if deleted_before:
+        _drop_empty_chunks(session, deleted_before)
 
 
 def roll_up_usage(bulk: Bulk, cluster: str, until: int) -> None:
@@ -75,27 +72,17 @@ def _roll_up(connection: Connection, progress: _Progress) -> bool:
     return worked
 
 
-def _prune(bulk: Bulk, progress: _Progress, days: int) -> bool:
-    """By whole days, counted back from the last poll, once everything is rolled up."""
+def _prune(bulk: Bulk, progress: _Progress, days: int) -> int | None:
+    """Prunes one day, if one is due. Everything must be rolled up."""
     if progress.polls_end is None:
-        return False
-    connection, cluster_id = bulk.connection, progress.cluster_id
-    reached = (
-        progress.pruned
-        or bulk.rows(ROLLUPS["first_hour"], cluster_id, cluster_id)[0][0]
-        or progress.polls_end
-    )
-    limit = min(progress.polls_end - days * DAY + _OVERLAP, progress.usage_end or progress.polls_end)
-    if (frozen := min(limit, reached + _STEP_SECONDS) // DAY * DAY) <= reached:
-        return False
-    advance = ROLLUPS["advance"].format(column=sql.Identifier("pruned"))
-    connection.execute(advance, {"cluster_id": cluster_id, "until": frozen})
-    if everywhere := bulk.rows(ROLLUPS["pruned_everywhere"])[0][0]:
-        timescale.drop_chunks(connection, everywhere - _OVERLAP)
-    span = {"cluster_id": cluster_id, "until": frozen - _OVERLAP}
-    for name, column in _DETAIL.items():
-        connection.execute(
-            ROLLUPS["prune"].format(table=table_name(name), column=sql.Identifier(column)), span
-        )
-    connection.execute(ROLLUPS["prune_jobs"], span)
-    return True
+        return None
+    limit = retention.freeze_limit(progress.polls_end, progress.usage_end or progress.polls_end, days)
+    return retention.prune_day(bulk, progress.cluster_id, progress.pruned, limit)
+
+
+def _drop_empty_chunks(session: Session, before: int) -> None:
+    with session.transaction() as bulk:
+        chunks = timescale.empty_chunks(bulk.connection, before)
+    for chunk in chunks:
+        with session.transaction() as bulk:
+            timescale.drop_if_empty(bulk.connection, chunk)

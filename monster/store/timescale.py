@@ -1,5 +1,6 @@
 """All that differs between plain PostgreSQL and TimescaleDB's two editions."""
 
+import contextlib
 from typing import NamedTuple
 
 import psycopg
@@ -20,6 +21,12 @@ class Hypertable(NamedTuple):
     chunk: str
     segment_by: str
     order_by: str
+
+
+class Chunk(NamedTuple):
+    table: str
+    start: float
+    end: float
 
 
 HYPERTABLES = {
@@ -79,12 +86,33 @@ def advice(connection: Connection) -> str | None:
     return None
 
 
-def drop_chunks(connection: Connection, before: int) -> None:
-    """Far cheaper than deleting their rows."""
+def empty_chunks(connection: Connection, before: int) -> list[Chunk]:
+    """Lists the chunks that end by `before` and have no committed rows."""
     _, schema, _ = one_row(connection, TIMESCALE["state"])
-    for name, _ in connection.execute(TIMESCALE["hypertables"]).fetchall() if schema else ():
-        drop = TIMESCALE["drop_chunks"].format(extension=sql.SQL(schema))
-        connection.execute(drop, [f"monster_data.{name}", before])
+    if schema is None:
+        return []
+    chunks = map(Chunk._make, connection.execute(TIMESCALE["old_chunks"], [before]).fetchall())
+    return [chunk for chunk in chunks if chunk.table in HYPERTABLES and _is_empty(connection, chunk)]
+
+
+def drop_if_empty(connection: Connection, chunk: Chunk) -> None:
+    """Frees a chunk's space. This must begin its transaction, which then keeps writers out until it ends.
+
+    All clusters share the chunks, so one goes only if it is empty while nothing can write to it. One that is
+    in use is left for the next time.
+    """
+    connection.execute(TIMESCALE["brief_waits"])
+    _, schema, _ = one_row(connection, TIMESCALE["state"])
+    with contextlib.suppress(psycopg.errors.LockNotAvailable), connection.transaction():
+        connection.execute(TIMESCALE["lock_out_writers"].format(table=table_name(chunk.table)))
+        if _is_empty(connection, chunk):
+            connection.execute(TIMESCALE["drop_chunk"].format(extension=sql.SQL(schema)), chunk._asdict())
+
+
+def _is_empty(connection: Connection, chunk: Chunk) -> bool:
+    column = sql.Identifier(HYPERTABLES[chunk.table].column)
+    has_rows = TIMESCALE["has_rows"].format(table=table_name(chunk.table), column=column)
+    return not one_row(connection, has_rows, chunk._asdict())[0]
 
 
 def _layout(table: Hypertable) -> dict[str, sql.Literal]:

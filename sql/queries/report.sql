@@ -1,7 +1,7 @@
 -- The report reads only schema monster, so the read-only role can make it.
 
 -- name: bounds
-SELECT * FROM monster.history_bounds WHERE cluster = %(cluster)s
+SELECT * FROM monster.history_bounds JOIN monster.retention() USING (cluster) WHERE cluster = %(cluster)s
 
 -- name: has_partition
 SELECT EXISTS (SELECT FROM monster.partitions WHERE cluster = %(cluster)s AND partition = %(partition)s)
@@ -41,7 +41,7 @@ ORDER BY 1
 
 -- name: waits
 SELECT partition, up_to_cpus, runs::bigint, submit_median_seconds, submit_p95_seconds, eligible_median_seconds,
-       eligible_p95_seconds
+       eligible_p95_seconds, unknown_runs
 FROM monster.wait_percentiles(
     %(since)s, %(until)s, %(cluster)s, by_partition => %(split)s, by_size => %(split)s,
     in_partitions => CASE WHEN %(partition)s::text IS NOT NULL THEN ARRAY[%(partition)s] END)
@@ -54,10 +54,10 @@ ORDER BY job_hours DESC
 
 -- name: usage
 SELECT account, user_name, gpu_model, sum(cpu_hours) AS cpu_hours, sum(memory_mib_hours) / 1024 AS memory_gib_hours,
-       sum(gpu_hours) AS gpu_hours, sum(billing_hours) AS billing_hours
+       sum(gpu_hours) AS gpu_hours, sum(billing_hours) AS billing_hours, sum(shard_hours) AS shard_hours
 FROM monster.usage_hours(%(since)s, %(until)s, %(cluster)s)
 WHERE %(partition)s::text IS NULL OR partition = %(partition)s
-GROUP BY 1, 2, 3
+GROUP BY 1, 2, 3, cpu_hours IS NULL, memory_mib_hours IS NULL, gpu_hours IS NULL, billing_hours IS NULL
 
 -- name: outcomes
 SELECT user_name, state, sum(runs)::bigint AS runs, sum(cpu_hours) AS cpu_hours,
@@ -87,14 +87,15 @@ SELECT node_type, partitions, nodes, cpus, memory_mib, gpu_models, gpu_counts
 FROM monster.inventory(%(until)s, %(cluster)s)
 
 -- name: weeks
--- Where retention has deleted the jobs of a week without polls, its rollup shows that accounting knew them.
+-- Where retention has deleted the jobs of a week, its rollup shows whether accounting knew them.
 SELECT w.start_time, w.end_time, c.share, c.jobs_share,
        w.end_time = (date_trunc('week', w.start_time AT TIME ZONE %(zone)s) + interval '7 days') AT TIME ZONE %(zone)s
            AND w.start_time = date_trunc('week', w.start_time, %(zone)s) AS whole,
        c.jobs_share < 1 AND (
            EXISTS (SELECT FROM monster.jobs j WHERE j.cluster = %(cluster)s AND j.source <> 'polls'
                    AND j.end_time >= w.start_time AND j.end_time < w.end_time)
-           OR c.share = 0 AND EXISTS (SELECT FROM monster.outcomes(w.start_time, w.end_time, %(cluster)s))) AS accounted
+           OR EXISTS (SELECT FROM monster.outcomes(w.start_time, w.end_time, %(cluster)s)
+                      WHERE accounted_runs > 0 OR c.share = 0)) AS accounted
 FROM monster.periods(%(since)s, %(until)s, 'week', %(zone)s) w,
      LATERAL (SELECT coalesce(max(observed_share), 0) AS share, coalesce(max(jobs_observed_hours / hours), 0) AS jobs_share
               FROM monster.coverage(w.start_time, w.end_time, %(cluster)s)) c

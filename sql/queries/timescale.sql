@@ -30,5 +30,23 @@ SELECT {extension}.add_compression_policy(%(table)s::regclass, interval '1 day',
 -- For the session. Past this limit, a poll that mends compressed rows would fail at every try.
 SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'timescaledb.max_tuples_decompressed_per_dml_transaction'
 
--- name: drop_chunks
-SELECT {extension}.drop_chunks(%s::regclass, older_than => to_timestamp(%s))
+-- name: old_chunks
+SELECT hypertable_name::text, date_part('epoch', range_start), date_part('epoch', range_end)
+FROM timescaledb_information.chunks
+WHERE hypertable_schema = 'monster_data' AND range_end <= to_timestamp(%s)
+ORDER BY range_end
+
+-- name: brief_waits
+-- Writers queue behind a wait for a lock. Each statement must see all that was committed before it.
+SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+SET LOCAL lock_timeout = '200ms'
+
+-- name: lock_out_writers
+LOCK TABLE ONLY {table} IN SHARE ROW EXCLUSIVE MODE NOWAIT
+
+-- name: has_rows
+SELECT EXISTS (SELECT FROM {table} WHERE {column} >= to_timestamp(%(start)s) AND {column} < to_timestamp(%(end)s))
+
+-- name: drop_chunk
+SELECT {extension}.drop_chunks(
+    ('monster_data.' || %(table)s)::regclass, older_than => to_timestamp(%(end)s), newer_than => to_timestamp(%(start)s))

@@ -9,6 +9,11 @@ CREATE OR REPLACE FUNCTION monster_data.hour(moment timestamptz) RETURNS timesta
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN date_bin('1 hour', moment, timestamptz '2000-01-01 00:00Z');
 
+-- Where retention has left only whole hours, a period's edge moves back to one. Adjacent periods still add up.
+CREATE OR REPLACE FUNCTION monster_data.period_edge(moment timestamptz, pruned timestamptz) RETURNS timestamptz
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN moment < pruned THEN monster_data.hour(moment) ELSE moment END;
+
 CREATE OR REPLACE FUNCTION monster_data.whole_hours(step interval) RETURNS interval
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN float8larger(ceil(date_part('epoch', step) / 3600), 1) * interval '1 hour';
@@ -19,6 +24,16 @@ BEGIN
     IF (since <= until) IS NOT TRUE THEN
         RAISE invalid_parameter_value USING MESSAGE = format(
             'there is no period from %L to %L: give its start, and then its end', since, until);
+    END IF;
+END
+$$;
+
+-- For the functions that need the detail, which is there from `kept_from` on.
+CREATE OR REPLACE FUNCTION monster_data.warn_if_pruned(cluster text, since timestamptz, kept_from timestamptz) RETURNS void
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+BEGIN
+    IF since < kept_from THEN
+        RAISE WARNING 'retention has deleted the detail of % before %, so this leaves that time out', cluster, kept_from;
     END IF;
 END
 $$;

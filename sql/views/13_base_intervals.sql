@@ -63,14 +63,20 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
 $$;
 
 -- A node that is out of service but still runs jobs is only draining.
+CREATE OR REPLACE FUNCTION monster_data.downtime_condition(spare_class text, cpus integer, memory_mib integer) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN spare_class = 'down' AND (cpus > 0 OR memory_mib > 0) THEN 'draining' ELSE spare_class END;
+
 CREATE OR REPLACE FUNCTION monster_data.downtime_during(cluster integer, since timestamptz, until timestamptz)
 RETURNS TABLE (node_id integer, start_time timestamptz, end_time timestamptz, end_estimated boolean, condition text)
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT node_id, start_time, end_time, end_estimated,
-           CASE WHEN spare_class = 'down' AND (allocated_cpus > 0 OR allocated_memory_mib > 0) THEN 'draining'
-                ELSE spare_class END
+           monster_data.downtime_condition(spare_class, allocated_cpus, allocated_memory_mib)
     FROM monster_data.capacities_during(cluster, since, until)
     WHERE spare_class IN ('down', 'maintenance', 'powered_down')
+    UNION ALL
+    SELECT node_id, start_time, end_time, end_estimated, condition
+    FROM monster_data.pruned_downtime WHERE cluster_id = cluster AND start_time < until AND end_time >= since
 $$;
 
 -- The runs that waited or ran in a period.

@@ -40,7 +40,8 @@ CREATE OR REPLACE FUNCTION monster_data.polled(period_start timestamptz, period_
 RETURNS TABLE (cluster_id integer, cluster text, since timestamptz, until timestamptz)
 LANGUAGE sql STABLE PARALLEL SAFE ROWS 1 AS $$
     SELECT monster_data.check_period(period_start, period_end);
-    SELECT cluster_id, name, since, greatest(since, CASE WHEN isfinite(period_end) THEN period_end ELSE mark END)
+    SELECT cluster_id, name, monster_data.period_edge(since, pruned),
+           monster_data.period_edge(greatest(since, CASE WHEN isfinite(period_end) THEN period_end ELSE mark END), pruned)
     FROM monster_data.clusters c, LATERAL (
         SELECT CASE WHEN isfinite(period_start) THEN period_start ELSE least(
             (SELECT min(start_time) FROM monster_data.node_configs f WHERE f.cluster_id = c.cluster_id),
@@ -48,32 +49,53 @@ LANGUAGE sql STABLE PARALLEL SAFE ROWS 1 AS $$
     WHERE name = coalesce(in_cluster, name) AND since IS NOT NULL
 $$;
 
--- Only the hours that the rollup does not show as whole are read poll by poll.
+-- Only the time that the rollup does not show as observed is read poll by poll.
 CREATE OR REPLACE FUNCTION monster_data.observed(
     cluster integer, since timestamptz, until timestamptz, with_jobs boolean DEFAULT false)
 RETURNS tstzmultirange
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT whole + coalesce((
+    SELECT stored + coalesce((
         SELECT range_agg(tstzrange(p.start_time, p.end_time))
-        FROM unnest(period - whole) rest, monster_data.poll_periods(cluster, lower(rest), upper(rest)) p
+        FROM unnest(period - stored) rest, monster_data.poll_periods(cluster, lower(rest), upper(rest)) p
         WHERE p.start_time < p.end_time AND (p.saw_jobs OR NOT with_jobs)), '{}')
     FROM multirange(tstzrange(since, until)) period, LATERAL (
-        SELECT period * coalesce(range_agg(tstzrange(hour, hour + interval '1 hour')), '{}') AS whole
+        SELECT period * coalesce(range_agg(CASE
+                   WHEN CASE WHEN with_jobs THEN job_seconds ELSE node_seconds END = 3600
+                   THEN multirange(tstzrange(hour, hour + interval '1 hour'))
+                   WHEN with_jobs THEN job_spans ELSE node_spans END), '{}') AS stored
         FROM monster_data.hourly_coverage
         WHERE cluster_id = cluster AND hour >= monster_data.hour(since) AND hour < until
-          AND hour < (SELECT polls_rolled FROM monster_data.clusters WHERE cluster_id = cluster)
-          AND CASE WHEN with_jobs THEN job_seconds ELSE node_seconds END = 3600) w
+          AND hour < (SELECT polls_rolled FROM monster_data.clusters WHERE cluster_id = cluster)) w
 $$;
 
 -- `polled`, with the time for which nodes were observed and retention has kept their intervals.
-CREATE OR REPLACE FUNCTION monster_data.watched(period_start timestamptz, period_end timestamptz, in_cluster text)
+-- It keeps the intervals of downtime for longer than the rest.
+CREATE OR REPLACE FUNCTION monster_data.watched(
+    period_start timestamptz, period_end timestamptz, in_cluster text, only_downtime boolean DEFAULT false)
 RETURNS TABLE (cluster_id integer, cluster text, since timestamptz, until timestamptz, observed tstzmultirange)
 LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 1 AS $$
+DECLARE kept_from timestamptz;
 BEGIN
     -- Not SQL, which would be inlined and then work out `observed` anew for each row that uses it.
-    RETURN QUERY
-    SELECT p.*, monster_data.observed(p.cluster_id, p.since, p.until) * multirange(tstzrange(c.pruned, NULL))
-    FROM monster_data.polled(period_start, period_end, in_cluster) p
-    JOIN monster_data.clusters c ON c.cluster_id = p.cluster_id;
+    FOR cluster_id, cluster, since, until, kept_from IN
+        SELECT p.*, CASE WHEN only_downtime THEN c.outages_from ELSE c.pruned END
+        FROM monster_data.polled(period_start, period_end, in_cluster) p
+        JOIN monster_data.clusters c ON c.cluster_id = p.cluster_id
+    LOOP
+        PERFORM monster_data.warn_if_pruned(cluster, since, kept_from);
+        observed := monster_data.observed(cluster_id, since, until) * multirange(tstzrange(kept_from, NULL));
+        RETURN NEXT;
+    END LOOP;
 END
+$$;
+
+-- The clusters asked for, each with the part of a period for which retention has kept all runs.
+CREATE OR REPLACE FUNCTION monster_data.with_runs(period_start timestamptz, period_end timestamptz, in_cluster text)
+RETURNS TABLE (cluster_id integer, name text, jobs_seen timestamptz, kept_since timestamptz)
+LANGUAGE sql STABLE PARALLEL SAFE ROWS 1 AS $$
+    SELECT monster_data.check_period(period_start, period_end);
+    SELECT monster_data.warn_if_pruned(name, period_start, pruned)
+    FROM monster_data.clusters WHERE name = coalesce(in_cluster, name);
+    SELECT cluster_id, name, jobs_seen, greatest(period_start, pruned)
+    FROM monster_data.clusters WHERE name = coalesce(in_cluster, name) AND (period_end <= pruned) IS NOT TRUE
 $$;

@@ -4,9 +4,11 @@
 CREATE OR REPLACE FUNCTION monster_data.coverage_by_hour(cluster integer, since timestamptz, until timestamptz)
 RETURNS SETOF monster_data.hourly_coverage
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT cluster, start_time, sum(seconds), coalesce(sum(seconds) FILTER (WHERE saw_jobs), 0)
-    FROM monster_data.poll_steps(cluster, since, until, '1 hour')
-    GROUP BY start_time
+    SELECT cluster, hour, sum(seconds), coalesce(sum(seconds) FILTER (WHERE saw_jobs), 0),
+           nullif(range_agg(span), multirange(whole)), nullif(range_agg(span) FILTER (WHERE saw_jobs), multirange(whole))
+    FROM monster_data.poll_periods(cluster, since, until) p, monster_data.by_hour(p.start_time, p.end_time),
+         tstzrange(hour, hour + interval '1 hour') whole, LATERAL (SELECT whole * tstzrange(least(p.start_time, p.end_time), p.end_time) AS span) s
+    GROUP BY hour, whole
 $$;
 
 -- The conditions on t.time let the server skip chunks.
@@ -126,24 +128,25 @@ DECLARE
     kind text := substring(pg_typeof(rollup)::text FROM '^monster_data\.hourly_(\w+)$');
     detail text := 'SELECT * FROM monster_data.%s_by_hour(%s, %L, %L)';
     c record;
-    first_whole timestamptz := least(monster_data.hour(since + interval '3599.999999 seconds'), until);
+    first_whole timestamptz;
     last_whole timestamptz;
 BEGIN
     PERFORM monster_data.check_period(since, until);
-    FOR c IN SELECT cluster_id,
+    FOR c IN SELECT cluster_id, monster_data.period_edge(since, pruned) AS since, monster_data.period_edge(until, pruned) AS until,
                     CASE WHEN kind IN ('usage', 'starts', 'ends') THEN usage_rolled ELSE polls_rolled END AS rolled
              FROM monster_data.clusters WHERE name = coalesce(in_cluster, name) LOOP
-        last_whole := greatest(first_whole, least(monster_data.hour(until), coalesce(c.rolled, first_whole)));
-        IF since < first_whole THEN
-            RETURN QUERY EXECUTE format(detail, kind, c.cluster_id, since, first_whole);
+        first_whole := least(monster_data.hour(c.since + interval '3599.999999 seconds'), c.until);
+        last_whole := greatest(first_whole, least(monster_data.hour(c.until), coalesce(c.rolled, first_whole)));
+        IF c.since < first_whole THEN
+            RETURN QUERY EXECUTE format(detail, kind, c.cluster_id, c.since, first_whole);
         END IF;
         IF with_stored AND first_whole < last_whole THEN
             RETURN QUERY EXECUTE format(
                 'SELECT * FROM monster_data.hourly_%s WHERE cluster_id = %s AND hour >= %L AND hour < %L',
                 kind, c.cluster_id, first_whole, last_whole);
         END IF;
-        IF last_whole < until THEN
-            RETURN QUERY EXECUTE format(detail, kind, c.cluster_id, last_whole, until);
+        IF last_whole < c.until THEN
+            RETURN QUERY EXECUTE format(detail, kind, c.cluster_id, last_whole, c.until);
         END IF;
     END LOOP;
 END

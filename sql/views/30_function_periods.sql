@@ -71,5 +71,17 @@ The parts of a period for which nodes or jobs were not observed, with the time b
 start_time: When the gap began, or the period.
 end_time: When the gap ended, or the period.
 hours: Its length, in hours.
-error: The first error in it. NULL if no collector ran.
+error: The first error in it. NULL if no collector ran, or retention has deleted its polls.
+$$);
+
+CREATE OR REPLACE FUNCTION monster.retention(in_cluster text DEFAULT NULL)
+RETURNS TABLE (cluster text, detail_from timestamptz, outages_from timestamptz)
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp AS $$
+    SELECT name, pruned, outages_from FROM clusters WHERE name = coalesce(in_cluster, name) ORDER BY 1
+$$;
+
+CALL monster_data.describe('retention', $$
+What retention has left of each cluster. Before detail_from, the edges of a period move back to a whole hour.
+detail_from: Single runs, polls and samples are known from this time on. NULL if none were deleted.
+outages_from: Outages are known from this time on. NULL unless the retention of release 0.1 deleted some.
 $$);

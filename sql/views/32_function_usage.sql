@@ -53,20 +53,19 @@ RETURNS TABLE (
     memory_per_cpu_mib float8, cpus_per_gpu float8, runs bigint, hours float8, cpu_hours float8, gpu_hours float8)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off SET work_mem = '64MB'
 SET enable_sort = off AS $$
-    SELECT check_period(since, until);
     SELECT c.name, partition, nullif(gpu_model, ''), node_count, cpus, memory_mib, gpus,
            memory_mib::float8 / nullif(cpus, 0), cpus::float8 / nullif(gpus, 0), runs, hours, hours * cpus, hours * gpus
-    FROM clusters c, LATERAL (
+    FROM with_runs(since, until, in_cluster) c, LATERAL (
         SELECT partition, gpu_models[1] AS gpu_model, node_count, coalesce(requested_cpus, cpus) AS cpus,
                coalesce(requested_memory_mib, memory_mib) AS memory_mib,
                CASE WHEN requested_gpus > 0 OR requested_tres IS NOT NULL THEN requested_gpus ELSE gpus END AS gpus,
                count(*) AS runs,
-               sum(seconds(greatest(start_time, since), least(coalesce(end_time, c.jobs_seen, start_time), until)))
+               sum(seconds(greatest(start_time, kept_since), least(coalesce(end_time, c.jobs_seen, start_time), until)))
                    / 3600 AS hours
-        FROM runs_during(c.cluster_id, since, until)
-        WHERE start_time < until AND coalesce(end_time, c.jobs_seen, start_time) >= since
+        FROM runs_during(c.cluster_id, kept_since, until)
+        WHERE start_time < until AND coalesce(end_time, c.jobs_seen, start_time) >= kept_since
         GROUP BY 1, 2, 3, 4, 5, 6) s
-    WHERE c.name = coalesce(in_cluster, c.name) AND hours > 0
+    WHERE hours > 0
 $$;
 
 CALL monster_data.describe('request_shapes', $$

@@ -52,16 +52,14 @@ RETURNS TABLE (
     up_to_cpus bigint, gpu_model text, tasks integer, outcome text, start_time timestamptz,
     submit_wait_seconds float8, eligible_wait_seconds float8)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off SET work_mem = '64MB' AS $$
-    SELECT check_period(since, until);
     SELECT c.name, job_id, submit_time, partition, account, user_name, qos, up_to_cpus(cpus),
            nullif(gpu_models[1], ''), coalesce(array_task_count, 1),
            CASE WHEN start_time < until THEN 'started' WHEN end_time < until THEN 'cancelled' ELSE 'waiting' END,
            start_time, seconds(submit_time, waited_until), seconds(eligible_time, waited_until)
-    FROM clusters c, runs_during(c.cluster_id, since, until),
+    FROM with_runs(since, until, in_cluster) c, runs_during(c.cluster_id, kept_since, until),
          LATERAL (SELECT CASE WHEN NOT start_estimated
                               THEN timestamptz_smaller(coalesce(start_time, end_time, c.jobs_seen), until) END AS waited_until) w
-    WHERE c.name = coalesce(in_cluster, c.name)
-      AND coalesce(start_time, end_time, greatest(c.jobs_seen, submit_time)) >= since
+    WHERE coalesce(start_time, end_time, greatest(c.jobs_seen, submit_time)) >= kept_since
 $$;
 
 CALL monster_data.describe('waits', $$

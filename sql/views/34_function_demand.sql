@@ -70,7 +70,8 @@ BEGIN
         RETURN QUERY
         WITH pieces AS MATERIALIZED (
             SELECT number::integer, start_time, end_time,
-                   greatest(start_time, c.first) AS opens, least(end_time, c.last) AS closes
+                   period_edge(greatest(start_time, c.first), c.pruned) AS opens,
+                   period_edge(least(end_time, c.last), c.pruned) AS closes
             FROM unnest(starts, ends) WITH ORDINALITY p (start_time, end_time, number)
             WHERE end_time > c.first AND start_time < c.last
         ), waited AS (

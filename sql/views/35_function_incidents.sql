@@ -27,6 +27,8 @@ RETURNS TABLE (
     state text, cpus integer, cpu_ids text, memory_mib integer, gpus integer, gpu_model text, gpu_indexes integer[],
     start_time timestamptz, end_time timestamptz)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off AS $$
+    SELECT warn_if_pruned(cluster, moment, pruned)
+    FROM monster.node_named(node_name, moment) JOIN clusters c ON c.name = cluster;
     SELECT n.cluster, n.node, a.job_id, a.submit_time, j.name, j.user_name, j.account, j.state, a.cpus, a.cpu_ids,
            a.memory_mib, a.gpus, nullif(array_to_string(a.gpu_models, ','), ''), coalesce(a.gpu_indexes, '{}'),
            a.start_time, a.end_time
@@ -97,8 +99,7 @@ SET plan_cache_mode = force_custom_plan SET enable_nestloop = off AS $$
 #variable_conflict use_column
 DECLARE c record;
 BEGIN
-    PERFORM check_period(since, until);
-    FOR c IN SELECT * FROM clusters WHERE name = coalesce(in_cluster, name) ORDER BY name LOOP
+    FOR c IN SELECT * FROM with_runs(since, until, in_cluster) ORDER BY name LOOP
         RETURN QUERY
         SELECT c.name, n.name, sum(runs)::bigint, count(*) FILTER (WHERE has_failed),
                count(DISTINCT user_name) FILTER (WHERE has_failed)
@@ -106,10 +107,10 @@ BEGIN
               FROM allocations_closed a
               -- The other runs have one interval on each node, so those are only counted.
               LEFT JOIN (SELECT job_id, submit_time, user_name, state IN ('FAILED', 'NODE_FAIL') AS has_failed
-                         FROM runs_during(c.cluster_id, since, until)
+                         FROM runs_during(c.cluster_id, c.kept_since, until)
                          WHERE state IN ('FAILED', 'NODE_FAIL') OR suspend_time IS NOT NULL OR resize_time IS NOT NULL) j
                    USING (job_id, submit_time)
-              WHERE a.cluster_id = c.cluster_id AND a.end_time >= since AND a.end_time < until
+              WHERE a.cluster_id = c.cluster_id AND a.end_time >= c.kept_since AND a.end_time < until
               GROUP BY node_id, j.job_id, j.submit_time, has_failed, user_name) o
         JOIN nodes n USING (node_id)
         GROUP BY n.name ORDER BY n.name;

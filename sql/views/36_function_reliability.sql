@@ -25,6 +25,45 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WHERE upper_inf(spans) OR upper(spans) >= since
 $$;
 
+-- The reason that a node had until some time or, for NULL, has now.
+CREATE OR REPLACE FUNCTION monster_data.reason_until(cluster integer, node integer, moment timestamptz)
+RETURNS TABLE (reason text, reason_user text)
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT reason, reason_user FROM (
+        SELECT reason, reason_user, end_time FROM monster_data.pruned_downtime
+        WHERE cluster_id = cluster AND node_id = node AND end_time = moment
+        UNION ALL
+        (SELECT reason, reason_user, end_time FROM monster_data.node_states_closed
+         WHERE cluster_id = cluster AND node_id = node AND end_time >= moment ORDER BY end_time LIMIT 1)
+        UNION ALL
+        SELECT reason, reason_user, end_time FROM monster_data.node_states_open WHERE node_id = node
+        ORDER BY end_time LIMIT 1) s
+$$;
+
+-- For the poll that first saw a node down: whether a gap came before it, and the runs that the node took with it.
+CREATE OR REPLACE FUNCTION monster_data.failure(cluster integer, node integer, began timestamptz)
+RETURNS TABLE (after_gap boolean, job_ids bigint[], lost_cpu_hours float8)
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT after_gap, job_ids, lost_cpu_hours FROM monster_data.pruned_failures WHERE node_id = node AND time = began
+    UNION ALL
+    SELECT coalesce(began > monster_data.next_poll_by(before.time, before.step), false),
+           CASE WHEN known THEN coalesce(hit.job_ids, '{}') END,
+           CASE WHEN NOT known THEN NULL WHEN hit.job_ids IS NULL THEN 0 ELSE hit.cpu_hours END
+    FROM (SELECT (began < outages_from) IS NOT TRUE AS known FROM monster_data.clusters WHERE cluster_id = cluster) c
+    LEFT JOIN LATERAL (
+        SELECT time, interval_seconds * interval '1 second' AS step FROM monster_data.polls
+        WHERE cluster_id = cluster AND saw_nodes AND time < began ORDER BY time DESC LIMIT 1) before ON true
+    CROSS JOIN LATERAL (
+        SELECT array_agg(job_id ORDER BY job_id) AS job_ids, sum(j.elapsed_seconds * j.cpus) / 3600 AS cpu_hours
+        FROM (SELECT DISTINCT job_id, submit_time FROM monster_data.allocations_closed
+              WHERE cluster_id = cluster AND node_id = node AND start_time <= began
+                AND end_time >= before.time AND end_time <= began + interval '1 hour') a,
+        LATERAL (SELECT state, elapsed_seconds, cpus FROM monster_data.runs
+                 WHERE (job_id, cluster_id, submit_time) = (a.job_id, cluster, a.submit_time) LIMIT 1) j
+        WHERE j.state IN ('NODE_FAIL', 'REQUEUED')) hit
+    WHERE NOT EXISTS (SELECT FROM monster_data.pruned_failures WHERE node_id = node AND time = began)
+$$;
+
 CREATE OR REPLACE FUNCTION monster.outages(
     since timestamptz, until timestamptz DEFAULT now(), in_cluster text DEFAULT NULL)
 RETURNS TABLE (
@@ -34,10 +73,10 @@ RETURNS TABLE (
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off AS $$
     SELECT w.cluster, n.name, b.bmc, b.service_tag, node_type(f.cpus, f.memory_mib, f.gpu_models, f.gpu_counts),
            coalesce(f.partitions, '{}'), t.began, t.ended,
-           o.end_estimated OR NOT o.start_seen OR coalesce(t.began > next_poll_by(before.time, before.step), false),
+           o.end_estimated OR NOT o.start_seen OR hit.after_gap,
            s.reason, s.reason_user, t.hours, t.hours * f.cpus, t.hours * f.gpus,
-           coalesce(hit.job_ids, '{}'), coalesce(hit.cpu_hours, 0)
-    FROM watched(since, until, in_cluster) w
+           hit.job_ids, hit.lost_cpu_hours
+    FROM watched(since, until, in_cluster, only_downtime => true) w
     CROSS JOIN monster_data.outages(w.cluster_id, w.since, w.until) o
     CROSS JOIN LATERAL (
         SELECT lower(o.spans) AS began, upper(o.spans) AS ended, hours_in(o.spans * w.observed) AS hours OFFSET 0) t
@@ -48,23 +87,10 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
     LEFT JOIN LATERAL (
         SELECT * FROM node_configs WHERE node_id = o.node_id AND start_time <= t.began
         ORDER BY start_time DESC LIMIT 1) f ON true
-    LEFT JOIN LATERAL (
-        (SELECT reason, reason_user, end_time FROM node_states_closed
-         WHERE cluster_id = w.cluster_id AND node_id = o.node_id AND end_time >= t.ended ORDER BY end_time LIMIT 1)
-        UNION ALL SELECT reason, reason_user, end_time FROM node_states_open WHERE node_id = o.node_id
-        ORDER BY end_time LIMIT 1) s ON true
-    LEFT JOIN LATERAL (
-        SELECT time, interval_seconds * interval '1 second' AS step FROM polls
-        WHERE cluster_id = w.cluster_id AND saw_nodes AND time < t.began ORDER BY time DESC LIMIT 1) before ON true
-    LEFT JOIN LATERAL (
-        SELECT array_agg(job_id ORDER BY job_id) AS job_ids, sum(j.elapsed_seconds * j.cpus) / 3600 AS cpu_hours
-        FROM (SELECT DISTINCT job_id, submit_time FROM allocations_closed
-              WHERE cluster_id = w.cluster_id AND node_id = o.node_id AND start_time <= t.began
-                AND end_time >= before.time AND end_time <= t.began + interval '1 hour') a,
-        LATERAL (SELECT state, elapsed_seconds, cpus FROM runs
-                 WHERE (job_id, cluster_id, submit_time) = (a.job_id, w.cluster_id, a.submit_time) LIMIT 1) j
-        WHERE j.state IN ('NODE_FAIL', 'REQUEUED')) hit ON true
-    WHERE coalesce(t.ended > w.since, (SELECT mark >= w.since FROM clusters WHERE cluster_id = w.cluster_id))
+    LEFT JOIN reason_until(w.cluster_id, o.node_id, t.ended) s ON true
+    CROSS JOIN failure(w.cluster_id, o.node_id, t.began) hit
+    JOIN clusters c ON c.cluster_id = w.cluster_id
+    WHERE coalesce(t.ended > greatest(w.since, c.outages_from), c.mark >= w.since) AND (w.until <= c.outages_from) IS NOT TRUE
     ORDER BY 1, 7, 2
 $$;
 
@@ -79,7 +105,7 @@ reason_user: Who gave that reason.
 hours: Its observed hours within the period.
 cpu_hours: Those hours times the node's CPUs.
 gpu_hours: Those hours times the node's GPUs.
-job_ids: The jobs on the node that ended as NODE_FAIL or REQUEUED as it began.
+job_ids: The jobs on the node that ended as NODE_FAIL or REQUEUED as it began. NULL if that is before retention.outages_from.
 lost_cpu_hours: CPU-hours that those runs had used, on all their nodes.
 $$);
 
@@ -93,7 +119,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
     SELECT w.cluster, n.name, node_type(f.cpus, f.memory_mib, f.gpu_models, f.gpu_counts),
            coalesce(f.partitions, '{}'), up, down, excused, failures, repairs, repair_hours,
            up / nullif(up + down, 0), up / nullif(failures, 0), repair_hours / nullif(repairs, 0)
-    FROM watched(since, until, in_cluster) w
+    FROM watched(since, until, in_cluster, only_downtime => true) w
     CROSS JOIN LATERAL (
         SELECT node_id, max(config) AS config, greatest(sum(seen) - sum(down) - sum(excused), 0) AS up,
                sum(down) AS down, sum(excused) AS excused, sum(failure) AS failures, sum(repair) AS repairs,

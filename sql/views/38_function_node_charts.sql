@@ -61,7 +61,7 @@ CREATE OR REPLACE FUNCTION monster.node_timeline(
 RETURNS TABLE ("time" timestamptz, node text, condition text)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off AS $$
     SELECT lower(span), n.name, c.condition
-    FROM watched(since, until, coalesce(in_cluster, '')) w
+    FROM watched(since, until, coalesce(in_cluster, ''), only_downtime => true) w
     CROSS JOIN LATERAL (
         SELECT node_id, array_agg(condition) AS conditions, array_agg(spans) AS spans, range_agg(spans) AS any_of
         FROM (SELECT node_id, condition, range_agg(tstzrange(start_time, end_time)) * w.observed AS spans

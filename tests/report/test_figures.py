@@ -54,7 +54,8 @@ def test_a_real_trace_adds_up_as_its_file_does(report, imported, public, flags, 
 def test_accounting_alone_gives_a_forecast_and_says_what_is_missing(report, imported, public):
     figures = report(imported, "--timezone", kth.ZONE)
     assert [figures[part] for part in ("hours", "wait_causes", "reliability")] == [None] * 3
-    assert (figures["observed_share"], len(figures["left_out"])) == (0, 3)
+    assert (figures["observed_share"], len(figures["left_out"])) == (0, 5)
+    assert "The forecast leaves out memory and GPUs" in figures["left_out"][-1]
     (outlook,) = figures["plan"]["outlooks"]
     (trend,) = outlook["trends"]
     assert trend["history"] == pytest.approx(kth.weekly_cpus(kth.read_trace(public)))

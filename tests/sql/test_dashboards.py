@@ -69,6 +69,7 @@ def test_whole_cluster(reader, truth):
     job = max(truth.holdings, key=lambda held: held.start_time < T0 + 1800 and (held.end_time or 0)).job_id
     found = frames(reader, DEMO | {"job": str(job)})
     assert {title for (_, title), rows in found.items() if not rows} == {
+        "@Detail deleted",
         "Errors",
         "Records that could not be read",
     }
@@ -126,6 +127,15 @@ def test_names_with_quotes(reader, partitions):
     assert [row["Reason"] for row in found["nodes", "Outages"]] == ["<b>fan</b>"] * (len(partitions) - 1)
 
 
+def test_the_timeline_has_a_lane_when_every_node_was_up(reader):
+    """Grafana shows an error in place of a timeline without rows."""
+    found = frames(reader, ODD, T0 - 600, T0 + 3600)["nodes", "Nodes that were not always up"]
+    assert [(epoch(row["time"]), row["node"], row["condition"]) for row in found] == [
+        (T0 - 600, "(every node)", "unobserved"),
+        (T0, "(every node)", "up"),
+    ]
+
+
 def test_a_range_of_decades_that_ends_within_a_second(reader):
     found = frames(reader, ODD, T0 - 20 * 365 * 86_400 + 0.123, T0 + 2 * 3600 + 0.5)
     assert [(row["User"], row["CPU-hours"]) for row in found["jobs", "Usage"]] == [("o'neil", 4)]
@@ -134,7 +144,7 @@ def test_a_range_of_decades_that_ends_within_a_second(reader):
 def test_no_values_and_nonsense(reader):
     found = frames(reader, NOTHING)
     shown = {title for (_, title), rows in found.items() if rows}
-    assert shown == {"$cluster", "$partition", "Reliability", "Polls"}
+    assert shown == {"$cluster", "$partition", "Reliability", "Nodes that were not always up", "Polls"}
     assert set(found["nodes", "Reliability"][0].values()) == {None}
     found = frames(reader, DEMO | {"partition": [], "job": "1'; --\\", "node": '"', "user": "'"})
     assert found["overview", "CPUs: "] == frames(reader, DEMO)["overview", "CPUs: (all)"]

@@ -53,6 +53,11 @@ def test_everything_has_a_comment_and_the_page_is_current(collected):
         assert (DOCS / "schema.md").read_text() == schema_page(connection), "run: python -m generate"
 
 
+def test_a_sentence_that_wraps_before_a_word_with_a_colon_stays_whole(collected):
+    comment = "obj_description('monster.availability'::regproc, 'pg_proc')"
+    assert "the hours and counts: do not average the ratios." in collected.db.value(f"SELECT {comment}")
+
+
 def test_what_runs_as_the_owner_has_a_fixed_path_and_gives_no_commands(collected):
     for path, source in collected.db.rows("SELECT proconfig[1], prosrc FROM pg_proc WHERE prosecdef"):
         assert re.fullmatch(r"search_path=(monster_data|pg_catalog), pg_temp", path)

@@ -6,10 +6,13 @@ from collections import Counter
 import psycopg
 import pytest
 
+from monster.store.database import Database
 from monster.store.rollups import tidy
+from monster.store.session import Session
 from tests.demo.scenarios import START, eventful
 from tests.harness import epoch
 from tests.labs import on_both_servers
+from tests.released.contents import kept
 from tests.replay import T0, job, node, pending
 from tests.simulated import collecting, stored_history
 
@@ -150,3 +153,20 @@ def test_compression_is_on_and_changes_no_answer(db):
         assert (stored_history(db), rollups(db)) == before
         rig.restart()
         assert rig.poll(START + 1200).error is None
+
+
+@on_both_servers
+def test_hours_that_release_0_1_rolled_up_are_made_again_with_their_shards(db, command):
+    with psycopg.connect(db.url) as connection:
+        connection.execute(kept("0.1", "database.sql"))
+    assert command("db", "migrate", "--database-url", db.url).status == 0
+    # Every card of the simulator that lends shards has four.
+    held = """
+        SELECT sum((a.gpus + a.shards / 4.0) * date_part('epoch', coalesce(end_time, jobs_seen) - start_time))
+        FROM allocations a JOIN history_bounds USING (cluster) WHERE cluster = 'demo'"""
+    used = "SELECT 3600 * sum(gpu_hours) FROM hourly_usage WHERE cluster = 'demo'"
+    assert db.value("SELECT count(*) FROM allocations WHERE cluster = 'demo' AND shards > 0")
+    assert db.value(used) == pytest.approx(db.value(held))
+    with contextlib.closing(Session(Database(db.url))) as session:
+        tidy(session, "demo", 60)
+    assert db.value(used) == pytest.approx(db.value(held))

@@ -60,7 +60,8 @@ def report(
     from monster.cli.text import visible
     from monster.cli.times import parse_zone
     from monster.report.figures import read_report
-    from monster.report.findings import findings, left_out
+    from monster.report.findings import findings
+    from monster.report.omissions import left_out
     from monster.report.scope import choose_scope
 
     own = options.settings(
