@@ -1,6 +1,7 @@
 """Settings, from flags, then the environment, then a TOML file."""
 
 import difflib
+import getpass
 import os
 import re
 import tomllib
@@ -24,7 +25,45 @@ from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSett
 
 from monster.errors import SettingsError
 
-UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+# Stands for the data directory of a user without a home. Nobody can make a folder in it, not even root.
+NO_HOME = Path("/proc/(no home directory)")
+_SECRET = re.compile(
+    r"(://[^:/@\s]*:)\S*(?=@)|((?:password|secret|scram_\w+_key)\s*=\s*)(?:'(?:\\.|[^'])*'|[^&\s\"]+)"
+)
+
+
+def hide_secrets(message: str) -> str:
+    """Replaces the passwords and keys of any URL or conninfo that a message quotes."""
+    return _SECRET.sub(lambda found: f"{found[1] or found[2]}***", message)
+
+
+def current_user(remedy: str) -> str:
+    """The name of the user who runs monster."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        raise SettingsError(f"uid {os.getuid()} has no user name on this machine: {remedy}") from None
+
+
+def _expand_home(path: Path) -> Path:
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        raise SettingsError(
+            f"{path} begins with a home directory that is unknown: give the full path"
+        ) from None
+
+
+def _default_data_dir() -> Path:
+    try:
+        folder = platformdirs.user_data_path("monster")
+    except RuntimeError:
+        return NO_HOME
+    # Older releases of platformdirs leave the ~ in.
+    return folder if folder.is_absolute() else NO_HOME
+
+
+UserPath = Annotated[Path, AfterValidator(_expand_home)]
 
 
 class Section(BaseModel):
@@ -38,12 +77,16 @@ class SlurmSettings(Section):
     """The Slurm user to act as. Default: the token's own, or the current user with `jwt_key`."""
     token_variable: str = "SLURM_JWT"
     """The environment variable that holds the token."""
+    renew_token: bool = True
+    """Renew that token with `scontrol`, if it is this cluster's. Off by default with several clusters."""
     token_file: UserPath | None = None
     """A file that holds the token. It is read for every poll."""
     token_command: str | None = None
     """A shell command that prints a token, such as 'scontrol token'."""
     jwt_key: UserPath | None = None
     """Slurm's HS256 signing key, from which monster makes its own tokens."""
+    bearer: bool = False
+    """Send the token as `Authorization: Bearer`, for a proxy that wants it, not as X-SLURM-USER-TOKEN."""
     ca_file: UserPath | None = None
     """The site's CA certificates, for https."""
     api_version: str | None = Field(None, pattern=r"^v0\.0\.\d+$")
@@ -82,7 +125,7 @@ class DatabaseSettings(Section):
     url: SecretStr | None = None
     """Any libpq URL. Default: an embedded PostgreSQL in the data directory."""
     timeout: float = Field(45, gt=0, le=86_400)
-    """Seconds that one transaction may take before its polls go to the spool."""
+    """Seconds that a collector's transaction may take, and that a command waits for a stuck server."""
     retention_days: int | None = Field(None, ge=1, le=36_500)
     """Delete this cluster's detail after so many days, and keep its hourly rollups. Default: never."""
 
@@ -157,7 +200,7 @@ class Settings(BaseSettings):
     """The name to store the history under. Default: the name that Slurm reports."""
     interval: Interval = 60
     """Seconds between polls."""
-    data_dir: UserPath = Field(default_factory=lambda: platformdirs.user_data_path("monster"))
+    data_dir: UserPath = Field(default_factory=_default_data_dir)
     """Where the embedded database and the spool live."""
     spool_limit_mib: int = Field(2048, ge=1)
     """The most that polls waiting for the database may take on disk."""
@@ -183,9 +226,12 @@ class Settings(BaseSettings):
         chosen = []
         for each in self.clusters:
             own = {key: value for key, value in each if value is not None and key != "name"}
-            if len(names) > 1 and "token_variable" not in each.slurm.model_fields_set:
-                # SLURM_JWT is one cluster's token, and must not be sent to the others.
-                own["slurm"] = each.slurm.model_copy(update={"token_variable": ""})
+            if len(names) > 1:
+                # SLURM_JWT and scontrol give one cluster's token, which must not be sent to the others.
+                given = each.slurm.model_dump(exclude_unset=True)
+                own["slurm"] = each.slurm.model_copy(
+                    update={"token_variable": "", "renew_token": False} | given
+                )
             if self.cluster in (None, each.name):
                 chosen.append(self.model_copy(update={**own, "cluster": each.name, "clusters": ()}))
         return chosen or [self]
@@ -249,7 +295,7 @@ def _anchor_paths(table: Any, folder: Path) -> None:
     if isinstance(table, dict):
         for key in table.keys() & {"data_dir", "hosts", "token_file", "jwt_key", "ca_file"}:
             if isinstance(table[key], str):
-                table[key] = folder / Path(table[key]).expanduser()
+                table[key] = folder / _expand_home(Path(table[key]))
         clusters = table.get("clusters")
         for inner in (table.get("slurm"), *(clusters if isinstance(clusters, list) else ())):
             _anchor_paths(inner, folder)

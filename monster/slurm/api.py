@@ -96,7 +96,10 @@ class Api:
             )
         if (expiry := tokens.expiry()) and 0 < expiry < time.time():
             when = datetime.fromtimestamp(expiry, UTC)
-            return f"The token from {tokens.source} expired at {when}: get another with 'scontrol token'."
+            expired = f"The token from {tokens.source} expired at {when}"
+            if tokens.renewal and tokens.renewal.problem:
+                expired += f", and was not renewed ({tokens.renewal.problem})"
+            return f"{expired}: get another with 'scontrol token'."
         return f"Slurm refused the token from {tokens.source}: check it, slurm.user and Slurm's JWT key."
 
 

@@ -12,7 +12,9 @@ from typing import Any
 from urllib.parse import quote, urljoin
 
 import requests
-from requests_unixsocket.adapters import UnixAdapter
+from requests.adapters import DEFAULT_POOLSIZE
+from requests_unixsocket.adapters import UnixAdapter, UnixHTTPConnection
+from urllib3 import HTTPConnectionPool
 
 from monster.errors import SettingsError, SlurmError
 from monster.settings import SlurmSettings
@@ -47,10 +49,29 @@ class _Session(requests.Session):
         """A redirect would carry the token elsewhere. Even if told not to follow, requests reads its body."""
 
 
-class _OneSocketAdapter(UnixAdapter):  # type: ignore[misc]
-    def get_connection(self, url: str, proxies: Any = None) -> Any:
-        # The base class would open a connection for each path.
-        return super().get_connection("/".join(url.split("/")[:3]), proxies)
+class _SocketPool(HTTPConnectionPool):
+    """Keeps as many connections as a pool for TCP does. That of requests_unixsocket keeps one."""
+
+    def __init__(self, url: str, timeout: float) -> None:
+        super().__init__("localhost", maxsize=DEFAULT_POOLSIZE)
+        self._url, self._seconds = url, timeout
+
+    def _new_conn(self) -> Any:
+        return UnixHTTPConnection(self._url, self._seconds)
+
+
+class _SocketAdapter(UnixAdapter):  # type: ignore[misc]
+    """Uses one pool for all paths."""
+
+    def __init__(self, url: str, timeout: float) -> None:
+        super().__init__(timeout)
+        self._pool = _SocketPool(url, timeout)
+
+    def get_connection(self, url: str, proxies: Any = None) -> HTTPConnectionPool:
+        return self._pool
+
+    def close(self) -> None:
+        self._pool.close()
 
 
 class Client:
@@ -76,7 +97,7 @@ class Client:
         self._session.verify = str(settings.ca_file or system_authorities or "") or True
         if self.url.startswith("unix://"):
             self._base = "http+unix://" + quote(self.url.removeprefix("unix://"), safe="")
-            self._session.mount("http+unix://", _OneSocketAdapter(timeout=self._timeout))
+            self._session.mount("http+unix://", _SocketAdapter(self._base, self._timeout))
 
     @contextlib.contextmanager
     def get(self, path: str) -> Iterator[Response]:

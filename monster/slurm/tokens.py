@@ -1,76 +1,84 @@
 """Where the token comes from: a key, a command, a file or SLURM_JWT."""
 
-import getpass
 import os
 import re
 import subprocess
 import threading
 import time
 from pathlib import Path
-from typing import Any
 
 import jwt
 
 from monster.errors import SlurmError
-from monster.settings import SlurmSettings
+from monster.settings import SlurmSettings, current_user
+from monster.slurm.renewal import find_renewal
+from monster.slurm.token_text import expiry_of, find_token, user_of
 
 _MINTED_SECONDS = 1800
 _COMMAND_SECONDS = 30
-_TOKEN = re.compile(
-    r"^\s*(?:export\s+)?(?:SLURM_JWT=)?['\"]?([\w.~+/=-]+)['\"]?\s*$", re.ASCII | re.MULTILINE
-)
 
 
 class Tokens:
     def __init__(self, settings: SlurmSettings) -> None:
         self._settings = settings
+        self._token = ""
         self._headers: dict[str, str] = {}
         self._good_until = 0.0
         self._lock = threading.Lock()
+        self._source_setting = next(
+            (name for name in ("jwt_key", "token_command", "token_file") if getattr(settings, name)), None
+        )
+        if settings.jwt_key:
+            self._user_to_sign_for = settings.user or current_user("set slurm.user")
+        self.renewal = None if self._source_setting else find_renewal(settings)
 
     @property
     def source(self) -> str:
-        names = (name for name in ("jwt_key", "token_command", "token_file") if getattr(self._settings, name))
-        return next((f"slurm.{name}" for name in names), self._settings.token_variable)
+        return f"slurm.{self._source_setting}" if self._source_setting else self._settings.token_variable
 
     def headers(self) -> dict[str, str]:
         with self._lock:
-            return self._current_headers()
+            now = time.time()
+            if now >= self._good_until:
+                self._token = self._fetch()
+                self._headers = self._headers_for(self._token) if self._token else {}
+                expiry = self.expiry()
+                costly = self._settings.token_command or self._settings.jwt_key
+                # Halfway to the expiry leaves room for clock skew. A file is cheap to read again.
+                self._good_until = (now + expiry) / 2 if costly and expiry else now + 1
+            return self._headers
 
-    def _current_headers(self) -> dict[str, str]:
-        now = time.time()
-        if now >= self._good_until:
-            token = self._fetch()
-            claims = _claims(token)
-            # Slurm 22.05 and older refuse a token that comes without a user name.
-            user = self._settings.user or claims.get("sun") or claims.get("username") or getpass.getuser()
-            self._headers = {"X-SLURM-USER-TOKEN": token, "X-SLURM-USER-NAME": str(user)} if token else {}
-            expiry = claims.get("exp")
-            renewable = self._settings.token_command or self._settings.jwt_key
-            # Halfway to the expiry leaves room for clock skew. A file is cheap to read again.
-            self._good_until = (now + expiry) / 2 if renewable and isinstance(expiry, int) else now + 1
-        return self._headers
+    def _headers_for(self, token: str) -> dict[str, str]:
+        # slurmrestd refuses a request that has both.
+        headers = (
+            {"Authorization": f"Bearer {token}"} if self._settings.bearer else {"X-SLURM-USER-TOKEN": token}
+        )
+        # Slurm 22.05 and older need the name, but a wrong guess is refused by every release.
+        if user := self._settings.user or user_of(token):
+            headers["X-SLURM-USER-NAME"] = user
+        return headers
 
     def hidden_in(self, text: str) -> str:
         """A proxy's error may quote the request, and a message may cut that short."""
-        token = self._headers.get("X-SLURM-USER-TOKEN")
-        return (
-            re.sub(rf"{re.escape(token[:12])}[\w.~+/=-]*", "(token)", text)
-            if token and len(token) > 5
-            else text
-        )
+        if len(self._token) <= 5:
+            return text
+        return re.sub(rf"{re.escape(self._token[:12])}[\w.~+/=-]*", "(token)", text)
 
     def forget(self) -> None:
+        """After a refusal, has the next request ask the source again."""
         self._good_until = 0.0
+        if self.renewal:
+            self.renewal.bring_forward()
 
     def expiry(self) -> int | None:
-        expiry = _claims(self._headers.get("X-SLURM-USER-TOKEN", "")).get("exp")
-        return expiry if isinstance(expiry, int) else None
+        return expiry_of(self._token)
 
     def _fetch(self) -> str:
         settings = self._settings
         if settings.jwt_key:
-            return _mint(self._read(settings.jwt_key), settings.user or getpass.getuser())
+            return _mint(self._read(settings.jwt_key), self._user_to_sign_for)
+        if self.renewal:
+            return self.renewal.token()
         if settings.token_command:
             text = _run(settings.token_command)
         elif settings.token_file:
@@ -78,9 +86,9 @@ class Tokens:
         elif not (text := os.environ.get(settings.token_variable, "")):
             # On a Unix socket, slurmrestd may know the caller without one.
             return ""
-        if not (found := _TOKEN.findall(text)):
+        if not (token := find_token(text)):
             raise SlurmError(f"{self.source} gives no token: it should give what 'scontrol token' prints")
-        return str(max(found, key=len))
+        return token
 
     def _read(self, path: Path) -> bytes:
         try:
@@ -108,10 +116,3 @@ def _run(command: str) -> str:
         # Its output is left out, since it may hold a secret.
         raise SlurmError(f"slurm.token_command exited with status {done.returncode}: run it by hand")
     return done.stdout.decode(errors="replace")
-
-
-def _claims(token: str) -> dict[str, Any]:
-    try:
-        return jwt.decode(token, options={"verify_signature": False})
-    except jwt.InvalidTokenError:
-        return {}

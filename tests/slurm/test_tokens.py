@@ -47,3 +47,24 @@ def test_a_failing_command_is_reported_without_its_output(command):
     with pytest.raises(SlurmError, match="token_command") as failure:
         Tokens(SlurmSettings(token_command=command)).headers()
     assert "hunter2" not in str(failure.value)
+
+
+def test_no_user_name_is_guessed(monkeypatch):
+    given = jwt.encode({"iss": "https://id.example", "preferred_username": "alice"}, KEY)
+    monkeypatch.setenv("SLURM_JWT", given)
+    assert Tokens(SlurmSettings()).headers() == {"X-SLURM-USER-TOKEN": given}
+    assert Tokens(SlurmSettings(user="bob")).headers()["X-SLURM-USER-NAME"] == "bob"
+    monkeypatch.setenv("SLURM_JWT", jwt.encode({"username": "carol"}, KEY))
+    assert Tokens(SlurmSettings()).headers()["X-SLURM-USER-NAME"] == "carol"
+
+
+def test_a_bearer_token_is_sent_once_and_stays_out_of_messages(slurm, command, monkeypatch):
+    given = jwt.encode({"iss": "https://id.example"}, KEY)
+    monkeypatch.setenv("SLURM_JWT", given)
+    monkeypatch.setenv("MONSTER_SLURM__BEARER", "true")
+    slurm.show()
+    slurm["nodes"] = lambda request: (401, f"refused {request.headers['Authorization']}".encode())
+    done = command("nodes", "--slurm-url", slurm.url)
+    assert "refused Bearer (token)" in done.err
+    sent = {(each.get("Authorization"), each.get("X-SLURM-USER-TOKEN")) for _, each in slurm.requests}
+    assert sent == {(f"Bearer {given}", None)}
