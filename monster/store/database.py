@@ -1,9 +1,10 @@
 """Connections to the configured server or the embedded one, and the translation of their errors."""
 
 import contextlib
+import math
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,9 @@ from psycopg.abc import Params
 from psycopg.conninfo import conninfo_to_dict
 
 from monster.errors import DatabaseError, SettingsError
-from monster.settings import Settings
-from monster.store.embedded import embedded_server
+from monster.settings import DatabaseSettings, Settings, hide_secrets
+from monster.store.connection import WatchedConnection
+from monster.store.embedded import WaitExpired, embedded_server
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 
@@ -35,9 +37,11 @@ class DatabaseUnavailable(DatabaseError):
 
 @dataclass(frozen=True)
 class Database:
-    url: str
+    url: str = field(repr=False)
     psql: Path | None = None
     ensure_running: Callable[[], object] = lambda: None
+    timeout: float = DatabaseSettings().timeout
+    """Seconds to wait for a server that shows no sign of work."""
 
     def parameters(self) -> dict[str, Any]:
         # libpq's own complaints quote the URL, password and all.
@@ -50,29 +54,42 @@ class Database:
             "with any @, / or % in the password as %40, %2F or %25"
         )
 
-    def connect(self, *, writing: bool = False) -> Connection:
+    def connect(self, *, writing: bool = False, timeout: float = math.inf) -> Connection:
         parameters = self.parameters()
         if writing:
             parameters.setdefault("target_session_attrs", "read-write")
-        self.ensure_running()
         try:
+            self.ensure_running()
             # Plans made while a table was small would be kept as it grows.
-            return psycopg.connect(**parameters, autocommit=True, prepare_threshold=None)
+            connection = WatchedConnection.connect(**parameters, autocommit=True, prepare_threshold=None)
+        except WaitExpired as error:
+            raise DatabaseUnavailable(str(error)) from None
         except psycopg.OperationalError as error:
             raise DatabaseUnavailable(
-                f"cannot connect to the database ({_one_line(error)}). Check the server and --database-url."
+                f"cannot connect to the database ({hide_secrets(_one_line(error))}). "
+                "Check the server and --database-url."
             ) from None
+        connection.timeout, connection.check_parameters = min(timeout, self.timeout), parameters
+        return connection
 
 
 @contextlib.contextmanager
-def open_database(settings: Settings, *, create: bool) -> Iterator[Database]:
+def open_database(settings: Settings, *, create: bool, patient: bool | None = None) -> Iterator[Database]:
+    """The configured server, or the embedded one, which runs for the block.
+
+    A patient caller waits for the embedded server for up to database.timeout. Any other soon gets
+    DatabaseUnavailable from `connect`, as from a remote server that is down. By default that is one who
+    creates the database: a collector, which has its spool.
+    """
+    timeout = settings.database.timeout
     if settings.database.url:
-        database = Database(settings.database.url.get_secret_value())
+        database = Database(settings.database.url.get_secret_value(), timeout=timeout)
         database.parameters()
         yield database
-    else:
-        with embedded_server(settings.data_dir, create=create) as server:
-            yield Database(server.url, server.psql, server.ensure_running)
+        return
+    patient = not create if patient is None else patient
+    with embedded_server(settings.data_dir, create=create, timeout=timeout, patient=patient) as server:
+        yield Database(server.url, server.psql, server.ensure_running, timeout)
 
 
 @contextlib.contextmanager

@@ -27,6 +27,16 @@ def lock_holder(connection: Connection, for_seconds: float) -> LockHolder | None
     return LockHolder(*row) if row else None
 
 
+def who_blocks(connection: Connection, for_seconds: float) -> str:
+    """Says, after a lock was not granted in time, who has it and what to do."""
+    if row := connection.execute(SESSION["migration_holder"]).fetchone():
+        return (
+            f"session {row[0]} holds the lock under which monster upgrades its tables. "
+            f"Let it finish, or end it with: SELECT pg_terminate_backend({row[0]})."
+        )
+    return str(lock_holder(connection, for_seconds) or "another session holds a lock for too long.")
+
+
 def limit(connection: Connection, setting: str, seconds: float) -> None:
     connection.execute(SESSION["limit"], [setting, seconds])
 

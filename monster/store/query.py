@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import psycopg
-from psycopg import pq
+from psycopg import generators, pq
 from psycopg.abc import Buffer
 from psycopg.adapt import Loader
 from psycopg.types.datetime import DateLoader, TimestampLoader, TimestamptzLoader
@@ -19,9 +19,10 @@ from monster.store.statements import statements
 
 @contextlib.contextmanager
 def reading(database: Database) -> Iterator[Connection]:
-    with database_errors(), database.connect() as connection:
-        require_current(connection)
+    # Only closed: a rollback would wait for ever for a stream of rows that a failure left unfinished.
+    with database_errors(), contextlib.closing(database.connect()) as connection:
         connection.execute(SCHEMA["reading_session"])
+        require_current(connection)
         yield connection
 
 
@@ -38,11 +39,12 @@ def choose_cluster(connection: Connection, wanted: str | None) -> str:
 
 def run_query(connection: Connection, query: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
     """Column names, and rows that are fetched as they are used."""
-    statement = query.encode(errors="replace")
+    statement = query.encode(errors="surrogateescape")
     # Describing it first gives the columns of an empty result, and refuses a second statement.
-    for result in (connection.pgconn.prepare(b"", statement), connection.pgconn.describe_prepared(b"")):
-        if result.status == pq.ExecStatus.FATAL_ERROR:
-            raise psycopg.errors.error_from_result(result)
+    connection.pgconn.send_prepare(b"", statement)
+    _result(connection)
+    connection.pgconn.send_describe_prepared(b"")
+    result = _result(connection)
     if not result.nfields:
         raise DatabaseError("this is not a query, and 'monster sql' is read-only: give a SELECT")
     columns = [(result.fname(i) or b"").decode() for i in range(result.nfields)]
@@ -53,6 +55,14 @@ def run_query(connection: Connection, query: str) -> tuple[list[str], Iterator[t
     ):
         connection.adapters.register_loader(kind, _or_text(loader))
     return columns, connection.cursor().stream(statement, size=1000)
+
+
+def _result(connection: Connection) -> pq.abc.PGresult:
+    """Waits for the answer to what was sent. libpq's own wait would have no deadline."""
+    result: pq.abc.PGresult = connection.wait(generators.execute(connection.pgconn))[0]
+    if result.status == pq.ExecStatus.FATAL_ERROR:
+        raise psycopg.errors.error_from_result(result)
+    return result
 
 
 def _or_text(loader: type[Loader]) -> type[Loader]:

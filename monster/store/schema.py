@@ -1,12 +1,11 @@
 """Brings a database's schema up to date. Migrations only go forward."""
 
-import psycopg
 import structlog
-from psycopg import sql
 
 from monster.errors import DatabaseError
-from monster.store import timescale
+from monster.store import roles, search_path, timescale
 from monster.store.database import Connection, one_row
+from monster.store.legacy_views import update_legacy_views
 from monster.store.statements import scripts, statements
 
 OLDEST_SERVER = 15
@@ -19,21 +18,25 @@ def migrate(connection: Connection) -> None:
     """One transaction under a lock, so a second collector waits and a killed one changes nothing."""
     with connection.transaction():
         connection.execute(SCHEMA["lock"])
+        connection.execute(SCHEMA["neutral_search_path"])
         stored = stored_version(connection)
         missing = list(scripts("migrations").items())[stored:]
         if not stored:
-            _check_server(connection)
+            check_server(connection)
             connection.execute(SCHEMA["create_migrations"])
+        rights = roles.current_rights(connection) if missing else {}
         for version, (name, script) in enumerate(missing, stored + 1):
             connection.execute(script)
-            connection.execute(SCHEMA["reset_search_path"])
+            connection.execute(SCHEMA["neutral_search_path"])
             connection.execute(SCHEMA["record_migration"], [version])
             log.info("applied a migration", migration=name)
         timescale.adapt(connection)
         if missing:
             for script in scripts("views").values():
                 connection.execute(script)
-            _create_legacy_views(connection)
+            update_legacy_views(connection)
+            roles.carry_over_rights(connection, rights)
+            search_path.set_for_owner(connection)
 
 
 def require_current(connection: Connection) -> None:
@@ -56,7 +59,8 @@ def stored_version(connection: Connection) -> int:
     return int(stored)
 
 
-def _check_server(connection: Connection) -> None:
+def check_server(connection: Connection) -> None:
+    """Raises unless monster can make its tables here."""
     if (major := connection.info.server_version // 10_000) < OLDEST_SERVER:
         raise DatabaseError(f"the server is PostgreSQL {major}, and monster needs {OLDEST_SERVER} or newer")
     name, user, encoding, may_create = one_row(connection, SCHEMA["database"])
@@ -70,19 +74,3 @@ def _check_server(connection: Connection) -> None:
             f"{user} may not create monster's tables. "
             f'An administrator must run: ALTER DATABASE "{name}" OWNER TO "{user}"'
         )
-
-
-def _create_legacy_views(connection: Connection) -> None:
-    for name, query in statements("legacy_views").items():
-        if one_row(connection, SCHEMA["foreign_relation"], [name])[0]:
-            log.warning("this table already exists and is left alone, so its view is not made", table=name)
-            continue
-        parts = name.split(".")
-        create = SCHEMA["create_view"].format(
-            schema=sql.Identifier(parts[0]), view=sql.Identifier(*parts), query=query
-        )
-        try:
-            with connection.transaction():
-                connection.execute(create)
-        except psycopg.errors.InsufficientPrivilege:
-            log.warning("not allowed to create in this schema, so the view is not made", view=name)

@@ -1,7 +1,6 @@
 """A collector's connection to the database: made when needed, and never waited on for long."""
 
 import contextlib
-import math
 import os
 import socket
 import threading
@@ -13,6 +12,7 @@ from monster.errors import DatabaseError
 from monster.settings import Settings
 from monster.store import obstacles
 from monster.store.bulk import Bulk
+from monster.store.connection import ServerFrozen
 from monster.store.database import Connection, Database, DatabaseUnavailable, database_errors, open_database
 from monster.store.schema import SCHEMA, migrate
 
@@ -22,9 +22,10 @@ class DatabaseSlow(DatabaseUnavailable):
 
 
 class Session:
-    def __init__(self, database: Database, timeout: float = 86_400, lock_timeout: float = math.inf) -> None:
+    def __init__(self, database: Database, timeout: float = 86_400, lock_timeout: float = 3600) -> None:
         self._database, self._timeout = database, timeout
         self._lock_timeout = min(lock_timeout, timeout / 2)
+        self._lock_wait = self._lock_timeout
         self._connection: Connection | None = None
         self._bulk: Bulk | None = None
         self._aborted = self._opened_before = False
@@ -39,13 +40,14 @@ class Session:
             if self._aborted:
                 raise DatabaseUnavailable("the collector is stopping")
             with self._closed_on_failure():
-                connection = self._connection = self._database.connect(writing=True)
+                connection = self._connection = self._database.connect(writing=True, timeout=self._timeout)
                 connection.execute(SCHEMA["writing_session"])
-                obstacles.limit(connection, "lock_timeout", self._lock_timeout)
+                self._limit_lock_waits(connection, min(self._lock_timeout, self._database.timeout))
                 obstacles.refuse_while_restoring(connection)
                 if self._opened_before:
                     obstacles.refuse_if_emptied(connection)
                 migrate(connection)
+                self._limit_lock_waits(connection, self._lock_timeout)
                 # A busy server does not notice that its client has left, so each try would keep a slot.
                 obstacles.limit(connection, "statement_timeout", self._timeout + 1)
                 self._bulk, self._opened_before = Bulk(connection), True
@@ -74,6 +76,10 @@ class Session:
             self._connection.close()
         self._connection = self._bulk = None
 
+    def _limit_lock_waits(self, connection: Connection, seconds: float) -> None:
+        self._lock_wait = seconds
+        obstacles.limit(connection, "lock_timeout", seconds)
+
     @contextlib.contextmanager
     def _closed_on_failure(self) -> Iterator[None]:
         """That frees the locks that the connection held."""
@@ -82,15 +88,18 @@ class Session:
                 try:
                     yield
                 except psycopg.errors.LockNotAvailable as error:
-                    holder = self._connection and obstacles.lock_holder(self._connection, self._lock_timeout)
-                    raise DatabaseSlow(str(holder or "another session holds a lock for too long.")) from error
+                    if self._connection is None:
+                        raise
+                    raise DatabaseSlow(obstacles.who_blocks(self._connection, self._lock_wait)) from error
+                except ServerFrozen as error:
+                    raise DatabaseSlow(f"the database failed: {error}.") from error
         except BaseException:
             self.close()
             raise
 
     @contextlib.contextmanager
     def _watched(self) -> Iterator[None]:
-        """A frozen server still answers keepalives, and its own timeouts are frozen with it."""
+        """Ends the block at the timeout, even if the server is at work."""
         expired = threading.Event()
 
         def expire() -> None:
@@ -122,6 +131,9 @@ class Session:
 @contextlib.contextmanager
 def open_session(settings: Settings, *, create: bool) -> Iterator[Session]:
     """For a command that writes, and fails if the database is down."""
-    with open_database(settings, create=create) as database, contextlib.closing(Session(database)) as session:
+    with (
+        open_database(settings, create=create, patient=True) as database,
+        contextlib.closing(Session(database)) as session,
+    ):
         session.open()
         yield session

@@ -25,19 +25,30 @@ INSERT INTO monster_data.migrations (version) VALUES (%s)
 SELECT current_database(), current_user, current_setting('server_encoding'),
        has_database_privilege(current_database(), 'CREATE')
 
--- name: foreign_relation
--- Whether the name is taken by something other than a view of monster's.
-SELECT EXISTS (
-    SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-    WHERE n.nspname || '.' || c.relname = %s
-      AND (c.relkind <> 'v' OR pg_get_viewdef(c.oid) NOT LIKE '%%monster_data.%%'))
+-- name: tables_of_monster
+-- What has one of the given names and is no view of monster's, and MonSter's other tables that hold its node ids.
+SELECT n.nspname || '.' || c.relname
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE CASE WHEN n.nspname || '.' || c.relname = ANY(%s)
+           THEN c.relkind <> 'v' OR pg_get_viewdef(c.oid) NOT LIKE '%%monster_data.%%'
+           ELSE n.nspname IN ('idrac', 'slurm') AND c.relkind IN ('r', 'p')
+                AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attname = 'nodeid') END
+ORDER BY 1
+
+-- name: own_legacy_views
+SELECT schemaname || '.' || viewname FROM pg_views
+WHERE schemaname || '.' || viewname = ANY(%s) AND definition LIKE '%%monster_data.%%'
+
+-- name: drop_view
+DROP VIEW {view}
 
 -- name: create_view
 CREATE SCHEMA IF NOT EXISTS {schema};
 CREATE OR REPLACE VIEW {view} AS {query}
 
--- name: reset_search_path
-RESET search_path
+-- name: neutral_search_path
+-- Whatever the role's own path is, an extension goes to schema public, where a restore expects it.
+SET LOCAL search_path = public, monster
 
 -- name: reading_session
 SELECT set_config('search_path', 'monster, ' || current_setting('search_path'), false),

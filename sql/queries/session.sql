@@ -24,3 +24,15 @@ FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE n.nspname = 'monster_data' AND c.relkind = 'r' AND EXISTS (
     SELECT FROM unnest(ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']) privilege
     WHERE NOT has_table_privilege(c.oid, privilege))
+
+-- name: activity
+-- Whether a session whose client waits has long been idle, and so has not read the query; and who blocks it.
+SELECT starts_with(state, 'idle') AND state_change < clock_timestamp() - interval '2 s',
+       array_to_string(pg_blocking_pids(pid), ', ')
+FROM pg_stat_activity WHERE pid = %s
+
+-- name: migration_holder
+-- The key is that of "lock" in schema.sql.
+SELECT pid FROM pg_locks
+WHERE locktype = 'advisory' AND granted AND objsubid = 1 AND (classid::bigint << 32) + objid::bigint = 30803296913024370
+  AND database = (SELECT oid FROM pg_database WHERE datname = current_database()) AND pid <> pg_backend_pid()

@@ -27,7 +27,9 @@ def owner(db):
 
 
 def collect(db, slurm, cluster):
-    slurm.show(cluster=cluster, jobs=[job(1, command="/secret/run"), job(2, cpus="bad")], nodes=[node("n1")])
+    slurm.show(
+        cluster=cluster, jobs=[job(1, command="/secret/run"), job(2, submit_time="bad")], nodes=[node("n1")]
+    )
     rig = Rig(db, slurm.url)
     for minute in (0, 60, 120):
         rig.poll(T0 + 60 * minute)

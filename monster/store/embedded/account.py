@@ -5,12 +5,13 @@ processes of `nobody` lack it, so the kernel keeps them from the files, the sock
 """
 
 import os
+import pwd
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 from monster.errors import DatabaseError
-from monster.store.embedded.programs import Programs
+from monster.store.embedded.programs import PROBE_SECONDS, Programs
 
 NOBODY = 65534
 
@@ -53,14 +54,27 @@ STAND_INS_FOR_ROOT = (
 )
 
 
+def require_user_name() -> None:
+    """Raises for a user whom initdb would refuse."""
+    try:
+        pwd.getpwuid(os.geteuid())
+    except KeyError:
+        raise DatabaseError(
+            f"uid {os.geteuid()} has no entry in /etc/passwd, which PostgreSQL needs to make a database. "
+            "Run monster as a user with a name, or name a server with --database-url."
+        ) from None
+
+
 def choose_account(private_folder: Path, programs: Programs) -> Account:
     if os.geteuid() != 0:
         return Account(os.geteuid())
     probe = ("test", "-r", private_folder, "-a", "-x", programs.folder / "postgres")
     for account in STAND_INS_FOR_ROOT:
         try:
-            subprocess.run([*account.launcher, *probe], capture_output=True, check=True)
-        except (OSError, subprocess.CalledProcessError):
+            subprocess.run(
+                [*account.launcher, *probe], capture_output=True, check=True, timeout=PROBE_SECONDS
+            )
+        except (OSError, subprocess.SubprocessError):
             continue
         return account
     raise DatabaseError(

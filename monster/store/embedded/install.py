@@ -9,25 +9,37 @@ import structlog
 
 from monster.errors import DatabaseError
 from monster.store.embedded.locks import locked
+from monster.store.embedded.waiting import Wait, WaitExpired
 
 DEFAULT_MAJOR = 18
 NETWORK_TIMEOUT_SECONDS = 120
+INSTALL_SECONDS = 1800
 
 log = structlog.get_logger()
 
 
 def install_postgresql(major: int) -> Path:
     """Return the folder of programs, installing them unless an earlier call did."""
+    try:
+        cache = platformdirs.user_cache_path("monster").absolute()
+    except RuntimeError:
+        raise DatabaseError(
+            f"PostgreSQL {major} is not on this machine, and this user has no home directory for it. "
+            "Set XDG_CACHE_HOME, or name a server with --database-url."
+        ) from None
     # A cluster's machines share home directories, but not always an architecture.
-    prefix = platformdirs.user_cache_path("monster").absolute() / f"postgresql-{major}-{platform.machine()}"
+    prefix = cache / f"postgresql-{major}-{platform.machine()}"
     try:
         prefix.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with locked(prefix.with_suffix(".lock")):
+        with locked(prefix.with_suffix(".lock"), Wait(INSTALL_SECONDS)):
             _install_unless_complete(major, prefix)
+    except WaitExpired:
+        raise
     except Exception as error:  # py-rattler's errors have no base class of their own.
         raise DatabaseError(
             f"PostgreSQL {major} is not on this machine, and installing it from conda-forge into {prefix} "
-            f"failed: {str(error).strip()}\nInstall the package postgresql-{major} (Debian, Ubuntu) or "
+            f"failed: {str(error).strip() or 'it took too long'}\n"
+            f"Install the package postgresql-{major} (Debian, Ubuntu) or "
             f"postgresql{major}-server (Red Hat), or name a server with --database-url."
         ) from error
     return prefix / "bin"
@@ -64,4 +76,4 @@ def _download_and_link(major: int, prefix: Path, downloads: Path) -> None:
             packages, prefix, cache_dir=downloads / "packages", client=client, show_progress=False
         )
 
-    asyncio.run(solve_and_install())
+    asyncio.run(asyncio.wait_for(solve_and_install(), INSTALL_SECONDS))

@@ -6,19 +6,26 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from monster.store.embedded.waiting import Wait
+
 
 @contextmanager
-def locked(path: Path, *, shared: bool = False) -> Iterator[TextIO]:
+def locked(path: Path, wait: Wait, *, shared: bool = False) -> Iterator[TextIO]:
     """Wait for the lock. A child that is given the file keeps the lock after the block ends."""
     with path.open("a+") as file:
-        fcntl.flock(file, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+        while not _try_to_lock(file, fcntl.LOCK_SH if shared else fcntl.LOCK_EX):
+            wait.pause(f"another monster command to release {path}", "Let that command finish, or end it.")
         yield file
 
 
 def is_locked(path: Path) -> bool:
     with path.open("a+") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
+        return not _try_to_lock(file, fcntl.LOCK_EX)
+
+
+def _try_to_lock(file: TextIO, mode: int) -> bool:
+    try:
+        fcntl.flock(file, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
         return False
+    return True

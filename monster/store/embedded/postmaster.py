@@ -1,13 +1,11 @@
-"""Creates the data, and starts and stops PostgreSQL. The caller holds the control lock."""
+"""Creates the data, and starts and stops PostgreSQL."""
 
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import threading
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
@@ -16,14 +14,17 @@ from typing import TextIO
 from psycopg import pq
 
 from monster.errors import DatabaseError
-from monster.store.embedded.account import Account, choose_account
+from monster.store.embedded.account import Account, choose_account, require_user_name
 from monster.store.embedded.address import PORT, SOCKET_NAME, SUPERUSER
 from monster.store.embedded.folder import Folder
 from monster.store.embedded.locks import is_locked, locked
-from monster.store.embedded.programs import Programs, program_environment
+from monster.store.embedded.processes import is_alive, is_frozen, server_processes, this_place, works_in
+from monster.store.embedded.programs import find_programs, program_environment
+from monster.store.embedded.waiting import Wait
 
-PATIENCE_SECONDS = 300  # Recovery from a crash replays up to max_wal_size.
-POLL_SECONDS = 0.005
+PING_SECONDS = 2
+CREATE_SECONDS = 300
+PROCESS_SCAN_SECONDS = 0.1
 
 DEFAULT_SETTINGS = files(__package__).joinpath("postgresql.conf").read_bytes()
 CREATE_DATABASE = files(__package__).joinpath("create_database.sql").read_bytes()
@@ -46,66 +47,87 @@ INITDB_OPTIONS = (
 
 
 class Postmaster:
-    def __init__(self, folder: Folder, programs: Programs) -> None:
+    def __init__(self, folder: Folder) -> None:
         self._folder = folder
-        self._programs = programs
+        self._major = folder.major_version()
+        self.programs = find_programs(self._major)
 
-    def ensure_answering(self, url: str) -> None:
+    def ensure_answering(self, url: str, wait: Wait) -> None:
         """Wait for a server that is starting; outwait and replace one that is stopping or dying."""
         started = False
-        for _ in self._polls("does not answer"):
-            answer = pq.PGconn.ping(f"{url}&connect_timeout=5".encode())
-            if answer == pq.Ping.OK:
-                return
-            if not is_locked(self._folder.server_lock):
-                if started:
-                    raise self._folder.failure("did not start")
-                self._start()
-                started = True
-            elif answer == pq.Ping.NO_RESPONSE and (place := self._started_in()) != _this_place():
+        while (answer := pq.PGconn.ping(f"{url}&connect_timeout={PING_SECONDS}".encode())) != pq.Ping.OK:
+            # Not held during the pause, so that each command keeps to its own deadline.
+            with locked(self._folder.control_lock, wait):
+                if not is_locked(self._folder.server_lock):
+                    if started:
+                        raise self._folder.failure("did not start")
+                    self._start(wait)
+                    started = True
+                    wait.restart()  # Making the data has a deadline of its own.
+                    continue
+                place = self._started_in()
+            if answer == pq.Ping.NO_RESPONSE and place != this_place():
                 raise DatabaseError(
                     f"The embedded database in {self._folder.path} is running on {place}. "
                     "Run monster there, or name a shared server with --database-url."
                 )
+            self._pause(wait, silent=answer == pq.Ping.NO_RESPONSE)
 
-    def stop(self) -> None:
+    def stop(self, wait: Wait) -> None:
+        """The caller holds the control lock."""
         signalled = False
-        for _ in self._polls("does not stop"):
-            # A process id from another machine or container would name a stranger here.
-            if not is_locked(self._folder.server_lock) or self._started_in() != _this_place():
-                return
-            if not signalled and (pid := self._recorded_pid()):
-                with suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGINT)
-                signalled = True
+        # A process id from another machine or container would name a stranger here.
+        while is_locked(self._folder.server_lock) and self._started_in() == this_place():
+            if pid := self._recorded_pid():
+                if not is_alive(pid):
+                    return  # What it left behind ends by itself.
+                if not signalled:
+                    with suppress(ProcessLookupError):
+                        os.kill(pid, signal.SIGINT)
+                    signalled = True
+                if is_frozen(pid):
+                    return  # It stops when it wakes.
+            wait.pause("the server to stop", f"See {self._folder.log}.")
 
-    def _polls(self, complaint: str) -> Iterator[None]:
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while time.monotonic() < deadline:
-            yield
-            time.sleep(POLL_SECONDS)
-        raise self._folder.failure(complaint)
+    def _pause(self, wait: Wait, *, silent: bool) -> None:
+        """Waits a moment for a server that has the data but takes no connection."""
+        data, pid = self._folder.data, self._recorded_pid()
+        if not (silent and pid and (data / SOCKET_NAME).exists()):
+            wait.pause("the server to start", f"See {self._folder.log}, or raise database.timeout.")
+        elif is_alive(pid):
+            remedy = f"If a signal has stopped it, run 'kill -CONT {pid}'."
+            wait.pause(f"the server (process {pid}) to answer", remedy, stuck=True)
+        else:
+            # A busy process notices the server's death only when its query ends.
+            time.sleep(PROCESS_SCAN_SECONDS)
+            left = " ".join(server_processes(data)) or "PID"
+            remedy = f"It starts again when that ends. To end it now, run 'kill -QUIT {left}'."
+            wait.pause("a query that has outlived the crashed server", remedy, stuck=True)
 
-    def _start(self) -> None:
+    def _start(self, wait: Wait) -> None:
         folder = self._folder
-        account = choose_account(folder.path, self._programs)
+        if (major := folder.major_version()) != self._major:
+            # Another command has made the data since, perhaps with other programs.
+            self._major, self.programs = major, find_programs(major)
+        account = choose_account(folder.path, self.programs)
         with suppress(FileNotFoundError):
             folder.log.replace(folder.log.with_suffix(".previous.log"))
-        with locked(folder.server_lock) as lock:
+        with locked(folder.server_lock, wait) as lock:
             lock.truncate(0)
-            lock.write(_this_place())
+            lock.write(this_place())
             lock.flush()
             if not folder.data.exists():
                 self._create_data(account, lock)
             account.take_over(folder.data)
             self._remove_stale_pid_files()
-            settings = FIXED_SETTINGS + (TIMESCALEDB_SETTINGS if self._programs.has_timescaledb else ())
+            settings = FIXED_SETTINGS + (TIMESCALEDB_SETTINGS if self.programs.has_timescaledb else ())
             server = self._spawn(account, lock, folder.data, "postgres", *settings)
         # Reaps the server, whichever command stops it.
         threading.Thread(target=server.communicate, daemon=True).start()
 
     def _create_data(self, account: Account, lock: TextIO) -> None:
         """Build the data aside and rename it, so that it is either whole or absent."""
+        require_user_name()
         unfinished = self._folder.unfinished_data
         shutil.rmtree(unfinished, ignore_errors=True)
         unfinished.mkdir()
@@ -113,7 +135,11 @@ class Postmaster:
 
         def run(*command: str, script: bytes = b"") -> None:
             with self._spawn(account, lock, unfinished, *command) as process:
-                process.communicate(script)
+                try:
+                    process.communicate(script, timeout=CREATE_SECONDS)
+                except subprocess.TimeoutExpired:
+                    os.killpg(process.pid, signal.SIGKILL)
+                    raise self._folder.failure(f"was not created in {CREATE_SECONDS} s") from None
             if process.returncode != 0:
                 raise self._folder.failure("could not be created")
 
@@ -127,7 +153,7 @@ class Postmaster:
     ) -> subprocess.Popen[bytes]:
         with self._folder.log.open("ab") as log:
             return subprocess.Popen(
-                [*account.launcher, self._programs.folder / program, *arguments],
+                [*account.launcher, self.programs.folder / program, *arguments],
                 cwd=data,
                 env=program_environment() | {"PGDATA": str(data)},
                 stdin=subprocess.PIPE,
@@ -140,9 +166,8 @@ class Postmaster:
 
     def _remove_stale_pid_files(self) -> None:
         """After a reboot or a copy, the id in them may be a live process's, which PostgreSQL would heed."""
-        with suppress(OSError):
-            if Path(f"/proc/{self._recorded_pid()}/cwd").samefile(self._folder.data):
-                return  # A server started by hand holds no lock of ours.
+        if (pid := self._recorded_pid()) and works_in(pid, self._folder.data):
+            return  # A server started by hand holds no lock of ours.
         for name in ("postmaster.pid", f"{SOCKET_NAME}.lock"):
             (self._folder.data / name).unlink(missing_ok=True)
 
@@ -155,11 +180,3 @@ class Postmaster:
 
     def _started_in(self) -> str:
         return self._folder.server_lock.read_text()
-
-
-def _this_place() -> str:
-    """Names the machine and the container, within which a process id has a meaning."""
-    try:
-        return f"{socket.gethostname()} ({Path('/proc/self/ns/pid').readlink()})"
-    except OSError:
-        return socket.gethostname()

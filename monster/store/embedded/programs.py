@@ -8,9 +8,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from monster.errors import DatabaseError
 from monster.store.embedded.install import DEFAULT_MAJOR, install_postgresql
 
 OLDEST_MAJOR = 15
+PROBE_SECONDS = 30
 PACKAGED_FOLDERS = ("usr/lib/postgresql/*/bin", "usr/pgsql-*/bin", "usr/bin", "usr/local/pgsql/bin")
 
 
@@ -67,8 +69,17 @@ def _has_timescaledb(folder: Path) -> bool:
 def _output(*command: str | Path) -> str:
     try:
         result = subprocess.run(
-            command, env=program_environment(), stdin=subprocess.DEVNULL, capture_output=True, check=True
+            command,
+            env=program_environment(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            check=True,
+            timeout=PROBE_SECONDS,
         )
     except (OSError, subprocess.CalledProcessError):
         return ""
+    except subprocess.TimeoutExpired:
+        raise DatabaseError(
+            f"{command[0]} did not answer in {PROBE_SECONDS} s. Check its disk, or take it off the PATH."
+        ) from None
     return os.fsdecode(result.stdout).strip()

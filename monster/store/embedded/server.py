@@ -1,17 +1,24 @@
 """Shares one server among commands: the first one in starts it, and the last one out stops it."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import structlog
 
-from monster.errors import DatabaseError
+from monster.errors import DatabaseError, SettingsError
+from monster.settings import NO_HOME
+from monster.store.embedded.account import require_user_name
 from monster.store.embedded.address import libpq_variables_hidden, socket_url
 from monster.store.embedded.folder import Folder
 from monster.store.embedded.locks import is_locked, locked
 from monster.store.embedded.postmaster import Postmaster
-from monster.store.embedded.programs import Programs, find_programs
+from monster.store.embedded.waiting import Wait, WaitExpired
+
+# For a caller with a spool: as long as for a remote server, and less if no end is in sight.
+BRIEF_SECONDS = 4
+BRIEF_SECONDS_IF_STUCK = 0.5
 
 log = structlog.get_logger()
 
@@ -19,31 +26,60 @@ log = structlog.get_logger()
 class EmbeddedServer:
     url: str
     """A libpq URL for database `monster`, as a superuser."""
-    psql: Path
 
-    def __init__(self, folder: Folder, programs: Programs, url: str) -> None:
+    def __init__(self, folder: Folder, url: str, timeout: float, *, patient: bool) -> None:
         self.url = url
-        self.psql = programs.folder / "psql"
-        self._folder = folder
-        self._postmaster = Postmaster(folder, programs)
+        self._folder, self._timeout, self._patient = folder, timeout, patient
+        self._postmaster = Postmaster(folder)
+        self._joined = self._gave_up = False
+
+    @property
+    def psql(self) -> Path:
+        return self._postmaster.programs.folder / "psql"
 
     def ensure_running(self) -> None:
-        """Return once the server accepts connections, starting it if need be."""
-        with _os_errors_explained(self._folder), locked(self._folder.control_lock):
-            self._postmaster.ensure_answering(self.url)
+        """Return once the server accepts connections, starting it if need be. Raises WaitExpired."""
+        self._await_answer(self._timeout if self._patient else min(self._timeout, BRIEF_SECONDS))
+
+    def _await_answer(self, seconds: float) -> None:
+        wait = Wait(seconds) if self._patient else Wait(seconds, BRIEF_SECONDS_IF_STUCK)
+        self._gave_up = False
+        try:
+            with _os_errors_explained(self._folder):
+                if not self._joined:
+                    # A command that left before this one came may be about to stop the server.
+                    with locked(self._folder.control_lock, wait):
+                        self._joined = True
+                self._postmaster.ensure_answering(self.url, wait)
+        except WaitExpired:
+            self._gave_up = True
+            raise
 
     def _stop_if_unused(self) -> None:
+        # A server that is recovering would have to begin again, and one that is stuck would not stop.
+        if self._gave_up:
+            return
+        wait = Wait(self._timeout)
         with _os_errors_explained(self._folder):
             if not self._folder.path.exists():
                 return  # PostgreSQL stops by itself when its files are gone.
-            with locked(self._folder.control_lock):
-                if not is_locked(self._folder.users_lock):
-                    self._postmaster.stop()
+            try:
+                with locked(self._folder.control_lock, wait):
+                    if not is_locked(self._folder.users_lock):
+                        self._postmaster.stop(wait)
+            except WaitExpired as error:
+                log.warning("the server is left to the next command", error=str(error))
 
 
 @contextmanager
-def embedded_server(data_dir: Path, *, create: bool) -> Iterator[EmbeddedServer]:
-    """Keep the server in `data_dir` running for the block, during which PG* variables are unset."""
+def embedded_server(
+    data_dir: Path, *, create: bool, timeout: float = 300, patient: bool = True
+) -> Iterator[EmbeddedServer]:
+    """Keep the server in `data_dir` running for the block, during which PG* variables are unset.
+
+    Unless the caller is patient, the block begins without a server that is stuck or slow to start.
+    """
+    _refuse_missing_home(data_dir)
     folder = Folder(data_dir.resolve())
     with ExitStack() as stack:
         with _os_errors_explained(folder):
@@ -57,19 +93,41 @@ def embedded_server(data_dir: Path, *, create: bool) -> Iterator[EmbeddedServer]
                 log.info("using the embedded database", folder=str(folder.path))
             folder.make_private()
             stack.enter_context(libpq_variables_hidden())
-            server = _join(folder, stack)
+            server = EmbeddedServer(
+                folder, stack.enter_context(socket_url(folder.data)), timeout, patient=patient
+            )
+            stack.callback(server._stop_if_unused)
+            stack.enter_context(locked(folder.users_lock, Wait(timeout), shared=True))
+        try:
+            server._await_answer(timeout)
+        except WaitExpired:
+            if patient:
+                raise
         yield server
 
 
-def _join(folder: Folder, stack: ExitStack) -> EmbeddedServer:
-    url = stack.enter_context(socket_url(folder.data))
-    # One lock spans choosing and starting, lest another command create data of another version between.
-    with locked(folder.control_lock):
-        server = EmbeddedServer(folder, find_programs(folder.major_version()), url)
-        stack.callback(server._stop_if_unused)
-        stack.enter_context(locked(folder.users_lock, shared=True))
-        server._postmaster.ensure_answering(url)
-    return server
+def database_exists(data_dir: Path) -> bool:
+    folder = Folder(data_dir)
+    with _os_errors_explained(folder):
+        folder.refuse_other_owner()
+        return folder.major_version() is not None
+
+
+def check_can_create(data_dir: Path) -> None:
+    """Raises if a database could not be made there. Makes nothing."""
+    _refuse_missing_home(data_dir)
+    require_user_name()
+    nearest = next(each for each in (data_dir, *data_dir.absolute().parents) if os.path.lexists(each))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        raise DatabaseError(
+            f"The embedded database cannot be made in {data_dir}, as {nearest} is not a writable folder. "
+            "Choose another --data-dir."
+        )
+
+
+def _refuse_missing_home(data_dir: Path) -> None:
+    if data_dir.is_relative_to(NO_HOME):
+        raise SettingsError("this user has no home directory for the embedded database: give --data-dir")
 
 
 @contextmanager

@@ -1,0 +1,65 @@
+"""Puts schema monster on roles' search paths, so that `jobs` and `nodes` are its views in any client."""
+
+import contextlib
+
+import psycopg
+import structlog
+from psycopg import sql
+
+from monster.store.database import Connection, one_row
+from monster.store.statements import statements
+
+log = structlog.get_logger()
+SEARCH_PATH = statements("search_path")
+_DEFAULT = '"$user", public'
+
+
+def set_for_owner(connection: Connection) -> None:
+    """Leaves alone a path that somebody chose, and a role that another program may use for its own tables."""
+    role = connection.info.user
+    if _stored(connection, role) is None and not _would_hide_tables(connection):
+        _try_to_set(connection, role)
+
+
+def set_for_reader(connection: Connection, role: str) -> None:
+    """Sets the role's path or else the database's, and says what an administrator must do if neither works.
+
+    An ordinary owner may not alter another role, but may alter the database.
+    """
+    if not _finds_views(connection, role):
+        _try_to_set(connection, role)
+    if not _finds_views(connection, role) and not _would_hide_tables(connection):
+        _try_to_set(connection, None)
+    if not _finds_views(connection, role):
+        remedy = _about(connection, "for_an_administrator", role).as_string().strip()
+        log.warning(f"{role} must write monster.jobs for jobs, until an administrator runs: {remedy}")
+
+
+def _try_to_set(connection: Connection, role: str | None) -> None:
+    """Without a role, sets the database's path."""
+    if _finds_views(connection, role):
+        return
+    path = _stored(connection, role) or _DEFAULT
+    with contextlib.suppress(psycopg.errors.InsufficientPrivilege), connection.transaction():
+        connection.execute(SEARCH_PATH["choose"], [f"monster, {path}"])
+        connection.execute(_about(connection, "set_for_role" if role else "set_for_database", role))
+
+
+def _about(connection: Connection, statement: str, role: str | None) -> sql.Composed:
+    return SEARCH_PATH[statement].format(
+        role=role and sql.Identifier(role), database=sql.Identifier(connection.info.dbname)
+    )
+
+
+def _stored(connection: Connection, role: str | None) -> str | None:
+    path: str | None = one_row(connection, SEARCH_PATH["stored"], [role])[0]
+    return path
+
+
+def _finds_views(connection: Connection, role: str | None) -> bool:
+    schemas = [name.strip(' "') for name in (_stored(connection, role) or _DEFAULT).split(",")]
+    return next((name for name in schemas if name in ("monster", "public")), None) == "monster"
+
+
+def _would_hide_tables(connection: Connection) -> bool:
+    return bool(one_row(connection, SEARCH_PATH["would_hide_tables"])[0])
