@@ -17,7 +17,7 @@ def examine(settings: Settings) -> Iterator[Finding]:
     for check, cluster, findings in checks:
         try:
             yield from (finding._replace(cluster=finding.cluster or cluster) for finding in findings)
-        except MonsterError as error:
+        except (MonsterError, OSError) as error:
             yield Finding(check, "failed", str(error), cluster)
 
 

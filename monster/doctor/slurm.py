@@ -37,8 +37,11 @@ def check_slurm(settings: Settings) -> Iterator[Finding]:
 
 
 def _token(tokens: Tokens) -> Finding:
+    if tokens.renewal and tokens.renewal.renew():
+        return Finding("token", "ok", "Slurm accepts it, and 'scontrol token' renews it.")
     if (expiry := tokens.expiry()) and not tokens.source.startswith("slurm."):
-        detail = f"It expires in {span(expiry - time.time())}, and nothing renews it."
+        why = f"cannot be renewed: {tokens.renewal.problem}" if tokens.renewal else "nothing renews it"
+        detail = f"It expires in {span(expiry - time.time())}, and {why}."
         return Finding(
             "token", "warning", f"{detail} Set slurm.token_file, slurm.token_command or slurm.jwt_key."
         )

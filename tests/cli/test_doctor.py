@@ -22,15 +22,16 @@ def doctor(db, slurm, command, tmp_path):
 
 def test_a_sound_set_up_has_no_findings(slurm, rig, doctor):
     slurm.show(jobs=[job(1)], nodes=[node("n1", alloc_cpus=2)])
-    assert "monster collect" in doctor()["migrations"]
     rig.poll(int(time.time()))
     assert doctor() == {}
 
 
 def test_each_finding_names_its_fix(slurm, rig, doctor, tmp_path, monkeypatch):
-    slurm.show(jobs=[job(1), job(2, cpus="x")], nodes=[node("n1", alloc_cpus=2), node("n2", alloc_cpus=4)])
-    slurm["diag"] = diag(int(time.time()) + 300)
+    slurm.show(
+        jobs=[job(1), job(2, submit_time="x")], nodes=[node("n1", alloc_cpus=2), node("n2", alloc_cpus=4)]
+    )
     rig.poll(int(time.time()) - 7200)
+    slurm["diag"] = diag(int(time.time()) + 300)
     monkeypatch.setenv("SLURM_JWT", jwt.encode({"exp": int(time.time()) + 600}, bytes(32)))
     (tmp_path / "hosts.csv").write_text("hostname,bmc\nn1,b1\n")
     found = doctor("--hosts", tmp_path / "hosts.csv")
@@ -43,7 +44,7 @@ def test_each_finding_names_its_fix(slurm, rig, doctor, tmp_path, monkeypatch):
         "last poll": "monster collect",
     }
     assert found.keys() == fixes.keys()
-    assert all(fix in found[check] for check, fix in fixes.items())
+    assert {check: found[check] for check, fix in fixes.items() if fix not in found[check]} == {}
 
 
 def test_with_everything_down_it_still_reports(slurm, command, tmp_path):
@@ -72,3 +73,33 @@ def test_missing_rights_and_a_stopped_slurmdbd_are_found(db, slurm, rig, doctor)
     found = doctor()
     assert found.keys() == {"writing", "accounting"}
     assert ("GRANT ALL" in found["writing"], "slurmdbd runs" in found["accounting"]) == (True, True)
+
+
+@pytest.mark.parametrize("state", ["no embedded database", "an empty database", "tables without polls"])
+def test_a_new_set_up_passes_and_is_told_what_comes_next(state, db, slurm, command, tmp_path):
+    slurm.show()
+    flags = ["--data-dir", tmp_path / "new"]
+    if state != "no embedded database":
+        flags += ["--database-url", db.url]
+    if state == "tables without polls":
+        assert command("db", "migrate", *flags).status == 0
+    done = command("doctor", "--slurm-url", slurm.url, *flags)
+    assert {line.split()[0] for line in done.out.splitlines()} == {"ok"}
+    assert (done.status, "monster collect" in done.out) == (0, True)
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_new_set_up_that_could_not_collect_fails(db, slurm, doctor, command, tmp_path):
+    slurm.show()
+    (tmp_path / "file").touch()
+    done = command("doctor", "--slurm-url", slurm.url, "--data-dir", tmp_path / "file" / "data")
+    assert (done.status, "not a writable folder" in done.out) == (1, True)
+    db.rows("CREATE ROLE owns_nothing LOGIN")
+    db.url = make_conninfo(db.url, user="owns_nothing")
+    assert "OWNER TO" in doctor()["migrations"]
+
+
+def test_a_collector_that_never_reached_slurm_fails(db, slurm, command, doctor):
+    assert command("collect", "--once", "--slurm-url", slurm.url, "--database-url", db.url).status == 1
+    slurm.show()
+    assert "None was good" in doctor()["last poll"]
