@@ -1,7 +1,7 @@
 """The `monster` command, and the translation of errors into exit statuses."""
 
+import contextlib
 import importlib
-import os
 import pkgutil
 import signal
 import sys
@@ -9,6 +9,7 @@ import sys
 from cyclopts import App, CycloptsError
 
 from monster.cli import commands
+from monster.cli.streams import guard_streams
 from monster.cli.text import complain
 from monster.errors import MonsterError, SettingsError
 
@@ -30,9 +31,14 @@ for module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
+    guard_streams()
     # So that the embedded server is stopped on the way out.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    # After a failure there may be output left, about which Python would complain at exit.
+    with contextlib.suppress(MonsterError, BrokenPipeError):
+        sys.stdout.flush()
+    sys.exit(status)
 
 
 def run(arguments: list[str]) -> int:
@@ -40,15 +46,25 @@ def run(arguments: list[str]) -> int:
         app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
         sys.stdout.flush()
     except CycloptsError as error:
+        from monster.settings import hide_secrets
+
         command = " ".join(("monster", *app.parse_commands(arguments)[0]))
-        return _fail(f"{error} See '{command} --help'.", 2)
+        return _fail(f"{hide_secrets(str(error))} See '{command} --help'.", 2)
     except MonsterError as error:
         return _fail(str(error), 2 if isinstance(error, SettingsError) else 1)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
-        # The reader, such as head, has had enough. Python would complain while flushing at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        pass  # The reader, such as head, has had enough.
+    except OSError as error:
+        return _fail(f"cannot use {error.filename}: {error.strerror}" if error.filename else str(error), 1)
+    except RuntimeError as error:
+        # pathlib has no error of its own for this.
+        if "home directory" not in str(error):
+            raise
+        return _fail("this user has no home directory: set HOME", 2)
+    except UnicodeEncodeError:
+        return _fail("an argument or a variable is not valid text: check the terminal's encoding", 2)
     return 0
 
 

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from monster.cli.streams import write_utf8
 from monster.errors import MonsterError
 
 
@@ -31,8 +32,9 @@ def replacing(path: Path) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def printing_to(path: Path | None) -> Iterator[None]:
-    """None and - leave standard output as it is."""
+    """Prints in UTF-8 to a file or, for None and -, to standard output."""
     if path is None or str(path) == "-":
+        write_utf8()
         yield
         return
     if path.is_dir():

@@ -10,14 +10,22 @@ from monster.cli.text import visible
 
 
 def log_to_stderr(*, errors_only: bool = False) -> None:
+    """Even with `errors_only`, a command says what it is `waiting_for`."""
+
+    def select(_: object, level: str, event: EventDict) -> EventDict:
+        if errors_only and level in ("info", "warning") and "waiting_for" not in event:
+            raise structlog.DropEvent
+        return event
+
     structlog.configure(
         processors=[
+            select,
             structlog.contextvars.merge_contextvars,
             structlog.processors.TimeStamper(fmt="%Y-%m-%dT%H:%M:%SZ"),
             structlog.processors.format_exc_info,
             _render,
         ],
-        wrapper_class=structlog.make_filtering_bound_logger(logging.ERROR if errors_only else logging.INFO),
+        wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
         logger_factory=lambda *_: structlog.WriteLogger(sys.stderr),
     )
     logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(name)s: %(message)s")

@@ -1,6 +1,5 @@
 """Prints a command's rows in the format asked for. What is said about them goes to stderr."""
 
-import io
 import json
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,9 +23,6 @@ class Output:
         self.format = format
         self.zone: tzinfo = parse_zone(timezone)
         self._hidden: dict[str, None] = {}
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            # A job's name may not exist in the locale's encoding.
-            sys.stdout.reconfigure(errors="replace")
 
     @property
     def for_people(self) -> bool:

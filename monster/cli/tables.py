@@ -13,6 +13,7 @@ from types import NoneType
 from typing import Any
 
 from monster.cli.layout import ROWS_MEASURED, Column, print_table
+from monster.cli.streams import write_utf8
 from monster.cli.text import inert
 
 Rows = Iterable[Sequence[Any]]
@@ -38,6 +39,7 @@ def _table(columns: Sequence[str], rows: Rows) -> None:
 
 
 def _csv(columns: Sequence[str], rows: Rows) -> None:
+    write_utf8()
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(map(inert, columns))
     writer.writerows(_by_column(rows, _csv_cells))

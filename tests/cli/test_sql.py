@@ -1,9 +1,12 @@
 import csv
 import io
 import json
+import os
 
 import pytest
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
+from monster.store.embedded.programs import find_programs
 from tests.harness import monster
 from tests.replay import T0, job
 
@@ -96,3 +99,45 @@ def test_times_that_python_has_not_stay_text(command, db, slurm, rig):
     query = "SELECT 'infinity'::timestamptz AS a, '-infinity'::date AS b, '2027-01-02'::timestamp AS c"
     done = command("sql", query, "--format", "csv", "--database-url", db.url)
     assert done.out == "a,b,c\ninfinity,'-infinity,2027-01-02 00:00:00\n"
+
+
+@pytest.mark.parametrize("through_a_service", [False, True])
+def test_psql_gets_its_secrets_but_not_as_arguments(through_a_service, db, sql, tmp_path, monkeypatch):
+    secrets = {"password": "hunter1", "sslpassword": "hunter2 #=x"}
+    url = make_conninfo(db.url, **secrets)
+    if through_a_service:
+        lines = [f"{name}={value}" for name, value in conninfo_to_dict(db.url).items()]
+        (tmp_path / "services").write_text("\n".join(["[site]", *lines, ""]))
+        monkeypatch.setenv("PGSERVICEFILE", str(tmp_path / "services"))
+        url = make_conninfo(service="site", **secrets)
+    (tmp_path / "psql").write_text(
+        f'#!/bin/sh\necho "$@" >{tmp_path}/arguments\n'
+        f'(echo "$PGPASSWORD"; cat "$PGSERVICEFILE") >{tmp_path}/hidden\n'
+        f'exec {find_programs(None).folder}/psql -XAt "$@"\n'
+    )
+    (tmp_path / "psql").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setenv("MONSTER_DATABASE__URL", url)
+    assert monster("sql", input="SELECT count(*) FROM jobs;").stdout == f"{len(NASTY)}\n"
+    assert "hunter" not in (tmp_path / "arguments").read_text()
+    assert {"hunter1", "sslpassword=hunter2 #=x"} <= set((tmp_path / "hidden").read_text().splitlines())
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["db", "status", "postgresql://me:hunter2@127.0.0.1:1/db"],
+        ["db", "status", "host=/nowhere sslpassword='a hunter2'"],
+        ["db", "status", "--databse-url=postgresql:///db?host=/nowhere&sslpassword=hunter2"],
+        ["sql", "--databse-url=postgresql://me:hunter2@127.0.0.1:1/db"],
+        [
+            "db",
+            "status",
+            "--database-url",
+            "postgresql:///db?host=/nowhere&sslmode=allow?sslpassword%3Dhunter2",
+        ],
+    ],
+)
+def test_a_mistyped_url_is_quoted_without_its_secrets(command, arguments):
+    done = command(*arguments)
+    assert (done.status > 0, "hunter2" in done.err) == (True, False), done.err

@@ -36,6 +36,8 @@ def dashboards(folder: Path, /, *, force: Switch = False) -> None:
         for path, content in contents.items():
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
-            print(path)
     except OSError as error:
-        raise MonsterError(f"cannot write {error.filename}: {error.strerror}. Name another folder.") from None
+        raise MonsterError(
+            f"cannot write {error.filename or folder}: {error.strerror}. Name another folder."
+        ) from None
+    print(*contents, sep="\n")

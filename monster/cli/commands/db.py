@@ -59,8 +59,8 @@ def copy(url: str | None = None, /, *, options: Options = NO_OPTIONS) -> None:
     configured = settings.database.url.get_secret_value() if settings.database.url else None
     if not (url := url or configured):
         raise SettingsError("name the server to copy to: monster db copy postgresql://USER@HOST/DATABASE")
-    embedded = settings.model_copy(update={"database": DatabaseSettings()})
-    with contextlib.closing(Session(Database(url))) as target:
+    embedded = settings.model_copy(update={"database": DatabaseSettings(timeout=settings.database.timeout)})
+    with contextlib.closing(Session(Database(url, timeout=settings.database.timeout))) as target:
         # First, because the embedded server hides the PG* variables.
         target.open()
         with open_database(embedded, create=False) as database:
@@ -96,7 +96,9 @@ def reader(
     password = given or secrets.token_urlsafe(18)
     with open_session(options.settings(), create=False) as session, session.transaction() as bulk:
         new = make_reader(bulk.connection, name, password, commands=commands)
-    print(f"{name} can read the views." + (f" Its password is {password}" if new and not given else ""))
+        # Before the commit, so that no role is left with a password that could not be shown.
+        shown = f" Its password is {password}" if new and not given else ""
+        print(f"{name} can read the views.{shown}", flush=True)
 
 
 @db.command
@@ -116,9 +118,14 @@ def drop_cluster(name: str, /, *, yes: Switch = False, options: Options = NO_OPT
     with open_session(options.settings(), create=False) as session:
         if name not in (names := upkeep.cluster_names(session.open().connection)):
             raise MonsterError(f"there is no cluster {name}. The database has: {', '.join(names) or 'none'}")
-        if not yes and not (
-            sys.stdin.isatty() and input(f"Delete all history of {name}? Type its name: ") == name
-        ):
+        if not yes and not _confirmed(name):
             raise SettingsError(f"nothing was deleted. To delete all history of {name}, add --yes.")
         upkeep.drop_cluster(session, name)
     print(f"Deleted the history of {name}.")
+
+
+def _confirmed(name: str) -> bool:
+    try:
+        return sys.stdin.isatty() and input(f"Delete all history of {name}? Type its name: ") == name
+    except EOFError:
+        return False

@@ -1,7 +1,6 @@
 """`monster tasks`."""
 
 import contextlib
-import getpass
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -90,13 +89,17 @@ def tasks(
 def _from_database(wanted: "Wanted", user: str | None, options: Options, *, demo: bool) -> "Listing":
     from monster.cli.sources import open_history
     from monster.cli.times import parse_zone
+    from monster.settings import current_user
     from monster.tasks.listing import Listing
     from monster.tasks.stored import stored_runs, unfinished_jobs
 
     with open_history(options.settings_to_read(demo=demo), parse_zone(None)) as history:
         connection, cluster = history.connection, history.cluster
         jobs = list(wanted.places)
-        if not jobs and not (jobs := unfinished_jobs(connection, cluster, user := user or getpass.getuser())):
+        if not jobs:
+            user = user or current_user("give job ids, or --user")
+            jobs = unfinished_jobs(connection, cluster, user)
+        if not jobs:
             complain(f"{user} has no queued or running job: give job ids, or --user")
         with contextlib.closing(stored_runs(connection, cluster, jobs)) as runs:
             return Listing(runs, wanted)
