@@ -10,6 +10,9 @@ from monster.report.hours import Split
 from monster.report.outlook import Outlook, Plan
 from monster.report.words import counted, listed, number, percent
 
+# An excess of this share can come from the timing of polls alone.
+_NEGLIGIBLE = 0.001
+
 
 def findings(report: Report) -> dict[str, str]:
     topics = {
@@ -75,14 +78,14 @@ def _use(report: Report) -> Iterator[str]:
 
 def _oversubscribed(report: Report) -> Iterator[str]:
     """Explains why jobs used more than the capacity's figures have as allocated."""
-    excess = [
-        f"{number(hours)} {unit}"
-        for name, unit in words.HOURS.items()
-        if (hours := sum(each.overallocated_hours or 0 for each in _splits(report, name)))
-    ]
+    excess = []
+    for name, unit in words.HOURS.items():
+        splits = _splits(report, name)
+        hours = sum(each.overallocated_hours or 0 for each in splits)
+        if hours > _NEGLIGIBLE * _hours(splits, "allocated"):
+            excess.append(f"{number(hours)} {unit}")
     installed = sum(each.total_hours for each in _splits(report, "cpu"))
-    # Rounding alone must not say this of a full cluster.
-    exceeds = 0 < installed * 1.001 < (report.usage.total.cpu_hours or 0)
+    exceeds = 0 < installed * (1 + _NEGLIGIBLE) < (report.usage.total.cpu_hours or 0)
     if exceeds:
         yield f"Use is more than the {number(installed)} CPU-hours that were installed."
     if excess:

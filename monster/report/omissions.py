@@ -65,6 +65,11 @@ def _pruned(report: Report) -> Iterator[str]:
                 "Retention keeps only whole hours of UTC, "
                 f"so a period's edges before {words.day(kept)} are moved back to the hour."
             )
+    if report.runs_loaded_late:
+        yield (
+            f"Accounting for {counted(report.runs_loaded_late, 'job')} was loaded after retention had frozen "
+            "that time. The figures leave out those that were not known before."
+        )
     if kept := report.outages_from:
         parts = ["reliability"] if report.start_time < kept else []
         if parts or report.end_time - timedelta(days=OFFENDER_DAYS) < kept:

@@ -15,7 +15,7 @@ from monster.settings import ReportSettings
 _LOST = ("FAILED", "OUT_OF_MEMORY", "NODE_FAIL", "BOOT_FAIL", "PREEMPTED", "REQUEUED")
 _AMOUNTS = ("cpu_hours", "memory_gib_hours", "gpu_hours", "billing_hours")
 # With more unobserved time than this, the polls' hours cannot be held against those of the jobs.
-_MOST_UNOBSERVED = 0.001
+_MOST_UNOBSERVED = 0.1
 
 
 class Use(Struct):
@@ -37,7 +37,7 @@ class SharedCards(Struct):
     gpu_model: str | None
     shard_hours: float
     used_gpu_hours: float | None
-    # The difference. It is known only for a whole cluster that was observed throughout.
+    # The difference. It is an estimate from the polls, for a whole cluster that was mostly observed.
     unlent_gpu_hours: float | None
 
 
@@ -149,7 +149,7 @@ def _has_rates(rates: ReportSettings) -> bool:
 
 def _shared_cards(rows: list[Any], hours: list[ResourceHours]) -> list[SharedCards]:
     allocated = {
-        each.gpu_model: each.period.hours["allocated"]
+        each.gpu_model: each.period.share("allocated") * each.period.total_hours
         for each in hours
         if each.resource == "gpu"
         and each.period.hours["unobserved"] <= _MOST_UNOBSERVED * each.period.total_hours

@@ -69,6 +69,14 @@ FROM monster.outcomes(%(since)s, %(until)s, %(cluster)s)
 WHERE %(partition)s::text IS NULL OR %(partition)s = split_part(partition, ',', 1)
 GROUP BY 1, 2
 
+-- name: late_runs
+-- Retention has deleted all other runs that ended a day or more before detail_from.
+SELECT count(*) AS runs
+FROM monster.jobs
+WHERE cluster = %(cluster)s AND source = 'accounting' AND end_time >= %(since)s AND submit_time < %(until)s
+  AND end_time < (SELECT detail_from - interval '24 hours' FROM monster.retention(%(cluster)s))
+  AND (%(partition)s::text IS NULL OR partition = %(partition)s)
+
 -- name: availability
 SELECT sum(up_hours) / nullif(sum(up_hours + outage_hours), 0) AS availability, sum(outage_hours) AS outage_node_hours,
        sum(up_hours) / nullif(sum(outages)::float8, 0) AS mtbf_hours,

@@ -37,25 +37,28 @@ BEGIN
     WITH spans AS MATERIALIZED (
         SELECT * FROM poll_steps(c.cluster_id, c.since, c.until, c.step) WHERE NOT c.hourly
     ), parts AS (
-        SELECT start_time, seconds AS weight, gpu_model, allocated, idle, unallocatable, reserved, maintenance,
+        SELECT t.time, start_time, seconds AS weight, gpu_model, allocated, idle, unallocatable, reserved, maintenance,
                powered_down, down
         FROM spans JOIN capacity_totals t USING (time)
         WHERE NOT c.hourly AND cluster_id = c.cluster_id AND t.time >= (SELECT min(time) FROM spans) AND t.time < c.until
           AND resource = of_resource AND partition IS NOT DISTINCT FROM in_partition
         UNION ALL
-        SELECT step_of(hour, c.step), 1, gpu_model, allocated, idle, unallocatable, reserved, maintenance,
+        SELECT NULL, step_of(hour, c.step), 1, gpu_model, allocated, idle, unallocatable, reserved, maintenance,
                powered_down, down
         FROM hours(NULL::hourly_capacity, c.since, c.until, true, in_cluster)
         WHERE c.hourly AND resource = of_resource AND partition IS NOT DISTINCT FROM in_partition
     ), seen AS (
-        SELECT start_time, sum(seconds) AS seconds FROM spans GROUP BY 1
+        -- A GPU model without a total is not installed. Any other resource without one is unknown.
+        SELECT start_time, sum(seconds) AS seconds FROM spans
+        WHERE of_resource = 'gpu' OR spans.time IN (SELECT parts.time FROM parts) GROUP BY 1
         UNION ALL
         SELECT step_of(hour, c.step), sum(node_seconds)
-        FROM hours(NULL::hourly_coverage, c.since, c.until, true, in_cluster) WHERE c.hourly GROUP BY 1
+        FROM hours(NULL::hourly_coverage, c.since, c.until, true, in_cluster)
+        WHERE c.hourly AND (of_resource = 'gpu' OR step_of(hour, c.step) IN (SELECT start_time FROM parts)) GROUP BY 1
     ), padded AS (
         SELECT * FROM parts
         UNION ALL
-        SELECT start_time, 0, gpu_model, 0, 0, 0, 0, 0, 0, 0
+        SELECT NULL, start_time, 0, gpu_model, 0, 0, 0, 0, 0, 0, 0
         FROM by_step(c.since, c.until, c.step), (SELECT DISTINCT gpu_model FROM parts) models
     )
     SELECT start_time, gpu_model, sum(weight * allocated) / seconds, sum(weight * idle) / seconds,

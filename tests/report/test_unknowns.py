@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from monster.cli.app import run
+from monster.collect import accounting
 from monster.store.database import Database
 from monster.store.query import reading
 from monster.store.rollups import tidy
@@ -14,6 +15,7 @@ from monster.store.session import Session
 from monster.store.upkeep import copy_clusters
 from tests.replay import T0, job, node
 from tests.report.test_page import write
+from tests.store.test_retention import runs
 
 CASES = Path(__file__).parents[1] / "data" / "cases"
 HOUR = 3600
@@ -68,7 +70,7 @@ def test_shards_are_charged_and_the_rest_of_their_cards_is_named(report, db, slu
     for hours in (0, 4, 8):
         rig.poll(T0 + hours * HOUR)
     assert report(db, "--gpu-rate", 3)["usage"]["total"]["cost"] == 8 / 4 * 3
-    assert "The difference, 6 GPU-hours, is the unlent part of those cards" in sentences(db, tmp_path)
+    assert "The difference, about 6 GPU-hours, is the unlent part of those cards" in sentences(db, tmp_path)
 
 
 def test_oversubscription_is_shown_and_explained(report, db, slurm, rig, tmp_path):
@@ -103,6 +105,13 @@ def test_after_retention_each_figure_is_the_same_or_named_as_left_out(report, db
     for outlook in before["plan"]["outlooks"]:
         outlook["asked"] = {"gib_per_cpu": None, "cpus_per_gpu": None}
     assert after == before | {name: after[name] for name in ("left_out", "detail_from")}
+
+
+def test_runs_that_were_loaded_into_frozen_hours_are_named_as_left_out(report, db, copy_of_site):
+    tidy(copy_of_site, "lab", math.inf, 5)
+    accounting.load(copy_of_site, "lab", runs(2))
+    assert any("2 jobs" in note and "loaded" in note for note in report(db, "--from", "2026")["left_out"])
+    assert not any("loaded" in note for note in report(db)["left_out"])
 
 
 def test_outages_that_an_earlier_release_pruned_are_named_as_left_out(report, db, copy_of_site, tmp_path):

@@ -114,6 +114,16 @@ def test_demand_is_a_mean_over_what_is_known(db, slurm, rig):
     assert ask(db, "running_cpus, waiting_cpus", "demand", 0, DAY, ", unit => 'hour'") == [(2, None), (2, 1)]
 
 
+@pytest.mark.parametrize("step", ["30 min", "1 hour"])
+def test_a_step_in_which_the_memory_was_unknown_is_no_zero(db, slurm, rig, step):
+    rig.restart(interval=HOUR)
+    for hour, memory in enumerate([16_000, None, 16_000]):
+        slurm.show(nodes=[node("n1", real_memory=memory)])
+        rig.poll(T0 + hour * HOUR)
+    totals = ask(db, "total", "capacity_series", 0, 2 * HOUR, f", 'lab', '{step}', 'memory'")
+    assert (totals[0], totals[-1]) == ((16_000,), (None,))
+
+
 def test_a_gap_is_no_part_of_a_repair(db, slurm, rig):
     rig.restart(interval=HOUR)
     for hour, state in ((0, "IDLE"), (1, "DOWN"), (9, "DOWN"), (10, "DOWN"), (11, "IDLE"), (12, "IDLE")):
