@@ -82,6 +82,10 @@ class Run(Record, frozen=True):
     size_estimated: bool = False
 
     @property
+    def billing_per_cpu(self) -> float | None:
+        return self.billing / self.cpus if self.billing is not None and self.cpus else None
+
+    @property
     def key(self) -> tuple[int, int]:
         return self.job_id, self.submit_time
 
@@ -135,6 +139,8 @@ class Allocation(Record, frozen=True):
     estimated: bool
     # Worked out from accounting's totals, and not seen by a poll.
     accounted: bool = False
+    # Only before a resize. Otherwise it is the run's billing divided by the run's CPUs.
+    billing_per_cpu: float | None = None
 
 
 class Job(Record, frozen=True):

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from monster.records import VANISHED, Allocation, Job, Run
+from monster.slurm.gres import parse_tres
 from monster.store.bulk import Bulk
 from monster.store.intervals import Intervals, Moment
 
@@ -31,6 +32,8 @@ class AllocationHistory:
             # Slurm starts a job anew once its nodes have booted, and accounts for it from then.
             for node_id in self._nodes.pop(run.key, ()):
                 self._intervals.discard((*run.key, node_id))
+        if before and before.resize_time != run.resize_time:
+            self._keep_billing(before, run)
         held = self._held(run)
         shares = {self._ids[name]: share for name, share in job.allocations.items()}
         if run.end_time is not None:
@@ -65,6 +68,17 @@ class AllocationHistory:
         self._intervals.flush()
         since, self._intervals.changed_since = self._intervals.changed_since, None
         return since
+
+    def _keep_billing(self, before: Run, run: Run) -> None:
+        """What was held before a resize keeps its billing, since the run's own row has only its last."""
+        rate = before.billing_per_cpu
+        if parse_tres(before.allocated_tres).billing is None or rate == run.billing_per_cpu:
+            return
+        for node_id, share in self._held(run).items():
+            key = (*run.key, node_id)
+            self._intervals.set(
+                key, replace(share, billing_per_cpu=rate), Moment(self._intervals.open[key][0])
+            )
 
     def _held(self, run: Run) -> dict[int, Allocation]:
         return {n: self._intervals.open[*run.key, n][1] for n in self._nodes.get(run.key, ())}
@@ -121,4 +135,5 @@ def _as_last_seen(seen: Allocation | None, share: Allocation) -> Allocation:
     """A finished job no longer says which GPUs it had."""
     if seen is None:
         return share
+    seen = replace(seen, billing_per_cpu=None)
     return replace(seen, cpus=share.cpus, cpu_ids=share.cpu_ids, suspended=False) if seen.suspended else seen

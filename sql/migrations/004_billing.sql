@@ -3,6 +3,10 @@
 
 SET LOCAL search_path = monster_data;
 
+-- Only before a resize. Otherwise it is the run's billing divided by the run's CPUs.
+ALTER TABLE allocations_open ADD billing_per_cpu double precision;
+ALTER TABLE allocations_closed ADD billing_per_cpu double precision;
+
 -- From when on each cluster's usage has changed.
 CREATE TEMPORARY TABLE mended_since (cluster_id integer, time timestamptz) ON COMMIT DROP;
 
@@ -27,6 +31,24 @@ SET content = content || jsonb_build_object(
 WHERE source_table = 'jobs' AND content @> '{"polled": true}' AND content ->> 'start_time' IS NOT NULL;
 
 DROP FUNCTION pg_temp.charged;
+
+-- Accounting's 0 was stored as unknown. Before Slurm 17.11 it had no billing, so it is 0 only once a run has
+-- some, or has a submit line.
+CREATE TEMPORARY TABLE billed_since ON COMMIT DROP AS
+SELECT cluster_id, min(submit_time) - interval '24 hours' AS time
+FROM jobs WHERE billing IS NOT NULL OR command IS NOT NULL GROUP BY 1;
+
+WITH mended AS (
+    UPDATE jobs j SET billing = 0
+    FROM billed_since b
+    WHERE j.cluster_id = b.cluster_id AND submit_time >= b.time AND billing IS NULL AND allocated_tres IS NOT NULL
+    RETURNING j.cluster_id, start_time)
+INSERT INTO mended_since SELECT cluster_id, min(start_time) FROM mended GROUP BY 1;
+
+UPDATE import_undo u SET content = content || '{"billing": 0}'
+FROM billed_since b
+WHERE u.cluster_id = b.cluster_id AND submit_time >= b.time AND source_table = 'jobs'
+  AND content ->> 'billing' IS NULL AND content ->> 'allocated_tres' IS NOT NULL;
 
 -- CPUs. Slurm charges whole sockets or nodes where it lists only the CPUs that a job may use.
 -- A resized run is left out, since its row has only its last size.

@@ -21,7 +21,8 @@ FROM (VALUES
     (6, 'neither', 9, 9, 'cpu=9,node=2,billing=9', ARRAY[4, 2]),
     (7, 'running', 8, 4.1, 'cpu=8,node=1,billing=4', ARRAY[6]),
     (8, 'right', 6, 6, 'cpu=6,node=2,billing=6', ARRAY[5, 1]),
-    (9, 'frozen', 2, 1.9, 'cpu=2,mem=9G,node=1,billing=1', ARRAY[2])
+    (9, 'frozen', 2, 1.9, 'cpu=2,mem=9G,node=1,billing=1', ARRAY[2]),
+    (11, 'imported', 1, NULL, 'cpu=1,node=1', ARRAY[1])
 ) v (job_id, account, cpus, billing, tres, listed),
 LATERAL (SELECT timestamptz '2026-01-02 10:00' - (account = 'frozen')::int * interval '1 day' AS start_time) s;
 
@@ -29,7 +30,8 @@ INSERT INTO jobs (
     cluster_id, job_id, submit_time, start_time, end_time, state, account, cpus, node_count, billing,
     allocated_tres, user_id, user_name, cancelled_by, seconds_before_suspend, estimated, polled)
 SELECT 90, job_id, start_time, start_time, end_time, CASE WHEN end_time IS NULL THEN 'RUNNING' ELSE 'CANCELLED' END,
-       account, cpus, cardinality(listed), billing, tres, 1001, 'ann', (ARRAY[0, 1001, 1002])[job_id], 0, false, true
+       account, cpus, cardinality(listed), billing, tres, 1001, 'ann', (ARRAY[0, 1001, 1002])[job_id], 0, false,
+       account <> 'imported'
 FROM given;
 INSERT INTO jobs (cluster_id, job_id, submit_time, end_time, state, flags, exit_code, seconds_before_suspend, estimated, polled)
 VALUES (90, 10, '2026-01-02 09:00', '2026-01-02 09:00', 'COMPLETED', '{REVOKED}', 0, 0, false, true);

@@ -39,7 +39,8 @@ def test_billing_that_a_tres_list_omits_is_zero_once_slurm_has_billing(db, load)
         row(3, allocated_tres="billing=1,cpu=2", billing=1),
         row(4),
     )
-    assert billing(db) == [None, 0, 1, None]
+    load(row(5, allocated_tres="cpu=2", command="sbatch job.sh"))
+    assert billing(db) == [None, 0, 1, None, 0]
 
 
 def spooled(slurm, rig, *jobs, **wrong):
@@ -68,6 +69,34 @@ def test_a_spooled_job_can_be_mended(db, slurm, rig):
     assert billing(db) == [1, 1]
     shares = db.rows("SELECT job_id, cpus, estimated FROM allocations ORDER BY job_id, node")
     assert shares == [(1, 8, False), (2, 4, True), (2, 4, True)]
+
+
+def sized(cpus, units):
+    return {"tres_alloc_str": f"cpu={cpus},billing={units}", "billable_tres": units}
+
+
+@pytest.mark.parametrize("events", ["a", "pq", "pe", "pqe", "pqea", "pqae", "ea", "qae"])
+def test_a_job_that_shrinks_keeps_the_billing_of_its_earlier_size(db, load, see, events):
+    """60 s at 9 units and then 40 s at 2. Polls see it before (p), after (q) and at its end (e)."""
+    shrunk = {"resize_time": T0 + 10, **sized(4, 2)}
+    rows = [
+        row(1, "RESIZING", end=10, nodes="n[1-2]", cpus=6, billing=9),
+        row(1, submit=10, start=10, cpus=4, billing=2),
+    ]
+    for event in events:
+        if event == "p":
+            see(0, job(1, {"n1": 4, "n2": 2}, **sized(6, 9)))
+        elif event == "q":
+            see(50, job(1, {"n1": 4}, **shrunk))
+        elif event == "e":
+            see(60, done(1, 50, {"n1": 4}, **shrunk))
+        else:
+            load(*rows)
+            assert load(*rows) == {}
+    units = """SELECT sum(a.cpus * coalesce(billing_per_cpu, billing / j.cpus)
+                          * date_part('epoch', coalesce(a.end_time, to_timestamp(%s)) - a.start_time))
+               FROM monster_data.allocations a JOIN monster_data.jobs j USING (job_id)"""
+    assert db.value(units, T0 + 50) == pytest.approx(60 * 9 + 40 * 2)
 
 
 def on_cores(name, cores, version):

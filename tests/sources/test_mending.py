@@ -20,6 +20,7 @@ HOURS = {
     "neither": (9, 9),
     "running": (8, 4),
     "right": (6, 6),
+    "imported": (1, 0),
     "frozen": (2, 1.9),
 }
 
@@ -27,7 +28,9 @@ HOURS = {
 def hours(db, function):
     query = f"""SELECT account, sum(cpu_hours), sum(billing_hours)
                 FROM {function}('2026-01-01', '2026-01-03', 'old') WHERE account IS NOT NULL GROUP BY 1"""
-    return {account: (round(cpu, 6), round(billing, 6)) for account, cpu, billing in db.rows(query)}
+    return {
+        account: (round(cpu, 6), billing and round(billing, 6)) for account, cpu, billing in db.rows(query)
+    }
 
 
 @on_both_servers

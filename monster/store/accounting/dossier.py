@@ -10,7 +10,7 @@ from monster.records import Accounted, Run, Segment, Step, Usage
 from monster.store.accounting import guesses
 from monster.store.accounting.holdings import Held, overlapping, precise_memory, with_segment
 from monster.store.accounting.pauses import with_missed_pauses
-from monster.store.accounting.shrinks import with_known_shares
+from monster.store.accounting.shrinks import with_earlier_billing, with_known_shares
 
 _BLANK = astuple(Run(0, 0, ""))
 _NO_USAGE = Usage()
@@ -57,10 +57,11 @@ def merge(stored: Runs, segments: Iterable[Segment], node_ids: Mapping[str, int]
 def _with_zero_billing(segments: list[Segment]) -> Iterator[Segment]:
     """Slurm leaves a count of 0 out of a TRES list, but before 17.11 it had no billing at all.
 
-    So a list without billing means 0 from the day on which another run has some.
+    So a list without billing means 0 from the day on which any run has some, or has a submit line,
+    which Slurm has kept since 21.08.
     """
     runs = (segment.row.run for segment in segments)
-    since = next((run.submit_time - _DAY for run in runs if run.billing is not None), math.inf)
+    since = next((run.submit_time - _DAY for run in runs if run.billing is not None or run.command), math.inf)
     for segment in segments:
         run = segment.row.run
         if run.billing is None and run.allocated_tres and run.submit_time >= since:
@@ -98,7 +99,7 @@ def _add(runs: dict[int, Dossier], old: Dossier | None, segment: Segment, node_i
         usage = _usage(later.usage, Accounted(run), 0, steps, run)
         dossier = runs[run.submit_time] = Dossier(run, usage, steps, dossier.held + unknown)
     if dossier.run.resize_time:
-        dossier.held = with_known_shares(dossier.held, segment)
+        dossier.held = with_earlier_billing(with_known_shares(dossier.held, segment), segment, dossier.run)
     return dossier.run
 
 

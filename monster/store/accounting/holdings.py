@@ -50,7 +50,9 @@ def with_segment(held: tuple[Held, ...], segment: Segment, node_ids: Mapping[str
             _drop_guesses_after(known, until)
         if not (same_time := overlapping(known, given)):
             seen = [each.share for each in known if not (each.share.accounted or each.share.suspended)]
-            known += _with_pause(replace(given, share=seen[-1]) if seen else given, pause)
+            if seen:
+                given = replace(given, share=replace(seen[-1], billing_per_cpu=None))
+            known += _with_pause(given, pause)
         elif (last := same_time[-1]) is known[-1] and _is_settled_by(last, given, final=final):
             known[-1] = replace(last, end_time=max(until, last.start_time), end_estimated=given.end_estimated)
     # Nothing of a finished run is still held, whatever its last row names.
@@ -115,6 +117,7 @@ def _filled(new: Allocation, old: Allocation) -> Allocation:
         gpu_models=gpus.gpu_models,
         gpu_counts=gpus.gpu_counts,
         shards=gpus.shards,
+        billing_per_cpu=old.billing_per_cpu,
     )
 
 
@@ -141,6 +144,18 @@ def overlapping(held: Iterable[Held], given: Held) -> list[Held]:
 
 def seconds_within(held: Held, since: int, until: int) -> int:
     return max(min(held.end_time or until, until) - max(held.start_time, since), 0)
+
+
+def with_share(held: Held, since: int, until: int, share: Allocation) -> list[Held]:
+    """Splits an interval, so that it has another share wherever it is between `since` and `until`."""
+    since, until = max(since, held.start_time), min(until, held.end_time or until)
+    parts = [
+        replace(held, end_time=since, end_estimated=False),
+        replace(held, start_time=since, end_time=until, end_estimated=False, share=share),
+        replace(held, start_time=until),
+    ]
+    *earlier, last = [each for each in parts if each.start_time != each.end_time]
+    return [*earlier, replace(last, end_estimated=held.end_estimated)]
 
 
 def _with_pause(held: Held, seconds: int) -> list[Held]:

@@ -4,8 +4,8 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from monster.records import Allocation, Segment
-from monster.store.accounting.holdings import Held, seconds_within
+from monster.records import Segment
+from monster.store.accounting.holdings import Held, seconds_within, with_share
 
 
 def with_missed_pauses(held: tuple[Held, ...], segment: Segment) -> tuple[Held, ...]:
@@ -34,18 +34,9 @@ def _on_one_node(parts: list[Held], segment: Segment) -> list[Held]:
         if seconds and each.share.suspended != suspend and not each.share.accounted:
             share = replace(each.share, cpus=0, cpu_ids=None, suspended=True) if suspend else running[-1]
             end = min(each.end_time or until, until)
-            result += _replaced(each, end - seconds, end, share)
+            for part in with_share(each, end - seconds, end, share):
+                result.append(replace(part, share=replace(part.share, estimated=True)))
             left -= seconds
         else:
             result.append(each)
     return sorted(result, key=lambda each: each.start_time)
-
-
-def _replaced(held: Held, since: int, until: int, share: Allocation) -> list[Held]:
-    """Splits an interval, so that it has another share from `since` to `until`."""
-    parts = [
-        replace(held, end_time=since, share=replace(held.share, estimated=True)),
-        replace(held, start_time=since, end_time=until, share=replace(share, estimated=True)),
-        replace(held, start_time=until),
-    ]
-    return [each for each in parts if each.start_time != each.end_time]

@@ -4,8 +4,8 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from monster.records import Allocation, Segment
-from monster.store.accounting.holdings import Held
+from monster.records import Allocation, Run, Segment
+from monster.store.accounting.holdings import Held, seconds_within, with_share
 
 _AMOUNTS = ("cpus", "memory_mib", "gpus", "shards")
 
@@ -32,8 +32,28 @@ def with_known_shares(held: tuple[Held, ...], segment: Segment) -> tuple[Held, .
             given_up = {node: share for node, share in shares.items() if node not in later}
             if rest := _rest(whole, known, list(later.values()), given_up):
                 shares = later | rest
-        result += [replace(each, share=shares[node]) for node, each in part.items()]
+        result += [
+            replace(each, share=replace(shares[node], billing_per_cpu=each.share.billing_per_cpu))
+            for node, each in part.items()
+        ]
         later = shares
+    return tuple(result)
+
+
+def with_earlier_billing(held: tuple[Held, ...], segment: Segment, run: Run) -> tuple[Held, ...]:
+    """Keeps the billing of the time before a resize, since the run's own row has only its last."""
+    rate = segment.row.run.billing_per_cpu
+    if segment.row.run.state != "RESIZING" or rate is None:
+        return held
+    result = []
+    for each in held:
+        # A poll's interval is cut in two only where that changes what it is billed.
+        differs = each.share.accounted or rate != run.billing_per_cpu
+        if differs and seconds_within(each, segment.since, segment.until):
+            share = replace(each.share, billing_per_cpu=rate)
+            result += with_share(each, segment.since, segment.until, share)
+        else:
+            result.append(each)
     return tuple(result)
 
 
