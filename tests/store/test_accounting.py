@@ -307,6 +307,8 @@ def test_a_backfill_from_before_the_first_job_asks_for_no_huge_slice(db, rig, mo
     ends, sizes = range(-86_400, 0, 180), []
 
     class Busy:
+        sees_all_jobs, unreadable = True, frozenset()
+
         def ended(self, since, until):
             rows = [
                 row(-end, submit=end - 9, start=end - 9, end=end) for end in ends if since <= T0 + end < until
