@@ -49,11 +49,11 @@ groups:
           summary: The spool is over 80% full, and then polls are lost. Restore the database, or raise spool_limit_mib.
 
       - alert: MonsterRecordsRejected
-        expr: monster_rejected_records > 0
+        expr: monster_rejected_records > 0 or monster_unreadable_fields > 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Some of Slurm's records cannot be read, and count nowhere. See monster.rejected_records.
+          summary: Some of Slurm's records or fields cannot be read. See monster.rejected_records.
 
   - name: slurm
     rules:

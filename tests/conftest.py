@@ -22,11 +22,13 @@ hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def clean_environment(monkeypatch, tmp_path):
+def clean_environment(request, monkeypatch, tmp_path):
     """No test may reach the developer's own cluster or database."""
     for name in list(os.environ):
         if name == "SLURM_JWT" or (name.startswith("MONSTER_") and not name.startswith("MONSTER_TEST_")):
             monkeypatch.delenv(name)
+    if request.module.__name__ != "tests.slurm.test_renewal":
+        monkeypatch.setenv("MONSTER_SLURM__RENEW_TOKEN", "false")
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "share"))
     yield
     structlog.reset_defaults()

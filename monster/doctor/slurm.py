@@ -15,6 +15,8 @@ from monster.slurm.hostlists import fold
 from monster.slurm.replies import NotOffered
 from monster.slurm.tokens import Tokens
 
+_FOR_NEW_SHAPES = "Set slurm.api_version to an older one, or upgrade monster."
+
 
 def check_slurm(settings: Settings) -> Iterator[Finding]:
     with contextlib.closing(Poller(settings)) as poller:
@@ -30,10 +32,12 @@ def check_slurm(settings: Settings) -> Iterator[Finding]:
             yield check_clock("Slurm", snapshot.diagnostics.slurm_time, snapshot.time, ended)
         if snapshot.rejections:
             yield _rejections(snapshot)
+        if snapshot.field_rejections:
+            yield _unreadable_fields(snapshot)
         yield _mapping(snapshot)
         if snapshot.jobs is not None:
             yield _visibility(snapshot, poller)
-            yield _accounting(settings.slurm)
+            yield _accounting(settings.slurm, snapshot)
 
 
 def _token(tokens: Tokens) -> Finding:
@@ -51,9 +55,13 @@ def _token(tokens: Tokens) -> Finding:
 def _rejections(snapshot: Snapshot) -> Finding:
     first = snapshot.rejections[0]
     detail = f"{len(snapshot.rejections)} cannot be read ({first.kind} {first.identity}: {first.reason})."
-    return Finding(
-        "records", "warning", f"{detail} Set slurm.api_version to an older one, or upgrade monster."
-    )
+    return Finding("records", "warning", f"{detail} {_FOR_NEW_SHAPES}")
+
+
+def _unreadable_fields(snapshot: Snapshot) -> Finding:
+    first = snapshot.field_rejections[0]
+    detail = f"{snapshot.unreadable_fields} cannot be read, and are unknown ({first.kind} {first.reason})."
+    return Finding("fields", "warning", f"{detail} {_FOR_NEW_SHAPES}")
 
 
 def _mapping(snapshot: Snapshot) -> Finding:
@@ -75,13 +83,18 @@ def _visibility(snapshot: Snapshot, poller: Poller) -> Finding:
     return Finding("visibility", "ok", "Visible jobs account for every allocated CPU.")
 
 
-def _accounting(settings: SlurmSettings) -> Finding:
+def _accounting(settings: SlurmSettings, snapshot: Snapshot) -> Finding:
     result = "so jobs get no measured usage"
     if not settings.accounting_interval:
         return Finding("accounting", "ok", f"slurm.accounting_interval is 0, {result}.")
     try:
         with contextlib.closing(Accounting(settings)) as accounting:
-            accounting.ended(int(time.time()) - 1, int(time.time()))
+            accounting.ended(snapshot.time - 1, snapshot.time)
+            if hidden := accounting.why_jobs_seem_hidden(snapshot.time):
+                # It is certain if slurmctld shows a job that another user has started.
+                user, runs = accounting.ordinary_user, (job.run for job in (snapshot.jobs or {}).values())
+                certain = user and any(run.start_time and not user.always_sees(run) for run in runs)
+                return Finding("accounting", "failed" if certain else "warning", hidden)
     except NotOffered:
         return Finding("accounting", "ok", f"slurmrestd does not offer it, {result}.")
     except SlurmError as error:

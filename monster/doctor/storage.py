@@ -112,7 +112,9 @@ def check_spool(settings: Settings) -> Iterator[Finding]:
         fix = "Restore the database, and keep 'monster collect' running."
         yield Finding("spool", "failed" if share > 0.9 else "warning", f"{detail} {fix}")
     if status.set_aside:
-        detail = f"The database refused {status.set_aside} polls: see the error in monster.polls."
+        detail = (
+            f"{status.set_aside} polls are set aside, as the database refused them or they cannot be read."
+        )
         yield Finding("spool", "warning", f"{detail} They are tried again when the collector restarts.")
     if not (status.waiting or status.set_aside):
         yield Finding("spool", "ok", "It is empty.")

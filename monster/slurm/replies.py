@@ -169,8 +169,8 @@ def _refusal(response: Response, detail: str, numbers: Collection[int | None] = 
         return TokenRefused(said)
     if status == 404:
         return NotOffered(f"{said}. Check that the address is slurmrestd's.")
-    if status == 500 and path.endswith("/partitions"):
-        # slurmrestd does not pass on why. /nodes, which is asked first, has ruled out the usual causes.
+    if "query partitions" in detail and path.endswith("/nodes"):
+        # slurmrestd has been given the nodes, and does not pass on why it was then refused their partitions.
         return SlurmError(f"{said}. If PrivateData includes partitions, {BECOME_OPERATOR}")
     if status >= 500 and path.startswith("/slurmdb/"):
         return SlurmStrained(f"{said}. Check that slurmdbd runs ('sacctmgr show cluster').")

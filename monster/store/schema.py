@@ -3,7 +3,7 @@
 import structlog
 
 from monster.errors import DatabaseError
-from monster.store import roles, search_path, timescale
+from monster.store import roles, timescale
 from monster.store.database import Connection, one_row
 from monster.store.legacy_views import update_legacy_views
 from monster.store.statements import scripts, statements
@@ -36,7 +36,6 @@ def migrate(connection: Connection) -> None:
                 connection.execute(script)
             update_legacy_views(connection)
             roles.carry_over_rights(connection, rights)
-            search_path.set_for_owner(connection)
 
 
 def require_current(connection: Connection) -> None:

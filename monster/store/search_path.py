@@ -1,4 +1,4 @@
-"""Puts schema monster on roles' search paths, so that `jobs` and `nodes` are its views in any client."""
+"""Puts schema monster on readers' search paths, so that `jobs` and `nodes` are its views in any client."""
 
 import contextlib
 
@@ -14,13 +14,6 @@ SEARCH_PATH = statements("search_path")
 _DEFAULT = '"$user", public'
 
 
-def set_for_owner(connection: Connection) -> None:
-    """Leaves alone a path that somebody chose, and a role that another program may use for its own tables."""
-    role = connection.info.user
-    if _stored(connection, role) is None and not _would_hide_tables(connection):
-        _try_to_set(connection, role)
-
-
 def set_for_reader(connection: Connection, role: str) -> None:
     """Sets the role's path or else the database's, and says what an administrator must do if neither works.
 
@@ -29,7 +22,10 @@ def set_for_reader(connection: Connection, role: str) -> None:
     if not _finds_views(connection, role):
         _try_to_set(connection, role)
     if not _finds_views(connection, role) and not _would_hide_tables(connection):
+        owners_path = _stored(connection, connection.info.user) or _DEFAULT
         _try_to_set(connection, None)
+        # The owner's own queries may mean MonSter's `nodes`.
+        _set(connection, connection.info.user, owners_path)
     if not _finds_views(connection, role):
         remedy = _about(connection, "for_an_administrator", role).as_string().strip()
         log.warning(f"{role} must write monster.jobs for jobs, until an administrator runs: {remedy}")
@@ -37,11 +33,13 @@ def set_for_reader(connection: Connection, role: str) -> None:
 
 def _try_to_set(connection: Connection, role: str | None) -> None:
     """Without a role, sets the database's path."""
-    if _finds_views(connection, role):
-        return
-    path = _stored(connection, role) or _DEFAULT
+    if not _finds_views(connection, role):
+        _set(connection, role, f"monster, {_stored(connection, role) or _DEFAULT}")
+
+
+def _set(connection: Connection, role: str | None, path: str) -> None:
     with contextlib.suppress(psycopg.errors.InsufficientPrivilege), connection.transaction():
-        connection.execute(SEARCH_PATH["choose"], [f"monster, {path}"])
+        connection.execute(SEARCH_PATH["choose"], [path])
         connection.execute(_about(connection, "set_for_role" if role else "set_for_database", role))
 
 

@@ -108,10 +108,9 @@ FROM monster_data.clusters c, LATERAL (
 WHERE name = %s AND jobs_seen IS NOT NULL
 
 -- name: lacking_runs
--- A federation's other cluster accounts for a job that was revoked here.
 SELECT end_time, job_id, submit_time FROM monster_data.jobs
 WHERE cluster_id = (SELECT cluster_id FROM monster_data.clusters WHERE name = %s)
-  AND polled AND NOT accounted AND state <> 'REVOKED'
+  AND polled AND NOT accounted
   AND end_time BETWEEN to_timestamp(%s) AND to_timestamp(%s) AND (end_time, job_id) < (to_timestamp(%s), %s)
 ORDER BY end_time DESC, job_id DESC LIMIT %s
 

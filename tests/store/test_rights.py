@@ -70,9 +70,9 @@ def old(owner):
     owner.run(kept("0.1", "database.sql"))
 
 
-def test_the_owner_finds_the_views_by_their_short_names(owner, as_owner):
-    as_owner("migrate")
-    assert owner.finds_the_views()
+def test_the_owners_queries_for_monsters_nodes_keep_working(db, owner, as_owner):
+    as_owner("reader", Role(db, "reader").name)
+    assert owner.run("SELECT nodeid FROM nodes") == []
 
 
 def test_a_reader_that_an_administrator_made_finds_the_views(db, as_owner):

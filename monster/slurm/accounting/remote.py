@@ -17,6 +17,7 @@ from monster.slurm.replies import NotOffered, TooMuchAsked, start_of
 from monster.slurm.states import FINAL_JOB_STATES
 
 _FINAL = sorted(FINAL_JOB_STATES)
+_ENDED_OTHERWISE = ("REQUEUED", "RESIZING", "REVOKED")
 _MAX_USER_BYTES = 2**22
 # How far back to look for a job of another user: from a quarter of an hour to a year.
 _LOOK_BACK_SECONDS = [900 * 2**doublings for doublings in range(16)]
@@ -40,10 +41,10 @@ class Accounting:
         Without states, the whole queue would come too, and jobs that were never eligible would not.
         """
         if self._api.discover() >= 40:
-            return self._jobs(since, until, [*_FINAL, "REQUEUED", "RESIZING"], job_ids)
-        # Older versions cannot ask for these two states.
+            return self._jobs(since, until, [*_FINAL, *_ENDED_OTHERWISE], job_ids)
+        # Older versions cannot ask for these states.
         rows = self._jobs(since, until, [], job_ids)
-        earlier_runs = [row for row in rows if row.run.state in ("REQUEUED", "RESIZING")]
+        earlier_runs = [row for row in rows if row.run.state in _ENDED_OTHERWISE]
         return self._jobs(since, until, _FINAL, job_ids) + earlier_runs
 
     def unfinished(self, now: int) -> list[Accounted]:
