@@ -75,9 +75,12 @@ def sized(cpus, units):
     return {"tres_alloc_str": f"cpu={cpus},billing={units}", "billable_tres": units}
 
 
-@pytest.mark.parametrize("events", ["a", "pq", "pe", "pqe", "pqea", "pqae", "ea", "qae"])
+@pytest.mark.parametrize("events", ["a", "pq", "pe", "pqe", "pqea", "pqae", "ea", "qae", "pa", "pga"])
 def test_a_job_that_shrinks_keeps_the_billing_of_its_earlier_size(db, load, see, events):
-    """60 s at 9 units and then 40 s at 2. Polls see it before (p), after (q) and at its end (e)."""
+    """It runs 60 s at 9 units and then 40 s at 2.
+
+    Polls see it before the resize (p), after it (q), at its end (e) or gone (g). Accounting is (a).
+    """
     shrunk = {"resize_time": T0 + 10, **sized(4, 2)}
     rows = [
         row(1, "RESIZING", end=10, nodes="n[1-2]", cpus=6, billing=9),
@@ -90,13 +93,17 @@ def test_a_job_that_shrinks_keeps_the_billing_of_its_earlier_size(db, load, see,
             see(50, job(1, {"n1": 4}, **shrunk))
         elif event == "e":
             see(60, done(1, 50, {"n1": 4}, **shrunk))
+        elif event == "g":
+            see(900)
         else:
             load(*rows)
-            assert load(*rows) == {}
     units = """SELECT sum(a.cpus * coalesce(billing_per_cpu, billing / j.cpus)
                           * date_part('epoch', coalesce(a.end_time, to_timestamp(%s)) - a.start_time))
                FROM monster_data.allocations a JOIN monster_data.jobs j USING (job_id)"""
-    assert db.value(units, T0 + 50) == pytest.approx(60 * 9 + 40 * 2)
+    for _ in range(2):
+        assert db.value(units, T0 + 50) == pytest.approx(60 * 9 + 40 * 2)
+        load(*rows)
+    assert load(*rows) == {}
 
 
 def on_cores(name, cores, version):

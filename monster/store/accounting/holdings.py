@@ -55,14 +55,18 @@ def with_segment(held: tuple[Held, ...], segment: Segment, node_ids: Mapping[str
             known += _with_pause(given, pause)
         elif (last := same_time[-1]) is known[-1] and _is_settled_by(last, given, final=final):
             known[-1] = replace(last, end_time=max(until, last.start_time), end_estimated=given.end_estimated)
-    # Nothing of a finished run is still held, whatever its last row names.
-    return tuple(
-        replace(each, end_time=max(until, each.start_time), end_estimated=True)
-        if each.end_time is None and settled and final
-        else each
-        for known in by_node.values()
-        for each in known
-    )
+    held = tuple(each for known in by_node.values() for each in known)
+    return tuple(_released(each, segment) for each in held) if settled and final else held
+
+
+def _released(held: Held, last: Segment) -> Held:
+    """Nothing of a finished run is still held. A node that its last row does not name went at a resize."""
+    if held.end_time is not None:
+        return held
+    run = last.row.run
+    resized = held.start_time <= run.submit_time == last.since
+    end = last.since if resized else last.until
+    return replace(held, end_time=max(end, held.start_time), end_estimated=True)
 
 
 def _drop_guesses_after(known: list[Held], end: int) -> None:

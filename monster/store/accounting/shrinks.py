@@ -45,11 +45,11 @@ def with_earlier_billing(held: tuple[Held, ...], segment: Segment, run: Run) -> 
     rate = segment.row.run.billing_per_cpu
     if segment.row.run.state != "RESIZING" or rate is None:
         return held
+    # Without billing weights a CPU is always one unit, and a poll's interval need not be cut in two.
+    weighted = rate != 1 or run.billing_per_cpu != 1
     result = []
     for each in held:
-        # A poll's interval is cut in two only where that changes what it is billed.
-        differs = each.share.accounted or rate != run.billing_per_cpu
-        if differs and seconds_within(each, segment.since, segment.until):
+        if (weighted or each.share.accounted) and seconds_within(each, segment.since, segment.until):
             share = replace(each.share, billing_per_cpu=rate)
             result += with_share(each, segment.since, segment.until, share)
         else:
