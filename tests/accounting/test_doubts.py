@@ -142,6 +142,12 @@ def test_a_cut_in_epoch_seconds_in_a_table_or_in_the_first_value():
     assert (job.run.working_directory, bad.line) == ("/home", 3)
 
 
+def test_a_delimiter_in_a_text_does_not_hide_that_a_column_was_cut_off():
+    job = f"{HEAD}|SubmitLine|Suspended|TotalCPU|WorkDir\n1|{RAN}|sbatch|00:00:00|00:05:00|/home\n"
+    (found,), (bad,) = read(f"{job}1.0|{RAN}|a | b|00:00:00|00:05:00")
+    assert (found.steps, bad.line) == ((), 3)
+
+
 def test_a_last_size_that_nothing_confirms_is_estimated():
     notices = []
     (job,) = good(f"{HEAD}|NCPUS\n1|{RAN}|12", notify=notices.append)

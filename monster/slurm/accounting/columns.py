@@ -144,7 +144,7 @@ class Columns:
             raw = job if self._raw_id is None else row[self._raw_id]
             raw_id, place = (values.job_id, ALONE) if raw == job else cells.job_id(raw.strip(" "))
         except ValueError as error:
-            raise ValueError(self._explain(row, error)) from None
+            raise ValueError(self.misfit(row) or str(error)) from None
         if self._raw_id is not None:
             if place is not ALONE:
                 raise ValueError(f"JobIDRaw {raw[:40]!r} is not a number")
@@ -163,24 +163,27 @@ class Columns:
         user, system = (cells.cpu_seconds(row[index]) for index in self._cpu_parts)
         return None if user is None or system is None else user + system
 
-    def _explain(self, row: Sequence[str], error: ValueError) -> str:
+    def misfit(self, row: Sequence[str]) -> str | None:
+        """Names the first value that its column cannot hold, stored or not."""
         for column, read, cell in zip(self.all, self.readers, row, strict=False):
             try:
                 read(cell)
             except ValueError as fault:
                 return f"{column.name} {cell[:40]!r} {fault}"
-        return str(error)
+        return None
 
     def _plan(self, row: type[JobRow | StepRow]) -> tuple[list[Reader], Callable[[list[str]], Any]]:
         readers: list[Reader] = []
         indexes, blank = [], row(("", None))
+        # CPUTime is slow to read, and tells nothing new beside a count of CPUs.
+        used = self.at.keys() - ({"CPUTime"} if self.at.keys() & {"AllocCPUS", "NCPUS"} else set())
         for field in row.__struct_fields__:
             if field not in _NOT_IN_A_COLUMN:
                 choices = [column for column in COLUMNS.values() if column.field == field]
                 column = next((each for each in choices if each.name in self.at), choices[0])
                 read = column.read or self._clock.read
-                readers.append(read if column.name in self.at else {"": getattr(blank, field)}.get)
-                indexes.append(self.at.get(column.name, -1))
+                readers.append(read if column.name in used else {"": getattr(blank, field)}.get)
+                indexes.append(self.at[column.name] if column.name in used else -1)
         return readers, itemgetter(*indexes)
 
     def _require(self, identity: bool) -> None:

@@ -39,9 +39,12 @@ def check(
 ) -> BadLine | None:
     """A BadLine if the last row was cut. If that cannot be told, a size in its last column is marked."""
     column, values = layout.columns.all[-1], row[2]
+    cells = layout.cells(text)
+    # A delimiter within a text can make up for a column that was cut off, and then values are out of place.
+    if misfit := layout.columns.misfit(cells):
+        return BadLine(number, f"the file seems cut short, since {misfit}: copy it again")
     if not layout.columns.kept[-1]:
         return None
-    cells = layout.cells(text)
     cell = cells[-1].strip(" ")
     times = [each for each, its in zip(cells, layout.columns.all, strict=True) if its.read is None]
     verdict = (
@@ -108,10 +111,13 @@ def _by_rows_above(column: Column, cell: str, peers: set[str]) -> Verdict:
 
 def _by_lists_above(column: Column, cell: str, peers: set[str]) -> Verdict:
     """sacct lists resources in one order, and a job's list always names its nodes."""
-    last, lists = _names(cell)[-1], [*map(_names, peers)]
-    endings = {names[-1] for names in lists} or {last if column.field == "totals" else "node"}
-    if last not in endings:
-        return "cut" if not lists or any(last in names for names in lists) else "unsure"
+    names, lists = _names(cell), [*map(_names, peers)]
+    if column.field != "totals" and "node" not in names and all("node" in each for each in lists):
+        return "cut"
+    if names not in lists and any(each[: len(names)] == names for each in lists):
+        return "cut"
+    if names[-1] not in {"node", *(each[-1] for each in lists)}:
+        return "unsure"
     return "cut" if cell not in peers and _begins_another(cell, peers) else "whole"
 
 
