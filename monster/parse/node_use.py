@@ -25,7 +25,7 @@ def with_jobs(node: Node, holders: Sequence[Job], reserved_cores: Mapping[str, i
             job.allocations[node.name].cpus or 0 for job in running if job.run.reservation in reserved_cores
         )
         use = replace(use, reserved_cpus=max(sum(reserved_cores.values()) * config.cpus_per_core - inside, 0))
-    if use.shards is None:
+    if use.shards is None or not use.gpus_known:
         use = replace(use, shards=sum(each.shards or 0 for each in held))
     if not use.is_known:
         use = replace(use, from_jobs=True)
@@ -81,8 +81,9 @@ def _cores_of(cpu_ids: str, threads: int) -> frozenset[int]:
 
 
 def _cards_held(config: NodeConfig, allocations: Sequence[Allocation]) -> tuple[int, ...]:
-    """By configured model."""
-    counts: Counter[str] = Counter()
+    """By configured model. A card that lends a shard is in use too, and counts as the first model."""
+    lending = {index for each in allocations if each.shards for index in each.gpu_indexes}
+    counts = Counter(dict.fromkeys(config.gpu_models[:1], len(lending)))
     for each in allocations:
         counts.update(dict(zip(each.gpu_models, each.gpu_counts, strict=True)))
     installed = zip(config.gpu_models, config.gpu_counts, strict=True)

@@ -192,6 +192,14 @@ def test_the_jobs_tell_what_a_busy_node_does_not(both, now, slurm, rig, field):
     assert now("nodes")[:2] == (1, "")
 
 
+def test_the_jobs_tell_which_cards_lend_shards(both, db, slurm, rig):
+    jobs = [job(n, {"n1": 1}, gres_detail=["shard:2(2/4,0/4)"]) for n in (1, 2)]
+    slurm.show(nodes=[node("n1", **BUSY, gres="gpu:a100:2,shard:8", gres_used=None)], jobs=jobs)
+    rig.poll(T0)
+    assert db.row("SELECT allocated_gpus, allocated_shards FROM node_capacity") == (1, 4)
+    assert as_json(both, "nodes")[0]["gpus_available"] == 1
+
+
 def test_an_unreadable_node_makes_the_totals_unknown(both, command, db, slurm, rig):
     slurm.show(nodes=[node("n1"), node("n2"), node("n3", state=[])])
     rig.poll(T0)

@@ -44,7 +44,8 @@ def test_editing_the_reason_keeps_the_age(command, db, polled, outage):
     records = [node("n1"), drained("fan", 1800, "MIXED"), drained("fan", 1800), drained("ticket 7", 9000)]
     polled({HOUR * hour: record for hour, record in enumerate(records)})
     row = outage()
-    assert (row["seconds"], row["reason"], row["accuracy"]) == (9000, "ticket 7", "exact")
+    assert (row["seconds"], row["reason"]) == (9000, "ticket 7")
+    assert row["accuracy"] == "exact"
     assert outage("--at", PAST + HOUR)["seconds"] == 1800
     # It cost nothing while it was draining.
     assert re.search(r" 1\.0 +1 +ticket 7", command("nodes", "-R", "--database-url", db.url).out)
