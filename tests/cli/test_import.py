@@ -72,7 +72,6 @@ def test_a_file_that_names_no_cluster(db, run):
         ("Comment", "", (None, None, None)),
         ("AllocTRES", "cpu=4,mem=1G", (0, 0, 1024)),
         ("AllocGRES", "", (0, 0, None)),
-        ("ReqTRES", "cpu=4,gres/gpu=2", (2, 0, None)),
     ],
 )
 def test_what_a_file_does_not_say_is_null(db, run, column, value, expected):
@@ -82,8 +81,14 @@ def test_what_a_file_does_not_say_is_null(db, run, column, value, expected):
     assert "0 changed" in run(thin).out
     for view in ("jobs", "allocations"):
         assert db.row(f"SELECT gpus, shards, memory_mib FROM {view}") == expected
-    asked = 2 if column == "ReqTRES" else None
-    assert db.row("SELECT requested_gpus, restarts, exclusive FROM jobs") == (asked, None, None)
+    assert db.row("SELECT requested_gpus, restarts, exclusive FROM jobs") == (None, None, None)
+
+
+def test_requested_gpus_stand_in_as_an_estimate(db, run):
+    run(HEADER.replace("\n", "|ReqTRES\n") + line(1).replace("\n", "|cpu=4,gres/gpu=2\n"))
+    for view in ("jobs", "allocations"):
+        assert db.row(f"SELECT gpus, shards, memory_mib, estimated FROM {view}") == (2, 0, None, True)
+    assert db.value("SELECT requested_gpus FROM jobs") == 2
 
 
 @pytest.mark.parametrize("order", [1, -1])
