@@ -15,19 +15,21 @@ INT4_MAX = 2**31 - 1
 
 
 def test_a_bad_record_is_kept_aside_once(db, slurm, rig):
-    slurm.show(jobs=[job(1), job(2, submit_time="yesterday"), None, 7, {}, job(3, nodes=[1])])
+    good = [pending(job_id) for job_id in range(11, 16)]
+    slurm.show(jobs=[*good, job(2, submit_time="yesterday"), None, 7, {}, job(3, job_state=[1])])
     for minute in range(3):
         rig.poll(T0 + 60 * minute)
     assert db.rows("SELECT ok, rejected FROM polls") == [(True, 5)] * 3
-    assert db.column("SELECT job_id FROM jobs") == [1]
+    assert db.column("SELECT job_id FROM jobs ORDER BY 1") == [11, 12, 13, 14, 15]
     kept = db.rows("SELECT * FROM rejected_records WHERE identity = '2'")
     assert [row.reason.partition(":")[0] for row in kept] == ["submit_time"]
     assert "yesterday" in kept[0].excerpt
 
 
 def test_kept_records_are_capped(db, slurm, rig):
+    good = [{"job_id": 10**6 + n, "submit_time": T0, "job_state": ["PENDING"]} for n in range(200)]
     for minute in range(12):
-        slurm.show(jobs=[{"job_id": 1000 * minute + number} for number in range(1, 151)])
+        slurm.show(jobs=good + [{"job_id": 1000 * minute + number} for number in range(1, 151)])
         rig.poll(T0 + 60 * minute)
     assert db.value("SELECT min(rejected) FROM polls") == 150
     assert db.value("SELECT count(*) FROM rejected_records") == 1000
@@ -37,7 +39,7 @@ def test_a_reply_of_which_nothing_can_be_read_is_a_failure(db, slurm, rig):
     slurm.show(jobs=[job(1)])
     rig.poll(T0)
     slurm["jobs"] = {"jobs": [{"identifier": 1}]}
-    assert "no record" in rig.poll(T0 + 60).error
+    assert "of /jobs cannot be read" in rig.poll(T0 + 60).error
     assert db.value("SELECT state FROM jobs") == "RUNNING"
 
 
