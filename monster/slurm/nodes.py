@@ -67,9 +67,7 @@ class NodePayload(Payload):
     mcs_label: Text = None
 
     def record(self) -> Node:
-        # The effective CPUs lack only those that are kept for the system.
-        cpus = self.effective_cpus if self.cpus is None else self.cpus
-        if cpus is None:
+        if self.cpus is None:
             raise ValueError("cpus: the number of CPUs is not given")
         state, flags = node_state(self.state + self.state_flags)
         if (
@@ -79,7 +77,7 @@ class NodePayload(Payload):
         ):
             # v0.0.36 has no flags, but Slurm keeps a reason only on a node that is down or drained.
             flags = flags or ("DRAIN",)
-        cpus, gpus = max(cpus, 0), gpus_in(self.gres)
+        cpus, gpus = max(self.cpus, 0), gpus_in(self.gres)
         config = NodeConfig(
             hostname=self.hostname,
             address=self.address,
