@@ -65,8 +65,7 @@ def _overallocated_cpus(node: Node, allocations: Sequence[Allocation]) -> int:
     held = unplaced = 0
     cores: set[int] = set()
     for each in allocations:
-        if each.cpu_ids and config.threads:
-            own = _cores_of(each.cpu_ids, config.threads)
+        if own := _cores_of(each.cpu_ids, config.threads):
             cores |= own
             held += min(each.cpus or 0, len(own) * config.cpus_per_core)
         else:
@@ -76,8 +75,15 @@ def _overallocated_cpus(node: Node, allocations: Sequence[Allocation]) -> int:
 
 
 @functools.lru_cache(4096)
-def _cores_of(cpu_ids: str, threads: int) -> frozenset[int]:
-    return frozenset(cpu // threads for ids in parse_ranges(cpu_ids) for cpu in ids)
+def _cores_of(cpu_ids: str | None, threads: int | None) -> frozenset[int]:
+    """The cores of these CPUs. Empty if they are unknown, or make no sense, as with a negative index."""
+    if not (cpu_ids and threads):
+        return frozenset()
+    try:
+        spans = [range(ids.start // threads, (ids.stop - 1) // threads + 1) for ids in parse_ranges(cpu_ids)]
+    except ValueError:
+        return frozenset()
+    return frozenset().union(*spans)
 
 
 def _cards_held(config: NodeConfig, allocations: Sequence[Allocation]) -> tuple[int, ...]:

@@ -191,6 +191,14 @@ def test_cpus_that_jobs_share_are_overallocated(db, slurm, rig, fields, jobs, ov
         assert stored == (fields["alloc_cpus"], overallocated)
 
 
+def test_senseless_core_numbers_do_not_fail_the_poll(db, slurm, rig):
+    odd = on_cores(1, 2, [0, 1])
+    odd["job_resources"]["nodes"]["allocation"][0]["sockets"][0]["index"] = -7
+    slurm.show(nodes=[node("n1", state=["MIXED"], alloc_cpus=4)], jobs=[odd, on_cores(2, 2, [0, 1])])
+    assert rig.poll(T0).error is None
+    assert db.value("SELECT overallocated FROM cluster_capacity WHERE resource = 'cpu'") == 0
+
+
 def test_a_suspended_job_shares_no_cpu(db, slurm, rig):
     for minute, state in enumerate(("RUNNING", "SUSPENDED")):
         jobs = [on_cores(1, 2, [0, 1]), on_cores(2, 2, [0, 1], job_state=[state])]
