@@ -8,9 +8,9 @@ from monster.parse.clamp import Clamps
 from monster.parse.fleet import Fleet
 from monster.parse.mapping import Mapping as HostMapping
 from monster.parse.queue import Queue
-from monster.records import Alias, Sample, Snapshot
+from monster.records import Alias, Node, Sample, Snapshot
 from monster.settings import CapacitySettings
-from monster.slurm.answers import Answers, Reply
+from monster.slurm.answers import Answers, Entry, Reply
 from monster.slurm.hostlists import fold
 
 log = structlog.get_logger()
@@ -57,7 +57,10 @@ class Assembler:
             snapshot.capacities = self._fleet.capacities
             # A sum that lacks a node would show a smaller cluster.
             if len(answers.nodes.stand_ins) == len(answers.nodes.rejections):
-                snapshot.capacity_totals = self._fleet.totals.rows()
+                totals = self._fleet.totals.rows()
+                if any(map(_has_unknown_gpus, answers.nodes.entries.values())):
+                    totals = tuple(total for total in totals if total.resource != "gpu")
+                snapshot.capacity_totals = totals
         # A sample that had to be clamped is another object, so it is counted again in the next poll.
         before, self._samples = self._samples, _values(answers.nodes)
         for name, sample in self._samples.items():
@@ -89,6 +92,12 @@ def _count_unreadable_fields(snapshot: Snapshot, replies: list[Reply[Any, Any]])
     ]
     snapshot.unreadable_fields = len(fields)
     snapshot.field_rejections = tuple({(each.kind, each.identity): each for each in fields}.values())
+
+
+def _has_unknown_gpus(node: Entry[Node, Sample]) -> bool:
+    if not node.unreadable or node.record.config.gres:
+        return False
+    return any(field.identity == "gres" for field in node.unreadable)
 
 
 def _records(reply: Reply[Any, Any]) -> dict[Any, Any]:

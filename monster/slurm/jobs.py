@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from typing import Annotated, Any
 
+from msgspec.structs import replace
 from pydantic import AliasPath, BeforeValidator, Field
 
 from monster.records import Gpus, Grant, ReportedJob, Run
@@ -24,6 +25,7 @@ from monster.slurm.values import (
     Words,
 )
 
+_GPU_REQUESTS = {"tres_req_str", "tres_per_job", "tres_per_node", "tres_per_socket", "tres_per_task"}
 _EXCLUSIVE = frozenset({"none", "user", "mcs", "topo"})
 _ENDING = frozenset({"COMPLETING", "STAGE_OUT", "REVOKED"})
 
@@ -269,6 +271,23 @@ class JobPayload(Payload):
     def _throttle(self) -> int | None:
         limit = (self.array_task_string or "").partition("%")[2]
         return int(limit) if limit.isdecimal() else None
+
+
+def with_unknown_fields(job: ReportedJob, unreadable: set[str]) -> ReportedJob:
+    """Takes back what a job was thought to lack only because these fields of its record are unreadable."""
+    run = job.run
+    unknown: dict[str, Any] = {}
+    if "restart_cnt" in unreadable:
+        unknown["restarts"] = None
+    if not run.exclusive and unreadable & {"shared", "job_resources"}:
+        unknown["exclusive"] = None
+    if not run.requested_gpus and unreadable & _GPU_REQUESTS:
+        unknown["requested_gpus"] = None
+        if run.start_time is None and not run.shards:
+            unknown["gpus"] = unknown["shards"] = None
+    if "array_task_string" in unreadable:
+        unknown["estimated"] = True
+    return replace(job, run=replace(run, **unknown))
 
 
 def _total(parts: list[int | None]) -> int | None:

@@ -63,13 +63,16 @@ class Reader(Generic[R, V]):
         *,
         essential: Sequence[str] = (),
         lasting: Sequence[str] = (),
+        mark_unknown: Callable[[R, set[str]], R] = lambda record, fields: record,
     ) -> None:
         """A record is rejected only if its identity or an `essential` field cannot be read.
 
         Any other unreadable field is unknown, except that a `lasting` one keeps its last good value.
+        `mark_unknown` is told the fields' names, for what the record would take from their absence.
         """
         self._kind, self._identity, self._lasting = kind, identity, lasting
         self._model, self._to_record, self._to_values = model, to_record, to_values
+        self._mark_unknown = mark_unknown
         self._stable, self._volatile = _reply_keys(model), _reply_keys(volatile_model)
         self._picker = _Picker(kind, self._stable + self._volatile)
         self._records = Salvager(self._keyed_record, [(key,) for key in (identity, *essential)])
@@ -133,6 +136,8 @@ class Reader(Generic[R, V]):
         (key, record), unreadable = self._records.read(text)
         if self._lasting:
             record = self._with_lasting_fields(key, record, picked, text, unreadable)
+        if unreadable:
+            record = self._mark_unknown(record, {field.path[0] for field in unreadable})
         return Entry(key, record, None, digest, 0, self._field_rejections(unreadable))
 
     def _with_lasting_fields(

@@ -12,7 +12,7 @@ from monster.slurm.api import Api
 from monster.slurm.backoff import Patience
 from monster.slurm.client import Client, SlurmUnreachable
 from monster.slurm.diag import read_diag
-from monster.slurm.jobs import JobPayload, JobPriority
+from monster.slurm.jobs import JobPayload, JobPriority, with_unknown_fields
 from monster.slurm.nodes import NodePayload, NodeReading
 from monster.slurm.partitions import PartitionPayload, ReservationPayload
 from monster.slurm.queue.tracker import QueueTracker
@@ -57,6 +57,7 @@ class Source:
             JobPriority,
             lambda payload, _: payload.priority,
             essential=("submit_time", "job_state"),
+            mark_unknown=with_unknown_fields,
         )
         self._queue = QueueTracker(self.api, jobs, interval, settings.max_staleness)
 

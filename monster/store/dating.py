@@ -37,6 +37,9 @@ def poll_time(snapshot: Snapshot, last: LastPoll, *, fresh: bool) -> int:
     if advance < 0 and not fresh:
         # The poll was made before the last one.
         return last.time + advance
+    if advance == 0 and min(own, expected) > last.time + 1:
+        # Slurm's clock stands still, or a cache repeats its reply.
+        return own
     jumped_ahead = expected > last.time and slurms > expected + _JUMP_SECONDS
     return slurms if advance > 0 and slurms > last.time and not jumped_ahead else expected
 

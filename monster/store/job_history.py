@@ -184,7 +184,7 @@ class JobHistory:
                 gpu_counts=before.gpu_counts,
                 shards=before.shards,
             )
-        if before is None or before.end_time is None or before.state == VANISHED:
+        if before is None or before.end_time is None or _may_go_on(before):
             self._allocations.follow(before, job, now, last_seen)
             self._wait(before, run, now, last_seen)
         elif run.end_time is None or (before.state in FINAL_JOB_STATES and run.state not in FINAL_JOB_STATES):
@@ -227,6 +227,11 @@ class JobHistory:
     def _write(self, run: Run) -> None:
         details_time = self._details_times.get(run.job_id, self.queue_time)
         self._unwritten[run.key] = _JobRow(self._priorities.get(run.job_id), details_time, run)
+
+
+def _may_go_on(run: Run) -> bool:
+    """Whether a run's end may prove wrong: it was lost from sight, or waited only on other clusters."""
+    return run.state == VANISHED or (run.state == "REVOKED" and run.estimated)
 
 
 def _is_fragment(stored: Run, run: Run) -> bool:

@@ -84,8 +84,11 @@ def test_what_a_file_does_not_say_is_null(db, run, column, value, expected):
     assert db.row("SELECT requested_gpus, restarts, exclusive FROM jobs") == (None, None, None)
 
 
-def test_requested_gpus_stand_in_as_an_estimate(db, run):
-    run(HEADER.replace("\n", "|ReqTRES\n") + line(1).replace("\n", "|cpu=4,gres/gpu=2\n"))
+@pytest.mark.parametrize("files", ["full", "thin full", "full thin"])
+def test_requested_gpus_stand_in_as_an_estimate(db, run, files):
+    full = HEADER.replace("\n", "|ReqTRES\n") + line(1).replace("\n", "|cpu=4,gres/gpu=2\n")
+    for file in files.split():
+        run(full if file == "full" else HEADER + line(1))
     for view in ("jobs", "allocations"):
         assert db.row(f"SELECT gpus, shards, memory_mib, estimated FROM {view}") == (2, 0, None, True)
     assert db.value("SELECT requested_gpus FROM jobs") == 2

@@ -112,7 +112,7 @@ def cpu_totals(db):
     )
 
 
-@pytest.mark.parametrize("damage", [{"state": NEW_SHAPE}, {"name": NEW_SHAPE}, {"cpus": NEW_SHAPE}])
+@pytest.mark.parametrize("damage", [{"state": NEW_SHAPE}, {"name": NEW_SHAPE}])
 def test_an_unreadable_node_does_not_shrink_the_cluster(db, slurm, rig, damage):
     for minute, fields in enumerate([{}, damage, damage]):
         slurm.show(nodes=[node("n1"), node("n2") | fields])
@@ -122,6 +122,25 @@ def test_an_unreadable_node_does_not_shrink_the_cluster(db, slurm, rig, damage):
     rig.poll(T0 + 180)
     assert cpu_totals(db) == [(True, 16)] * 3 + [(True, None)]
     assert db.rows("SELECT node, cpus FROM nodes ORDER BY 1") == [("n1", 8), ("n2", 8)]
+
+
+def test_a_node_keeps_its_last_known_gpus_or_their_total_is_unknown(db, slurm, rig):
+    for minute, gres in enumerate(["gpu:2", NEW_SHAPE, NEW_SHAPE]):
+        if minute == 2:
+            rig.restart()
+        slurm.show(nodes=[node("n1", gres="gpu:2"), node("n2", gres=gres)])
+        rig.poll(T0 + 60 * minute)
+    assert cpu_totals(db) == [(True, 16)] * 3
+    assert db.column("SELECT total FROM cluster_capacity WHERE resource = 'gpu' ORDER BY time") == [4, 4]
+
+
+@pytest.mark.parametrize(
+    ("field", "column"), [("restart_cnt", "restarts"), ("shared", "exclusive"), ("tres_req_str", "gpus")]
+)
+def test_an_unreadable_field_is_not_taken_for_its_default(db, slurm, rig, field, column):
+    slurm.show(jobs=[pending(1), pending(2) | {field: NEW_SHAPE}])
+    rig.poll(T0)
+    assert db.column(f"SELECT {column} FROM jobs ORDER BY job_id") == [0, None]
 
 
 def test_a_stand_in_names_the_gpus_but_gives_no_readings(db, slurm, rig):

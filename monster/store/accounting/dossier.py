@@ -122,7 +122,8 @@ def _with_run(old: Run, new: Run) -> Run:
             new, submit_time=old.submit_time, start_time=old.start_time, eligible_time=old.eligible_time
         )
     if new.end_time is not None and not new.estimated:
-        newer = old.end_time is None or old.estimated or not old.polled
+        # A poll has the time at which a revoked run started elsewhere, not when this cluster heard of it.
+        newer = old.end_time is None or old.estimated or not old.polled or old.state == "REVOKED"
     else:
         # Unfinished, so it may be older than what is stored.
         is_last_part = new.resize_time in (None, resize_time)
@@ -209,7 +210,8 @@ def _usage(old: Usage, row: Accounted, suspended: int, steps: tuple[Step, ...], 
             rss, used = _peak(rss, step.max_rss_mib), _peak(used, step.total_rss_mib)
             gpu, step_energy = _peak(gpu, step.gpu_percent), max(step_energy, step.energy_joules or 0)
         rss = _peak(rss, old.max_rss_mib)
-        cpu, used = cpu or row.cpu_seconds or old.cpu_seconds, used or rss
+        # A file may have lost a step's line, which the job's own total still counts.
+        cpu, used = _peak(_peak(cpu, row.cpu_seconds), None if cpu else old.cpu_seconds), used or rss
         energy = row.energy_joules or old.energy_joules or step_energy
     cancelled_by, cancelled_by_name = _canceller(old, row, run)
     return Usage(

@@ -1,11 +1,14 @@
 """The rules for a start or a size that a file did not give: a guess never overrides what is known."""
 
+from collections.abc import Mapping
+
 from msgspec.structs import replace
 
 from monster.records import NO_NODE, Allocation, Run, Segment
 from monster.store.accounting.holdings import Held, seconds_within
 
 _SIZE = ("node_count", "cpus", "memory_mib", "gpus", "gpu_models", "gpu_counts", "shards", "billing")
+_AMOUNTS = ("memory_mib", "gpus", "shards")
 # A share that names no node and no amount leaves the stored ones as they are.
 _UNKNOWN_SHARE = Allocation(None, None, None, None, (), (), (), None, False, estimated=True, accounted=True)
 
@@ -35,7 +38,10 @@ def informed(segment: Segment, stored: Run, held: tuple[Held, ...]) -> Segment:
             segment = replace(segment, until=stored.end_time)
     if run.size_estimated and _knows_size(stored):
         run = _with_size(run, stored)
-        if any(seconds_within(each, segment.since, segment.until + 1) for each in held):
+        if run.size_estimated:
+            # The row adds a guess where nothing was known.
+            segment = replace(segment, shares=_without_cpus(segment.shares))
+        elif any(seconds_within(each, segment.since, segment.until + 1) for each in held):
             segment = replace(segment, shares={NO_NODE: _UNKNOWN_SHARE})
         else:
             segment = marked(segment)
@@ -76,12 +82,18 @@ def _shifted(run: Run, seconds: int) -> Run:
     )
 
 
+def _without_cpus(shares: Mapping[str, Allocation]) -> dict[str, Allocation]:
+    return {node: replace(share, cpus=None) for node, share in shares.items()}
+
+
 def _knows_size(run: Run) -> bool:
     return run.cpus is not None and not run.size_estimated
 
 
 def _with_size(run: Run, known: Run) -> Run:
+    """Gives a run the amounts that are known. It stays marked if it keeps a guess at another."""
     size = {name: value for name in _SIZE if (value := getattr(known, name)) is not None}
     if known.gpus is None:
         del size["gpu_models"], size["gpu_counts"]
-    return replace(run, size_estimated=False, **size)
+    keeps_a_guess = any(getattr(run, name) for name in _AMOUNTS if name not in size)
+    return replace(run, size_estimated=keeps_a_guess, **size)
