@@ -18,7 +18,7 @@ from tests.faults.conftest import eventually
 from tests.faults.driven import Driven
 from tests.harness import epoch, new_database
 from tests.metrics.scraping import kept, sdiag_figures, sshare_accounts
-from tests.replay import T0
+from tests.replay import T0, diag
 from tests.store.test_rollups import DAY, compress, on_every_server
 
 ACCOUNTS = sshare_accounts(kept("fair_tree/sshare.txt").decode())
@@ -54,6 +54,7 @@ def test_collect_once_stores_what_sdiag_and_sshare_say(db, whole_slurm, command,
 
 def test_shares_are_asked_and_stored_every_five_minutes(db, whole_slurm, rig):
     rig.poller.watch_shares(30)
+    whole_slurm["diag"] = diag(T0)
     good = whole_slurm["shares"]
     for minute in range(16):
         whole_slurm["shares"] = (500, b"{}") if minute == 10 else good
@@ -121,6 +122,7 @@ def test_an_impossible_time_in_diag_fails_no_poll(db, whole_slurm, rig, field, r
 def test_both_survive_the_spool(server, whole_slurm, tmp_path):
     driven = Driven(server.url, whole_slurm.url, data_dir=tmp_path / "data")
     driven.collector.poller.watch_shares(30)
+    whole_slurm["diag"] = diag(T0)
     server.crash()
     assert "waits in" in driven.tick(T0)
     server.start()

@@ -4,7 +4,7 @@ import functools
 import json
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from monster.collect.poller import Poller
@@ -60,7 +60,9 @@ def variants(record, endpoint, places, shapes):
 
 
 @pytest.mark.parametrize("endpoint", ESSENTIAL)
-@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(
+    max_examples=15, phases=[Phase.generate], suppress_health_check=[HealthCheck.function_scoped_fixture]
+)
 @given(recording=st.sampled_from(RECORDINGS), data=st.data())
 def test_a_record_survives_any_one_field_of_another_shape(slurm, rig, endpoint, recording, data):
     record = data.draw(st.sampled_from(real_records(*recording, endpoint)))

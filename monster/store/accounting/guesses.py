@@ -45,7 +45,8 @@ def informed(segment: Segment, stored: Run, held: tuple[Held, ...]) -> Segment:
             segment = replace(segment, shares={NO_NODE: _UNKNOWN_SHARE})
         else:
             segment = marked(segment)
-    elif run.cpus is None and stored.size_estimated:
+    elif stored.size_estimated and (run.cpus is None or _with_size(stored, run).size_estimated):
+        # The row leaves a stored guess in place.
         run = replace(run, size_estimated=True)
     return replace(segment, row=replace(segment.row, run=run))
 
