@@ -29,7 +29,7 @@ InPartition = Annotated[
 ]
 Exact = Annotated[
     Switch,
-    Parameter(help="Also read the jobs, which alone tell --exclusive jobs and the use of reserved cores."),
+    Parameter(help="Read the jobs even from a large queue, to tell --exclusive jobs and shared CPUs."),
 ]
 
 

@@ -53,7 +53,7 @@ class Assembler:
         self._fleet.update(nodes, snapshot.partitions, self._queue)
         snapshot.nodes = self._fleet.nodes
         # In v0.0.36 only the jobs tell what is allocated.
-        if answers.jobs or all(node.use.cpus is not None for node in nodes.values()):
+        if answers.jobs or all(node.use.is_known for node in nodes.values()):
             snapshot.capacities = self._fleet.capacities
             # A sum that lacks a node would show a smaller cluster.
             if len(answers.nodes.stand_ins) == len(answers.nodes.rejections):

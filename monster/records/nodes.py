@@ -32,6 +32,8 @@ class NodeConfig(Record, frozen=True):
     operating_system: str | None
     slurm_version: str | None
     boot_time: int | None
+    # How many of the GPUs can lend shards, where Slurm says.
+    shard_gpus: Int4 | None = None
 
     @property
     def cpus_per_core(self) -> int:

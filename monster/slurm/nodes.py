@@ -7,7 +7,7 @@ import re
 from pydantic import AliasChoices, AliasPath, Field
 
 from monster.records import Node, NodeConfig, NodeState, NodeUse, Sample
-from monster.slurm.gres import SHARED_GPUS, Gres, gpus_in, parse_gres
+from monster.slurm.gres import SHARED_GPUS, Gres, gpus_in, parse_gres, parse_tres
 from monster.slurm.states import node_state
 from monster.slurm.values import Count, Name, NonzeroCount, Payload, Text, Time, Words
 
@@ -44,6 +44,7 @@ class NodePayload(Payload):
     hostname: Text = None
     address: Text = None
     effective_cpus: Count = None
+    tres: Text = None
     sockets: Count = None
     cores: Count = None
     threads: Count = None
@@ -67,7 +68,8 @@ class NodePayload(Payload):
     mcs_label: Text = None
 
     def record(self) -> Node:
-        if self.cpus is None:
+        cpus = parse_tres(self.tres).cpus if self.cpus is None else self.cpus
+        if cpus is None:
             raise ValueError("cpus: the number of CPUs is not given")
         state, flags = node_state(self.state + self.state_flags)
         if (
@@ -77,7 +79,7 @@ class NodePayload(Payload):
         ):
             # v0.0.36 has no flags, but Slurm keeps a reason only on a node that is down or drained.
             flags = flags or ("DRAIN",)
-        cpus, gpus = max(self.cpus, 0), gpus_in(self.gres)
+        cpus, gpus = max(cpus, 0), gpus_in(self.gres)
         config = NodeConfig(
             hostname=self.hostname,
             address=self.address,
@@ -99,6 +101,7 @@ class NodePayload(Payload):
             operating_system=self.operating_system,
             slurm_version=self.version,
             boot_time=self.boot_time,
+            shard_gpus=_cards_with_shards(self.gres_used),
         )
         reason_time = self.reason_changed_at if self.reason else None
         return Node(
@@ -137,6 +140,13 @@ def _cards_in_use(gres: str | None, gres_used: str | None) -> tuple[int, ...]:
         elif entry.name in SHARED_GPUS:
             _take(free, entry.model, _fewest_cards(entry, gres))
     return tuple(count - free[model] for model, count in zip(gpus.models, gpus.counts, strict=True))
+
+
+@functools.lru_cache(4096)
+def _cards_with_shards(gres_used: str | None) -> int | None:
+    """Counts the cards that can lend shards, where Slurm lists them, as in `shard:0(0/8,0/0)`."""
+    lists = re.findall(r"\bshard:[^(,]*\(([\d/,]+)\)", gres_used or "")
+    return sum(len(re.findall(r"/[1-9]", each)) for each in lists) or None
 
 
 def _take(free: dict[str, int], model: str, amount: int) -> None:

@@ -32,7 +32,7 @@ SELECT c.name AS cluster, n.name AS node, f.start_time, f.end_time, f.hostname, 
        f.gpus, nullif(array_to_string(f.gpu_models, ','), '') AS gpu_model, f.shards, f.gres,
        coalesce(f.features, '{}') AS features, coalesce(f.partitions, '{}') AS partitions,
        f.architecture, f.operating_system, f.slurm_version, f.boot_time,
-       monster_data.node_type(f.cpus, f.memory_mib, f.gpu_models, f.gpu_counts) AS node_type
+       monster_data.node_type(f.cpus, f.memory_mib, f.gpu_models, f.gpu_counts) AS node_type, f.shard_gpus
 FROM monster_data.node_configs f
 JOIN monster_data.nodes n USING (node_id)
 JOIN monster_data.clusters c ON c.cluster_id = f.cluster_id;
@@ -51,6 +51,7 @@ features: Slurm's features.
 architecture: The processor's architecture.
 operating_system: The kernel's name and version.
 slurm_version: The version of its slurmd.
+shard_gpus: Number of its GPUs that can lend shards. NULL where Slurm does not say.
 $$);
 
 CREATE OR REPLACE VIEW monster.node_gpu_models AS

@@ -143,7 +143,7 @@ def test_a_stored_zero_of_used_memory_reads_as_unknown(db, slurm, rig):
 
 
 def test_a_node_without_a_count_of_cpus_is_not_a_node_of_none(db, slurm, rig):
-    slurm.show(nodes=[node("n1", cpus=None), node("n2"), node("n3")])
+    slurm.show(nodes=[node("n1", cpus=None, tres=""), node("n2"), node("n3")])
     rig.poll(T0)
     assert db.column("SELECT cpus FROM nodes") == [8, 8]
     assert db.column("SELECT identity FROM rejected_records") == ["n1"]

@@ -1,6 +1,7 @@
 """What a release stored opens, whole, in this code. The kept files are never made again."""
 
 import json
+from collections import Counter
 
 import psycopg
 import pytest
@@ -56,11 +57,84 @@ def part_like(found, expected):
     return found
 
 
+# The figures that later releases have corrected. The next test says to what.
+CORRECTED = {
+    "monster.hourly_usage": {"gpu_model", "gpu_hours"},
+    "monster.hourly_outcomes": {"gpu_hours"},
+    "monster.node_samples": {"memory_used_mib"},
+    "slurm.memory_used": {"value"},
+    "slurm.memoryusage": {"value"},
+}
+
+
+def kept_rows(release, view):
+    kept_view = json.loads(kept(release, "views.json"))[view]
+    return [dict(zip(kept_view["columns"], row, strict=True)) for row in kept_view["rows"]]
+
+
+def totals(rows, key, amounts):
+    sums = Counter()
+    for row in rows:
+        for name in amounts:
+            sums[*(row[each] for each in key), name] += row[name] or 0
+    return +sums
+
+
 @on_both_servers
 def test_every_view_has_what_it_had(restored, release):
     for view, expected in json.loads(kept(release, "views.json")).items():
         assert expected["rows"], view
-        assert view_rows(restored, view, expected["columns"]) == expected["rows"], view
+        columns = [name for name in expected["columns"] if name not in CORRECTED.get(view, ())]
+        had = [{name: row[name] for name in columns} for row in kept_rows(release, view)]
+        has = [dict(zip(columns, row, strict=True)) for row in view_rows(restored, view, columns)]
+        if view == "monster.hourly_usage":
+            # The hours of a user's shards now have a row of their own, under their card's model.
+            key, amounts = columns[:5], columns[5:]
+            assert totals(has, key, amounts) == pytest.approx(totals(had, key, amounts))
+        else:
+            assert sorted(has, key=repr) == sorted(had, key=repr), view
+
+
+def test_corrected_figures_follow_from_what_was_kept(restored, release):
+    samples = kept_rows(release, "monster.node_samples")
+    known = sorted(row["memory_used_mib"] for row in samples if row["memory_used_mib"])
+    assert restored.column("SELECT value FROM slurm.memory_used WHERE value IS NOT NULL ORDER BY 1") == known
+    assert restored.value("SELECT count(memory_used_mib) FROM node_samples") == len(known) < len(samples)
+    # On the nodes of both clusters, all GPUs lend shards.
+    shards_per_gpu = {
+        row["cluster"]: row["shards"] / row["gpus"]
+        for row in kept_rows(release, "monster.nodes")
+        if row["shards"]
+    }
+    whole_gpus = totals(kept_rows(release, "monster.hourly_usage"), ["cluster"], ["gpu_hours"])
+    usage = "SELECT cluster, sum(gpu_hours), sum(shard_hours) FROM usage_hours('-infinity', 'infinity') GROUP BY 1"
+    for cluster, gpu_hours, shard_hours in restored.rows(usage):
+        assert shard_hours > 0
+        assert gpu_hours == pytest.approx(
+            whole_gpus[cluster, "gpu_hours"] + shard_hours / shards_per_gpu[cluster]
+        )
+
+
+@on_both_servers
+def test_a_first_poll_that_was_dated_ahead_moves_back(db, release):
+    """As if the collector's clock had been ten years ahead for every poll of one cluster."""
+    lead = "interval '3650 days'"
+    with psycopg.connect(db.url) as connection:
+        connection.execute(kept(release, "database.sql"))
+        connection.execute("SET search_path = monster_data")
+        for table in ("polls", "samples", "capacity_totals", "queue_totals", "diagnostics", "fair_shares"):
+            connection.execute(f"UPDATE {table} SET time = time + {lead} WHERE cluster_id = 2")
+        for table in ("node_configs", "node_states_open", "node_states_closed"):
+            shifted = f"start_time = start_time + {lead}, end_time = end_time + {lead}"
+            connection.execute(f"UPDATE {table} SET {shifted} WHERE cluster_id = 2")
+        ahead = (
+            f"mark = mark + {lead}, jobs_seen = jobs_seen + {lead}, clock_lead = extract(epoch FROM {lead})"
+        )
+        connection.execute(f"UPDATE clusters SET {ahead} WHERE cluster_id = 2")
+    succeed(db, "db", "migrate")
+    for view in ("monster.clusters", "monster.polls", "monster.node_states", "monster.cluster_capacity"):
+        expected = json.loads(kept(release, "views.json"))[view]
+        assert view_rows(db, view, expected["columns"]) == expected["rows"], view
 
 
 def test_migrating_gives_the_schema_of_a_new_database(restored, postgresql_url):

@@ -153,3 +153,13 @@ def test_splitting_never_depends_on_where_the_chunks_end(values, chunk, indent, 
         chunks = (body[start : start + chunk] for start in range(0, len(body), chunk))
         envelope = Splitter("jobs", dict).split(Response("/jobs", 200, chunks), found.extend)
     assert (found, envelope.cluster) == (records, "c")
+
+
+@pytest.mark.parametrize(
+    ("used", "cards"),
+    [("shard:0(0/8,0/0,0/0,0/0)", 1), ("gpu:t4:0(IDX:N/A),shard:t4:3(3/4,0/4)", 2), ("shard:0", None)],
+)
+def test_the_cards_that_can_lend_shards_are_counted(db, slurm, rig, used, cards):
+    slurm.show(nodes=[node("n1", gres="gpu:t4:4,shard:8", gres_used=used)])
+    rig.poll(T0)
+    assert db.value("SELECT shard_gpus FROM node_configs") == cards
