@@ -107,7 +107,7 @@ def test_corrected_figures_follow_from_what_was_kept(restored, release):
         if row["shards"]
     }
     whole_gpus = totals(kept_rows(release, "monster.hourly_usage"), ["cluster"], ["gpu_hours"])
-    usage = "SELECT cluster, sum(gpu_hours), sum(shard_hours) FROM usage_hours('-infinity', 'infinity') GROUP BY 1"
+    usage = "SELECT cluster, sum(gpu_hours), sum(shard_hours) FROM usage_hours('-infinity') GROUP BY 1"
     for cluster, gpu_hours, shard_hours in restored.rows(usage):
         assert shard_hours > 0
         assert gpu_hours == pytest.approx(
