@@ -11,22 +11,22 @@ log = structlog.get_logger()
 SCHEMA, LEGACY_VIEWS = statements("schema"), statements("legacy_views")
 
 
-def update_legacy_views(connection: Connection) -> None:
-    """Makes them all, or removes them all if the database has any table of MonSter's.
+def choose_legacy_views(connection: Connection) -> list[str]:
+    """Names those to make: all, unless the database has any table of MonSter's. Then it removes what it can.
 
     Each program numbers the nodes itself, so a join of one's table to the other's view would mix nodes up.
     """
     names = list(LEGACY_VIEWS)
-    if tables := [name for (name,) in connection.execute(SCHEMA["tables_of_monster"], [names])]:
-        log.warning("MonSter's tables are left alone, and no view has their names", found=tables[0])
-        for (name,) in connection.execute(SCHEMA["own_legacy_views"], [names]).fetchall():
-            _drop(connection, name)
-    else:
-        for name in names:
-            _create(connection, name)
+    tables = [name for (name,) in connection.execute(SCHEMA["tables_of_monster"], [names])]
+    if not tables:
+        return names
+    log.warning("MonSter's tables are left alone, and no view has their names", found=tables[0])
+    for (name,) in connection.execute(SCHEMA["own_legacy_views"], [names]).fetchall():
+        _drop(connection, name)
+    return [name for (name,) in connection.execute(SCHEMA["own_legacy_views"], [names])]
 
 
-def _create(connection: Connection, name: str) -> None:
+def create_legacy_view(connection: Connection, name: str) -> None:
     parts = name.split(".")
     create = SCHEMA["create_view"].format(
         schema=sql.Identifier(parts[0]), view=sql.Identifier(*parts), query=LEGACY_VIEWS[name]

@@ -1,6 +1,6 @@
 """The read-only roles, for Grafana and people, and their rights on each view."""
 
-import re
+from typing import NamedTuple
 
 import psycopg
 from psycopg import sql
@@ -8,13 +8,27 @@ from psycopg import sql
 from monster.errors import DatabaseError
 from monster.store import search_path
 from monster.store.database import Connection, one_row
-from monster.store.statements import scripts, statements
+from monster.store.statements import statements
+from monster.store.view_objects import ViewObject, own_objects
 
 READER = statements("reader")
 COMMANDS_VIEW = "monster.job_commands"
 
-# For each view, the roles that may select from it, and whether each may pass that right on.
-Rights = dict[str, dict[str, bool]]
+
+class Grant(NamedTuple):
+    privilege: str
+    column: str | None
+    role: str
+    grantable: bool
+
+
+class Access(NamedTuple):
+    owner: str
+    grants: set[Grant]
+
+
+# By the kind and the name of a view or function.
+Rights = dict[tuple[str, str], Access]
 
 
 def make_reader(connection: Connection, role: str, password: str, *, commands: bool) -> bool:
@@ -36,38 +50,68 @@ def make_reader(connection: Connection, role: str, password: str, *, commands: b
                 f"run this command again: CREATE ROLE {names['role'].as_string()} LOGIN PASSWORD '...'"
             ) from None
     connection.execute(READER["admit"].format(name=role, **names))
-    for view in current_rights(connection):
-        if commands or view != COMMANDS_VIEW:
-            _open_view(connection, view, role)
+    _open_view(connection, "monster.schema_version", role)
+    for view in filter(_is_for_readers, own_objects(connection)):
+        if not commands and COMMANDS_VIEW in (view.name, view.stands_in_for):
+            _run(connection, "revoke_view", view.name, role)
+        elif view.stands_in_for:
+            # Without its schema, so that it serves only the users' objects that are built on it.
+            _run(connection, "grant_view", view.name, role)
         else:
-            _run(connection, "revoke_view", view, role)
+            _open_view(connection, view.name, role)
     search_path.set_for_reader(connection, role)
     return powerful is None
 
 
 def current_rights(connection: Connection) -> Rights:
-    """The rights on monster's own views. A view that a user made in its schema is not among them."""
-    created = re.findall(rb"\bVIEW (monster\.\w+)\s+(?:AS|WITH|\()", b"\n".join(scripts("views").values()))
-    names = ["monster.schema_version", *map(bytes.decode, created), *statements("legacy_views")]
-    return dict(connection.execute(READER["rights"], [names]).fetchall())
+    """The rights on monster's own views and functions."""
+    return {
+        (each.kind, each.name): Access(each.owner, _grants(connection, each))
+        for each in _with_rights(connection)
+    }
 
 
 def carry_over_rights(connection: Connection, before: Rights) -> None:
-    """After an upgrade, gives each view the rights that it had, and opens the new views to the readers."""
+    """Gives each view and function the owner and rights that it had, and opens new views to the readers."""
     readers = [role for (role,) in connection.execute(READER["readers"])]
-    for view, present in current_rights(connection).items():
-        if view not in before and view != COMMANDS_VIEW:
+    for each in _with_rights(connection):
+        if access := before.get((each.kind, each.name)):
+            _restore(connection, each, access)
+        elif each.name == COMMANDS_VIEW:
+            _restore(connection, each, Access(each.owner, set()))
+        elif _is_for_readers(each):
             for role in readers:
-                _open_view(connection, view, role)
-            continue
-        # A view that was made anew has lost its rights, and has gained any default privileges.
-        wanted = before.get(view, {})
-        for role in wanted.keys() - present.keys():
-            _run(connection, "grant_view_with_option" if wanted[role] else "grant_view", view, role)
-        for role in present.keys() - wanted.keys():
-            _run(connection, "revoke_view", view, role)
+                _open_view(connection, each.name, role)
     for role in readers:
         search_path.set_for_reader(connection, role)
+
+
+def _with_rights(connection: Connection) -> list[ViewObject]:
+    return [each for each in own_objects(connection) if each.kind != "trigger" and not each.stands_in_for]
+
+
+def _is_for_readers(target: ViewObject) -> bool:
+    return target.kind == "view" and not (target.stands_in_for or target.name).startswith("monster_data.")
+
+
+def _grants(connection: Connection, target: ViewObject) -> set[Grant]:
+    rows = connection.execute(READER["grants"], {"oid": target.oid, "is_view": target.kind == "view"})
+    return set(map(Grant._make, rows))
+
+
+def _restore(connection: Connection, target: ViewObject, access: Access) -> None:
+    """What was made anew has lost its rights, and has gained any default privileges."""
+    if target.owner != access.owner:
+        target.run(connection, READER["set_owner"], role=access.owner)
+    present = _grants(connection, target)
+    changes = [("revoke", grant) for grant in present - access.grants] + [
+        ("grant_with_option" if grant.grantable else "grant", grant)
+        for grant in access.grants - present
+        if grant.column is None or grant.column in dict(target.columns)
+    ]
+    kind = "TABLE" if target.kind == "view" else target.kind
+    for statement, grant in changes:
+        target.run(connection, READER[statement], kind=kind, privilege=grant.privilege, role=grant.role)
 
 
 def _open_view(connection: Connection, view: str, role: str) -> None:

@@ -1,12 +1,13 @@
 """Brings a database's schema up to date. Migrations only go forward."""
 
+import psycopg
 import structlog
 
 from monster.errors import DatabaseError
-from monster.store import roles, timescale
+from monster.store import timescale, view_versions, views
 from monster.store.database import Connection, one_row
-from monster.store.legacy_views import update_legacy_views
 from monster.store.statements import scripts, statements
+from monster.store.view_objects import obstacle
 
 OLDEST_SERVER = 15
 
@@ -24,18 +25,27 @@ def migrate(connection: Connection) -> None:
         if not stored:
             check_server(connection)
             connection.execute(SCHEMA["create_migrations"])
-        rights = roles.current_rights(connection) if missing else {}
-        for version, (name, script) in enumerate(missing, stored + 1):
-            connection.execute(script)
-            connection.execute(SCHEMA["neutral_search_path"])
-            connection.execute(SCHEMA["record_migration"], [version])
-            log.info("applied a migration", migration=name)
-        timescale.adapt(connection)
-        if missing:
-            for script in scripts("views").values():
-                connection.execute(script)
-            update_legacy_views(connection)
-            roles.carry_over_rights(connection, rights)
+        if missing or view_versions.are_outdated(connection):
+            with views.made_anew(connection):
+                for version, (name, script) in enumerate(missing, stored + 1):
+                    _apply_migration(connection, version, name, script)
+                timescale.adapt(connection)
+            view_versions.record(connection)
+        else:
+            view_versions.warn_if_superseded(connection)
+            timescale.adapt(connection)
+
+
+def _apply_migration(connection: Connection, version: int, name: str, script: bytes) -> None:
+    try:
+        connection.execute(script)
+    except (psycopg.errors.DependentObjectsStillExist, psycopg.errors.FeatureNotSupported) as error:
+        if not error.diag.message_detail:
+            raise
+        raise obstacle(f"{error.diag.message_detail}, which migration {name} changes") from error
+    connection.execute(SCHEMA["neutral_search_path"])
+    connection.execute(SCHEMA["record_migration"], [version])
+    log.info("applied a migration", migration=name)
 
 
 def require_current(connection: Connection) -> None:
@@ -43,7 +53,7 @@ def require_current(connection: Connection) -> None:
     stored = stored_version(connection)
     if not stored:
         raise DatabaseError("this database holds no history yet: run 'monster collect' on it first")
-    if stored < len(scripts("migrations")):
+    if stored < len(scripts("migrations")) or view_versions.are_outdated(connection):
         raise DatabaseError("this database is of an older monster: run 'monster db migrate'")
 
 

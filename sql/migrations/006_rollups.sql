@@ -12,11 +12,6 @@ ALTER TABLE hourly_ends ADD shards double precision, ADD accounted_runs bigint;
 ALTER TABLE hourly_capacity ADD overallocated double precision;
 CREATE INDEX ON hourly_usage (cluster_id, hour) WHERE shards > 0 AND gpus IS NULL;
 
--- These gain columns or arguments, which CREATE OR REPLACE cannot give them.
-DROP FUNCTION IF EXISTS
-    monster.usage_hours, monster.outcomes, monster.allocations_during, monster.capacity_hours,
-    monster.wait_percentiles, queued_runs, watched;
-
 -- Every hour that still has its detail is rolled up again.
 UPDATE clusters c
 SET polls_rolled = greatest(pruned, least(

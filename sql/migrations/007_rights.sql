@@ -22,3 +22,11 @@ BEGIN
     END LOOP;
 END
 $$;
+
+-- The views, functions and triggers that monster made, as pg_identify_object names them. All others are users'.
+-- The table's comment lists the digests of the views that were applied, since a reader can read no table here.
+CREATE TABLE view_objects (
+    identity text PRIMARY KEY,
+    -- For an earlier form that is kept for a user's object: the name of the view or function that it reads.
+    stands_in_for text
+);

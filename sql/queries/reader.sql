@@ -17,24 +17,37 @@ SELECT r.rolname::text FROM monster_data.readers JOIN pg_roles r ON r.rolname = 
 WHERE has_schema_privilege(r.oid, 'monster', 'USAGE')
 ORDER BY 1
 
--- name: rights
--- Each of the named views that reads monster's tables, with who but its owner may select from it.
-SELECT n.nspname || '.' || c.relname,
-       (SELECT coalesce(jsonb_object_agg(coalesce(r.rolname, 'public'), a.is_grantable), '{}')
-        FROM aclexplode(c.relacl) a LEFT JOIN pg_roles r ON r.oid = a.grantee
-        WHERE a.privilege_type = 'SELECT' AND a.grantee <> c.relowner)
-FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-WHERE n.nspname || '.' || c.relname = ANY(%s) AND c.relkind = 'v'
-  AND (n.nspname = 'monster' OR pg_get_viewdef(c.oid) LIKE '%%monster_data.%%')
-
 -- name: grant_schema
 GRANT USAGE ON SCHEMA {schema} TO {role}
 
 -- name: grant_view
 GRANT SELECT ON {view} TO {role}
 
--- name: grant_view_with_option
-GRANT SELECT ON {view} TO {role} WITH GRANT OPTION
-
 -- name: revoke_view
 REVOKE SELECT ON {view} FROM {role}
+
+-- name: grants
+-- What others than the owner may do with a view, its columns or a function.
+SELECT a.privilege_type || coalesce(' (' || quote_ident(o.attname) || ')', ''), o.attname,
+       CASE WHEN a.grantee = 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END, a.is_grantable
+FROM (SELECT relacl, relowner, NULL::name FROM pg_class WHERE oid = %(oid)s AND %(is_view)s
+      UNION ALL
+      SELECT attacl, relowner, attname FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+      WHERE c.oid = %(oid)s AND %(is_view)s
+      UNION ALL
+      SELECT coalesce(proacl, acldefault('f', proowner)), proowner, NULL FROM pg_proc
+      WHERE oid = %(oid)s AND NOT %(is_view)s) o (acl, owner, attname),
+     aclexplode(o.acl) a
+WHERE a.grantee <> o.owner
+
+-- name: grant
+GRANT {privilege} ON {kind} {identity} TO {role}
+
+-- name: grant_with_option
+GRANT {privilege} ON {kind} {identity} TO {role} WITH GRANT OPTION
+
+-- name: revoke
+REVOKE {privilege} ON {kind} {identity} FROM {role}
+
+-- name: set_owner
+ALTER {kind} {identity} OWNER TO {role}

@@ -133,13 +133,11 @@ def test_an_upgrade_keeps_each_roles_rights_and_ends_default_privileges(db, owne
 
 
 @pytest.mark.usefixtures("old")
-def test_rights_outlive_a_migration_that_makes_a_view_anew(db, owner, as_owner, monkeypatch):
+def test_rights_outlive_an_upgrade_under_default_privileges(db, owner, as_owner):
     plain, trusted = Role(db, "plain"), Role(db, "trusted")
     owner.run(OLD_GRANTS.format(plain.name))
     owner.run(OLD_GRANTS.format(trusted.name) + f"; GRANT SELECT ON monster.job_commands TO {trusted.name}")
     owner.run(f"ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO {plain.name}")
-    later = {"migrations": {"999.sql": b"DROP VIEW monster.job_commands CASCADE"}}
-    monkeypatch.setattr("monster.store.schema.scripts", lambda name: scripts(name) | later.get(name, {}))
     as_owner("migrate")
     assert owner.readable() - plain.readable() == {"monster.job_commands"}
     assert owner.readable() == trusted.readable()

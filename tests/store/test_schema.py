@@ -105,7 +105,7 @@ def test_a_poll_is_stored_whole_or_not_at_all(db, slurm, rig):
 
 
 def test_a_later_release_can_add_a_column_to_any_table(db):
-    """Dropping a view to make it anew would take users' own views and grants with it."""
+    """So that users' objects stay on the views themselves, and need no stand-ins."""
     migrate(db)
     # The rollups' tables have the shape of the functions that fill them, and change with those.
     tables = "SELECT tablename FROM pg_tables WHERE schemaname = 'monster_data' AND tablename !~ '^hourly_'"

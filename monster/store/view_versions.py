@@ -1,0 +1,54 @@
+"""Whether a database has this program's views, older ones or newer ones."""
+
+import hashlib
+import json
+import re
+from importlib.metadata import version
+from typing import NamedTuple
+
+import structlog
+
+from monster.store.database import Connection, one_row
+from monster.store.legacy_views import LEGACY_VIEWS
+from monster.store.statements import scripts
+from monster.store.view_objects import VIEWS
+
+log = structlog.get_logger()
+
+
+class Version(NamedTuple):
+    release: list[int]
+    digest: str
+
+
+def are_outdated(connection: Connection) -> bool:
+    """The later release has the newer views. Within a release, a text that was replaced is the older."""
+    applied, own = _applied(connection), _own()
+    if not applied:
+        return True
+    if own.digest == applied[-1].digest:
+        return False
+    return own.release >= applied[-1].release and own not in applied
+
+
+def record(connection: Connection) -> None:
+    versions = [*_applied(connection), _own()]
+    connection.execute(VIEWS["record_versions"].format(versions=json.dumps(versions)))
+
+
+def warn_if_superseded(connection: Connection) -> None:
+    if _applied(connection)[-1].digest != _own().digest:
+        log.warning(
+            "the database keeps the views of a newer monster. To go back to these, stop that one, run "
+            "COMMENT ON TABLE monster_data.view_objects IS NULL, and then: monster db migrate"
+        )
+
+
+def _applied(connection: Connection) -> list[Version]:
+    return list(map(Version._make, one_row(connection, VIEWS["versions"])[0]))
+
+
+def _own() -> Version:
+    legacy = [f"{name}\n{query.as_string()}".encode() for name, query in LEGACY_VIEWS.items()]
+    digest = hashlib.sha256(b"\0".join([*scripts("views").values(), *legacy])).hexdigest()
+    return Version([int(part) for part in re.findall(r"\d+", version("monster-hpc"))[:3]], digest)
