@@ -165,8 +165,10 @@ def test_an_unreadable_job_is_fetched_once(db, scripted):
 @pytest.mark.parametrize("answer", [(404, b"Unable find requested URL."), {"jobs": []}])
 def test_a_listed_job_that_is_not_given_by_id_brings_the_full_reply(db, scripted, answer):
     scripted.poll([pending(1)])
-    assert "jobs" in scripted.poll([job(1), pending(2)], starts=1, used=2, by_id=answer)
-    assert db.column("SELECT state FROM jobs ORDER BY job_id") == ["RUNNING", "PENDING"]
+    cancelled = pending(1, job_state=["CANCELLED"], end_time=T0 + 5)
+    requests = scripted.poll([cancelled, pending(2)], by_id=answer)
+    assert db.column("SELECT state FROM jobs ORDER BY job_id") == ["CANCELLED", "PENDING"]
+    assert "jobs" in requests
 
 
 def test_a_refresh_drops_no_job_that_is_not_given_by_id(db, scripted):
