@@ -70,11 +70,11 @@ def batches(rows: Iterable[Accounted]) -> Iterator[list[Segment]]:
 
 def make_ready(session: Session, cluster: str, counts: Counter[str]) -> None:
     """After runs were written or deleted, so that the first query is as fast as any."""
-    if counts["frozen"]:
+    if counts["sealed"]:
         log.warning(
-            "retention has frozen the hours before clusters.pruned_until, so usage leaves out what these "
-            "runs held then. Load the past before setting database.retention_days",
-            runs=counts["frozen"],
+            "these runs ran in hours that release 0.1 has frozen, with no record of which runs it counted. "
+            "The figures of those hours stay as they are. To see which hours: SELECT sealed FROM retention()",
+            runs=counts["sealed"],
         )
     tidy(session, cluster, math.inf)
     with session.transaction() as bulk:

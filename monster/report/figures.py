@@ -39,7 +39,7 @@ class Report(Struct, kw_only=True):
     left_out: list[str] = []
     runs_started: int
     runs_ended: int
-    # Loaded after retention had frozen their hours, and so in no figure unless they were known before.
+    # Loaded after release 0.1 had pruned their hours, and so in no figure unless they were known before.
     runs_loaded_late: int
     hours: list[ResourceHours] | None
     demand: Demand
@@ -78,7 +78,7 @@ def read_report(database: Database, scope: Scope, settings: ReportSettings) -> R
             outages_from=scope.outages_from and scope.local(scope.outages_from),
             runs_started=waits.runs + waits.unknown_runs if waits else 0,
             runs_ended=sum(outcomes.runs_by_state.values()),
-            runs_loaded_late=scope.rows("late_runs")[0].runs if scope.is_pruned(scope.since) else 0,
+            runs_loaded_late=scope.count_late_runs(),
             hours=hours,
             waits=waits,
             wait_causes=read_wait_causes(scope) if observed else None,

@@ -67,8 +67,8 @@ def _pruned(report: Report) -> Iterator[str]:
             )
     if report.runs_loaded_late:
         yield (
-            f"Accounting for {counted(report.runs_loaded_late, 'job')} was loaded after retention had frozen "
-            "that time. The figures leave out those that were not known before."
+            f"Accounting for {counted(report.runs_loaded_late, 'job')} was loaded after release 0.1 had "
+            "pruned that time. The figures leave out those that were not known before."
         )
     if kept := report.outages_from:
         parts = ["reliability"] if report.start_time < kept else []

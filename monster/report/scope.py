@@ -6,6 +6,7 @@ from typing import Any, Self
 from zoneinfo import ZoneInfo
 
 from psycopg.rows import namedtuple_row
+from psycopg.types.range import Range
 
 from monster.errors import MonsterError, SettingsError
 from monster.store.database import Connection
@@ -31,6 +32,8 @@ class Scope:
     # Retention has deleted the single runs, and the outages, before these.
     detail_from: datetime | None
     outages_from: datetime | None
+    # The hours that release 0.1 pruned, which no later load changes.
+    sealed: Range[datetime]
 
     def rows(self, query: str, **more: Any) -> list[Any]:
         named = {name: getattr(self, name) for name in ("cluster", "partition", "since", "until")}
@@ -42,6 +45,13 @@ class Scope:
     def is_pruned(self, moment: datetime) -> bool:
         """Says whether retention has deleted the detail of that time."""
         return self.detail_from is not None and moment < self.detail_from
+
+    def count_late_runs(self) -> int:
+        """Counts the period's runs that were loaded into sealed hours."""
+        if self.sealed.upper is None:
+            return 0
+        since, until = max(self.since, self.sealed.lower or self.since), min(self.until, self.sealed.upper)
+        return self.rows("late_runs", since=since, until=until)[0].runs if since < until else 0
 
     def previous(self) -> Self:
         """As many calendar months before, or else the same length of time."""
@@ -84,10 +94,8 @@ def choose_scope(
     if since >= end or until <= bounds.first_time or since >= until:
         span = " to ".join(f"{each.astimezone(zone):%Y-%m-%d %H:%M}" for each in (first, last))
         raise SettingsError(f"nothing is stored for that period: the history of {cluster} runs from {span}")
-    detail_from, outages_from = bounds.detail_from, bounds.outages_from
-    scope = Scope(
-        connection, cluster, partition, zone, since, until, first, last, as_of, detail_from, outages_from
-    )
+    retention = bounds.detail_from, bounds.outages_from, bounds.sealed
+    scope = Scope(connection, cluster, partition, zone, since, until, first, last, as_of, *retention)
     if partition is not None and not scope.rows("has_partition")[0].found:
         known = ", ".join(row.partition for row in scope.rows("partitions"))
         remedy = f"give one of {known}" if known else "leave out --partition"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from psycopg import sql
 
-from monster.store import retention, timescale
+from monster.store import pruned_runs, retention, timescale
 from monster.store.bulk import Bulk, table_name
 from monster.store.database import Connection
 from monster.store.session import Session
@@ -73,11 +73,21 @@ def _roll_up(connection: Connection, progress: _Progress) -> bool:
 
 
 def _prune(bulk: Bulk, progress: _Progress, days: int) -> int | None:
-    """Prunes one day, if one is due. Everything must be rolled up."""
+    """Takes one step towards pruning the next day, if one is due. Everything must be rolled up."""
     if progress.polls_end is None:
         return None
     limit = retention.freeze_limit(progress.polls_end, progress.usage_end or progress.polls_end, days)
-    return retention.prune_day(bulk, progress.cluster_id, progress.pruned, limit)
+    cluster_id, pruned = progress.cluster_id, progress.pruned
+    if pruned is not None and pruned >= limit:
+        return None
+    bulk.connection.execute(pruned_runs.FROZEN["fix_seal"], [cluster_id])
+    if pruned is None:
+        return retention.prune_day(bulk, cluster_id, pruned, limit)
+    # Freezing a day deletes only runs that ended before it, so these are all that it would.
+    if pruned_runs.pack(bulk, cluster_id, pruned):
+        return pruned - retention.DAY
+    with pruned_runs.keeping_runs_whole(bulk, cluster_id, pruned):
+        return retention.prune_day(bulk, cluster_id, pruned, limit)
 
 
 def _drop_empty_chunks(session: Session, before: int) -> None:

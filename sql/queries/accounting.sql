@@ -88,9 +88,6 @@ SELECT NOT EXISTS (SELECT FROM monster_data.polls WHERE cluster_id = %(cluster_i
    AND NOT EXISTS (SELECT FROM monster_data.imports WHERE cluster_id = %(cluster_id)s)
    AND (SELECT pruned IS NULL FROM monster_data.clusters WHERE cluster_id = %(cluster_id)s)
 
--- name: pruned
-SELECT pruned FROM monster_data.clusters WHERE cluster_id = %s
-
 -- name: restore
 INSERT INTO {table}
 SELECT r.* FROM monster_data.import_undo u, jsonb_populate_record(

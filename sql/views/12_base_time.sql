@@ -14,6 +14,13 @@ CREATE OR REPLACE FUNCTION monster_data.period_edge(moment timestamptz, pruned t
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE WHEN moment < pruned THEN monster_data.hour(moment) ELSE moment END;
 
+-- The frozen hours whose runs were deleted without a trace, so that no load may change them.
+CREATE OR REPLACE FUNCTION monster_data.sealed_hours(pruned timestamptz, sealed_from timestamptz, sealed_until timestamptz)
+RETURNS tstzrange
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN coalesce(sealed_from, '-infinity') < coalesce(sealed_until, pruned)
+            THEN tstzrange(sealed_from, coalesce(sealed_until, pruned)) ELSE 'empty' END;
+
 CREATE OR REPLACE FUNCTION monster_data.whole_hours(step interval) RETURNS interval
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN float8larger(ceil(date_part('epoch', step) / 3600), 1) * interval '1 hour';
@@ -36,6 +43,13 @@ BEGIN
         RAISE WARNING 'retention has deleted the detail of % before %, so this leaves that time out', cluster, kept_from;
     END IF;
 END
+$$;
+
+-- The same for every cluster, as a condition that always holds.
+CREATE OR REPLACE FUNCTION monster_data.warn_if_any_pruned(since timestamptz) RETURNS boolean
+LANGUAGE sql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = monster_data, pg_temp AS $$
+    SELECT warn_if_pruned(name, since, pruned) FROM clusters;
+    SELECT true
 $$;
 
 -- Steps of a week begin on Monday.

@@ -40,7 +40,8 @@ $$;
 -- An allocation that still lasts counts up to its last sighting. One with two GPU models has a row for each,
 -- and its CPUs go with the first. A run's billing units are spread over its CPUs.
 -- Here and in ends_by_hour, runs of an unknown amount have rows of their own, so that no sum hides them.
-CREATE OR REPLACE FUNCTION monster_data.usage_by_hour(cluster integer, since timestamptz, until timestamptz)
+CREATE OR REPLACE FUNCTION monster_data.usage_by_hour(
+    cluster integer, since timestamptz, until timestamptz, of_jobs bigint[] DEFAULT NULL)
 RETURNS SETOF monster_data.hourly_usage
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WITH held AS (
@@ -54,6 +55,7 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
         CROSS JOIN LATERAL (
             SELECT partition, account, user_name, billing, cpus, gpus, allocated_tres FROM monster_data.jobs
             WHERE (job_id, cluster_id, submit_time) = (a.job_id, cluster, a.submit_time) LIMIT 1) j
+        WHERE of_jobs IS NULL OR job_id = ANY(of_jobs)
     ), shares AS (
         SELECT start_time, end_time, partition, account, user_name, billing, run_cpus, cpus, memory_mib,
                gpu_models[1] AS gpu_model, CASE WHEN run_gpus IS NOT NULL THEN coalesce(gpu_counts[1], 0) END AS gpus,
@@ -79,7 +81,8 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
              cpus IS NULL, memory_mib IS NULL, gpus IS NULL, billing IS NULL
 $$;
 
-CREATE OR REPLACE FUNCTION monster_data.starts_by_hour(cluster integer, since timestamptz, until timestamptz)
+CREATE OR REPLACE FUNCTION monster_data.starts_by_hour(
+    cluster integer, since timestamptz, until timestamptz, of_jobs bigint[] DEFAULT NULL)
 RETURNS SETOF monster_data.hourly_starts
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT cluster, monster_data.hour(start_time), partition, monster_data.up_to_cpus(cpus),
@@ -89,12 +92,13 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
                FILTER (WHERE eligible_time IS NOT NULL AND NOT start_estimated),
            count(*) FILTER (WHERE start_estimated)
     FROM monster_data.runs_during(cluster, since, until)
-    WHERE start_time >= since AND start_time < until
+    WHERE start_time >= since AND start_time < until AND (of_jobs IS NULL OR job_id = ANY(of_jobs))
     GROUP BY 2, 3, 4
 $$;
 
 -- Using more than was held makes up for no other run's waste. A resized run had no one size to measure against.
-CREATE OR REPLACE FUNCTION monster_data.ends_by_hour(cluster integer, since timestamptz, until timestamptz)
+CREATE OR REPLACE FUNCTION monster_data.ends_by_hour(
+    cluster integer, since timestamptz, until timestamptz, of_jobs bigint[] DEFAULT NULL)
 RETURNS SETOF monster_data.hourly_ends
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT cluster, monster_data.hour(end_time), partition, account, user_name, state,
@@ -113,9 +117,15 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
                      monster_data.run_shard_size(cluster, job_id, submit_time, partition, allocated_tres)).gpus_per_shard
                      ELSE 0 END AS cards
           FROM monster_data.runs
-          WHERE cluster_id = cluster AND end_time >= since AND end_time < until OFFSET 0) r
+          WHERE cluster_id = cluster AND end_time >= since AND end_time < until
+            AND (of_jobs IS NULL OR job_id = ANY(of_jobs)) OFFSET 0) r
     GROUP BY 2, 3, 4, 5, 6, cpus IS NULL, cards IS NULL
 $$;
+
+-- A sum, or NULL if a subtraction has left nothing of the amount that it was measured on.
+CREATE OR REPLACE FUNCTION monster_data.if_left(total float8, measured float8, least_sign integer) RETURNS float8
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN least_sign < 0 AND abs(measured) < 0.001 THEN NULL ELSE total END;
 
 -- Any period, by the hour: whole hours from the rollup where it is right, and the rest from the detail.
 -- `rollup` is a NULL of the rollup table's type. The bounds become literals, so the plans fit them.

@@ -75,13 +75,15 @@ error: The first error in it. NULL if no collector ran, or retention has deleted
 $$);
 
 CREATE OR REPLACE FUNCTION monster.retention(in_cluster text DEFAULT NULL)
-RETURNS TABLE (cluster text, detail_from timestamptz, outages_from timestamptz)
+RETURNS TABLE (cluster text, detail_from timestamptz, outages_from timestamptz, sealed tstzrange)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp AS $$
-    SELECT name, pruned, outages_from FROM clusters WHERE name = coalesce(in_cluster, name) ORDER BY 1
+    SELECT name, pruned, outages_from, sealed_hours(pruned, sealed_from, sealed_until)
+    FROM clusters WHERE name = coalesce(in_cluster, name) ORDER BY 1
 $$;
 
 CALL monster_data.describe('retention', $$
 What retention has left of each cluster. Before detail_from, the edges of a period move back to a whole hour.
 detail_from: Single runs, polls and samples are known from this time on. NULL if none were deleted.
 outages_from: Outages are known from this time on. NULL unless the retention of release 0.1 deleted some.
+sealed: The hours that release 0.1 pruned, whose figures no later load can change. Empty if there are none.
 $$);

@@ -104,7 +104,8 @@ BEGIN ATOMIC
         WHERE a.shards > 0 OFFSET 0) s ON true,
     LATERAL (SELECT greatest(date_part('epoch', least(coalesce(a.end_time, c.jobs_seen, a.start_time), until)
                                                 - greatest(a.start_time, since)), 0) / 3600 AS hours) h
-    WHERE a.start_time < until AND coalesce(a.end_time, c.jobs_seen, a.start_time) >= since;
+    WHERE a.start_time < until AND coalesce(a.end_time, c.jobs_seen, a.start_time) >= since
+      AND (SELECT monster_data.warn_if_any_pruned(since));
 END;
 
 CALL monster_data.describe('allocations_during', $$

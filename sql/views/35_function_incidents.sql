@@ -60,6 +60,11 @@ RETURNS TABLE (
     cluster text, node text, job_id bigint, submit_time timestamptz, user_name text, state text, cpus integer,
     memory_mib integer, gpus integer, start_time timestamptz, end_time timestamptz)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off AS $$
+    -- A job that is not stored may have been deleted.
+    SELECT warn_if_pruned(name, CASE WHEN runs = 0 THEN '-infinity' ELSE since END, pruned)
+    FROM clusters c, LATERAL (
+        SELECT count(*) AS runs, min(start_time) AS since FROM jobs WHERE (job_id, cluster_id) = (of_job, c.cluster_id)) j
+    WHERE name = coalesce(in_cluster, name) AND pruned IS NOT NULL;
     WITH own AS MATERIALIZED (
         SELECT cluster_id, name AS cluster, submit_time, node_id, start_time,
                coalesce(end_time, jobs_seen + '1 second') AS end_time

@@ -4,16 +4,20 @@ import contextlib
 import math
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import psycopg
 import pytest
 
 from monster.collect import accounting
+from monster.collect.slurmdbd import backfill
 from monster.records import Accounted, Run
+from monster.store.accounting.changes import Changes
 from monster.store.database import Database
 from monster.store.rollups import tidy
 from monster.store.session import Session
-from tests.harness import moment
+from monster.store.upkeep import copy_clusters
+from tests.harness import moment, new_database
 from tests.labs import on_both_servers
 from tests.replay import job, node
 from tests.report.site import DAY, MONDAY
@@ -74,22 +78,48 @@ def wait_until_done_or_blocked(db, pruning):
         time.sleep(0.05)
 
 
-@on_timescale
-def test_pruning_spares_a_new_cluster_that_is_being_imported(db, polled, monkeypatch):
+def after_each_batch(monkeypatch, midway):
+    write = Changes.write
     monkeypatch.setattr(accounting, "BATCH_ROWS", 10)
+    monkeypatch.setattr(Changes, "write", lambda changes: (write(changes), midway()))
+
+
+def by_import(db, session, monkeypatch, midway):
+    after_each_batch(monkeypatch, midway)
+    accounting.load(session, "new", runs(100))
+
+
+def by_backfill(db, session, monkeypatch, midway):
+    def ended(since, until):
+        return [row for row in runs(100) if since <= row.run.end_time < until]
+
+    after_each_batch(monkeypatch, midway)
+    slurmdbd = SimpleNamespace(ended=ended, unfinished=lambda now: [], sees_all_jobs=True, unreadable=())
+    backfill(slurmdbd, session, "new", MONDAY + DAY, MONDAY + 2 * DAY, lambda reached: None)
+
+
+def by_copy(db, session, monkeypatch, midway):
+    with new_database(db.url) as other:
+        with contextlib.closing(Session(Database(other.url))) as filling:
+            accounting.load(filling, "new", runs(100))
+        with psycopg.connect(other.url, autocommit=True) as source:
+            copy_clusters(source, session, lambda table, rows: table == "allocations_closed" and midway())
+
+
+@on_timescale
+@pytest.mark.parametrize("fill", [by_import, by_backfill, by_copy])
+def test_pruning_spares_a_new_cluster_that_is_being_filled(db, polled, monkeypatch, fill):
     # Its first step is over, so that the next finds whole chunks to drop.
     tidy(polled, "lab", math.inf, DAYS - 10)
 
-    def rows_with_a_prune_among_them():
-        for number, row in enumerate(runs(100)):
-            if number == 50:
-                prunes.append(thread.submit(tidy, polled, "lab", math.inf, 3))
-                wait_until_done_or_blocked(db, prunes[0])
-            yield row
+    def prune_once():
+        if not prunes:
+            prunes.append(thread.submit(tidy, polled, "lab", math.inf, 3))
+            wait_until_done_or_blocked(db, prunes[0])
 
     prunes = []
-    with ThreadPoolExecutor(1) as thread, contextlib.closing(Session(Database(db.url))) as importing:
-        accounting.load(importing, "new", rows_with_a_prune_among_them())
+    with ThreadPoolExecutor(1) as thread, contextlib.closing(Session(Database(db.url))) as filling:
+        fill(db, filling, monkeypatch, prune_once)
         prunes[0].result()
     assert db.value("SELECT count(*) FROM allocations WHERE cluster = 'new'") == 100
     assert db.value("SELECT count(*) FROM allocations WHERE cluster = 'lab'") == 4
@@ -111,12 +141,13 @@ def test_emptied_chunks_go_but_pruning_does_not_wait_for_their_readers(db, polle
     assert db.value(oldest, "samples") > first["samples"]
 
 
-def test_runs_that_were_loaded_too_late_for_the_rollups_are_not_deleted(db, polled):
-    tidy(polled, "lab", math.inf, 30)
-    accounting.load(polled, "lab", runs(5))
-    tidy(polled, "lab", math.inf, 3)
-    for view in ("jobs", "allocations"):
-        assert db.value(f"SELECT count(*) FROM {view} WHERE job_id >= 1000") == 5
+def test_migrate_rolls_up_a_cluster_that_has_no_collector(db, command):
+    with contextlib.closing(Session(Database(db.url))) as session:
+        accounting.load(session, "lab", runs(5))
+    stored = "SELECT sum(cpus) FROM monster_data.hourly_usage"
+    assert db.value(stored) is None
+    assert command("db", "migrate", "--database-url", db.url).status == 0
+    assert db.value(stored) == 5 * HOUR
 
 
 @on_both_servers
@@ -146,7 +177,16 @@ def test_pruned_days_that_begin_within_an_hour_still_add_up(db, polled):
 
 
 @pytest.mark.parametrize(
-    "function", ["waits", "request_shapes", "node_outcomes", "node_hours", "stranded_gpus"]
+    "function",
+    [
+        "waits",
+        "request_shapes",
+        "node_outcomes",
+        "node_hours",
+        "stranded_gpus",
+        "allocations_during",
+        "neighbours",
+    ],
 )
 def test_what_needs_the_detail_warns_of_a_pruned_period(db, slurm, rig, function):
     slurm.show(jobs=[job(1, submit_time=MONDAY, start_time=MONDAY)])
@@ -156,6 +196,8 @@ def test_what_needs_the_detail_warns_of_a_pruned_period(db, slurm, rig, function
     warnings = []
     with psycopg.connect(db.url) as connection:
         connection.add_notice_handler(lambda notice: warnings.append(notice.message_primary))
-        query = f"SELECT * FROM monster.{function}(%s, %s)"
-        assert connection.execute(query, [moment(MONDAY), moment(MONDAY + DAY)]).fetchall() == []
+        arguments = [1, "lab"] if function == "neighbours" else [moment(MONDAY), moment(MONDAY + DAY)]
+        rows = connection.execute(f"SELECT * FROM monster.{function}(%s, %s)", arguments).fetchall()
+    # The job still runs, so its allocation is left.
+    assert len(rows) == (function == "allocations_during")
     assert ["retention has deleted" in each for each in warnings] == [True]

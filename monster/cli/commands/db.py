@@ -1,13 +1,18 @@
 """`monster db`: upkeep."""
 
 import contextlib
+import math
 import os
 import sys
+from typing import TYPE_CHECKING
 
 from cyclopts import App
 
 from monster.cli.options import NO_OPTIONS, Demo, Format, Options, Switch
 from monster.errors import MonsterError, SettingsError
+
+if TYPE_CHECKING:
+    from monster.store.session import Session
 
 db = App(name="db", help="Look after the database.")
 
@@ -30,11 +35,12 @@ def status(*, format: Format = "table", demo: Demo = False, options: Options = N
 
 @db.command
 def migrate(*, options: Options = NO_OPTIONS) -> None:
-    """Bring the schema up to date, and make hypertables if TimescaleDB is there."""
+    """Bring the schema and the rollups up to date, and make hypertables if TimescaleDB is there."""
     from monster.store.query import describe_server
     from monster.store.session import open_session
 
     with open_session(options.settings(), create=False) as session:
+        _roll_up(session)
         print(describe_server(session.open().connection))
 
 
@@ -69,6 +75,7 @@ def copy(url: str | None = None, /, *, options: Options = NO_OPTIONS) -> None:
             with reading(database) as source:
                 log = structlog.get_logger()
                 copy_clusters(source, target, lambda table, rows: log.info("copied", table=table, rows=rows))
+        _roll_up(target)
     print("The history is copied. Give the collector this server with --database-url.")
 
 
@@ -122,6 +129,15 @@ def drop_cluster(name: str, /, *, yes: Switch = False, options: Options = NO_OPT
             raise SettingsError(f"nothing was deleted. To delete all history of {name}, add --yes.")
         upkeep.drop_cluster(session, name)
     print(f"Deleted the history of {name}.")
+
+
+def _roll_up(session: "Session") -> None:
+    """Brings every cluster's rollups up to date. A cluster without a collector would otherwise stay slow."""
+    from monster.store.rollups import tidy
+    from monster.store.upkeep import cluster_names
+
+    for cluster in cluster_names(session.open().connection):
+        tidy(session, cluster, math.inf)
 
 
 def _confirmed(name: str) -> bool:

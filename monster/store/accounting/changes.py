@@ -1,12 +1,13 @@
 """Writes what a batch of accounting rows changes."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from msgspec.structs import astuple
 
 from monster.records import Allocation, Run, Step, Usage
 from monster.store.accounting.chosen import CHOSEN, delete_runs, run_parameters
 from monster.store.accounting.dossier import Dossier
+from monster.store.accounting.frozen import FrozenHours
 from monster.store.bulk import Bulk, table_name
 from monster.store.statements import statements
 
@@ -29,8 +30,9 @@ class Changes:
         cluster_id: int,
         import_id: int | None,
         details_times: Mapping[tuple[int, int], int | None],
+        frozen: FrozenHours,
     ) -> None:
-        self._details_times = details_times
+        self._details_times, self._frozen = details_times, frozen
         self._bulk, self._cluster_id, self._import_id = bulk, cluster_id, import_id
         self.added: list[Dossier] = []
         self.changed: list[Pair] = []
@@ -40,6 +42,19 @@ class Changes:
         self.confirmed: list[Dossier] = []
 
     def write(self) -> None:
+        with self._frozen.recounting(self._earliest_times()):
+            self._write()
+
+    def _earliest_times(self) -> Iterator[tuple[int, int]]:
+        """Gives the job id and the earliest time of each run that is written or replaced."""
+        for each in self.added + [one for pair in self.changed + self.absorbed for one in pair]:
+            run, starts = each.run, [part.start_time for part in each.held]
+            yield (
+                run.job_id,
+                min(filter(None, (run.submit_time, run.start_time, run.end_time, *starts)), default=0),
+            )
+
+    def _write(self) -> None:
         self._on_runs("confirm_runs", ["jobs"], [(each, each) for each in self.confirmed])
         replaced = self.changed + self.absorbed
         if not (self.added or replaced):

@@ -5,7 +5,8 @@ from monster.store.accounting.changes import ACCOUNTING, RUN_TABLES
 from monster.store.accounting.chosen import narrowed
 from monster.store.accounting.ledger import Ledger
 from monster.store.bulk import Bulk, table_name
-from monster.store.database import one_row
+from monster.store.database import Connection, one_row
+from monster.store.pruned_runs import FROZEN, unpack_import
 from monster.store.statements import statements
 from monster.store.upkeep import delete_cluster
 
@@ -36,6 +37,21 @@ def undo(bulk: Bulk, cluster: str) -> tuple[str, int]:
         raise MonsterError(f"no import into {cluster} is left to undo")
     import_id, file = found[0]
     names = {"cluster_id": ledger.cluster_id, "import_id": import_id}
+    imported = []
+    if ledger.frozen.until:
+        unpack_import(bulk, ledger.cluster_id, import_id)
+        imported = bulk.rows(FROZEN["imported_runs"], ledger.cluster_id, import_id)
+    with ledger.frozen.recounting(imported):
+        runs = _take_back(connection, names)
+    connection.execute(ACCOUNTING["forget_import"], names)
+    # One that the import made, perhaps by a slip, would have every command ask for --cluster.
+    if one_row(connection, ACCOUNTING["is_empty"], names)[0]:
+        delete_cluster(bulk, ledger.cluster_id)
+    return file, runs
+
+
+def _take_back(connection: Connection, names: dict[str, int]) -> int:
+    """Deletes an import's runs and restores those that it changed. Gives the number deleted."""
     connection.execute(ACCOUNTING["reopen_before_undo"], names)
     connection.execute(ACCOUNTING["forget_what_moved_on"], names)
     first, last = one_row(connection, ACCOUNTING["imported_ends"], names)
@@ -44,11 +60,7 @@ def undo(bulk: Bulk, cluster: str) -> tuple[str, int]:
         runs = connection.execute(delete, names | {"first_end": first, "last_end": last}).rowcount
     for table in RUN_TABLES:
         connection.execute(ACCOUNTING["restore"].format(table=table_name(table), name=table), names)
-    connection.execute(ACCOUNTING["forget_import"], names)
-    # One that the import made, perhaps by a slip, would have every command ask for --cluster.
-    if one_row(connection, ACCOUNTING["is_empty"], names)[0]:
-        delete_cluster(bulk, ledger.cluster_id)
-    return file, runs
+    return runs
 
 
 def analyze(bulk: Bulk, runs: int) -> None:

@@ -8,10 +8,12 @@ from monster.errors import SettingsError
 from monster.records import NO_NODE, Allocation, Run, Segment, Step, Usage
 from monster.store.accounting.changes import ACCOUNTING, HELD, JOB, KEY, STEP, Changes
 from monster.store.accounting.dossier import Dossier, Runs, merge
+from monster.store.accounting.frozen import FrozenHours
 from monster.store.accounting.holdings import Held
 from monster.store.accounting.zones import WIDEST_ZONES, file_offset, redate
 from monster.store.bulk import Bulk, table_name
 from monster.store.node_history import NodeIds
+from monster.store.pruned_runs import unpack_near
 from monster.store.statements import column_list
 from monster.store.writer import lock_cluster
 
@@ -25,9 +27,9 @@ class Ledger:
         self._bulk = bulk
         self.cluster_id = lock_cluster(bulk, cluster).cluster_id
         self.import_id: int | None = None
-        # How many runs were "added" and "changed", and how many of those began in hours that are "frozen".
+        # How many runs were "added" and "changed", and how many of those ran in hours that are "sealed".
         self.counts: Counter[str] = Counter()
-        self._pruned = bulk.rows(ACCOUNTING["pruned"], self.cluster_id)[0][0]
+        self.frozen = FrozenHours(bulk, self.cluster_id)
         self._node_ids = NodeIds(bulk, self.cluster_id)
         self._node_ids[NO_NODE] = 0
         # Of the runs last read, since a run that changes is written anew.
@@ -36,10 +38,14 @@ class Ledger:
     def changes(self, segments: Sequence[Segment]) -> Changes:
         """They must be written before the next batch is asked for."""
         given = [segment.row.run for segment in segments]
+        if (until := self.frozen.until) and (
+            early := [r for r in given if r.submit_time < until + WIDEST_ZONES]
+        ):
+            unpack_near(self._bulk, self.cluster_id, early, WIDEST_ZONES)
         stored = self._in_one_zone(given)
         self._node_ids.register([name for segment in segments for name in segment.shares])
         merged = merge(stored, segments, self._node_ids)
-        changes = Changes(self._bulk, self.cluster_id, self.import_id, self._details_times)
+        changes = Changes(self._bulk, self.cluster_id, self.import_id, self._details_times, self.frozen)
         for job_id, runs in merged.items():
             if not (before := stored.get(job_id)):
                 changes.added += runs.values()
@@ -55,9 +61,9 @@ class Ledger:
                 same for run in given if (same := stored.get(run.job_id, {}).get(run.submit_time))
             ]
         self.counts += Counter(added=len(changes.added), changed=len(changes.changed))
-        if pruned := self._pruned:
+        if self.frozen.until:
             written = changes.added + [new for _, new in changes.changed]
-            self.counts += Counter(frozen=sum((each.run.start_time or pruned) < pruned for each in written))
+            self.counts += Counter(sealed=self.frozen.count_sealed(each.run for each in written))
         return changes
 
     def _in_one_zone(self, given: Sequence[Run]) -> Runs:
@@ -65,7 +71,11 @@ class Ledger:
         stored = self._stored(given)
         known = [dossier.run for runs in stored.values() for dossier in runs.values()]
         if self.import_id is None:
-            return self._stored(given) if redate(self._bulk, self.cluster_id, given, known) else stored
+            keys = {run.key for run in given}
+            movable = (run for run in known if not run.polled and run.key not in keys)
+            with self.frozen.recounting((run.job_id, run.submit_time - WIDEST_ZONES) for run in movable):
+                moved = redate(self._bulk, self.cluster_id, given, known)
+            return self._stored(given) if moved else stored
         if known and (offset := file_offset(given, known)):
             raise SettingsError(
                 f"the file's times are {offset} from those stored for its jobs, so nothing was imported. "
