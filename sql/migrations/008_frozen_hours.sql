@@ -23,6 +23,3 @@ SET sealed_from = least(
     -- Runs that were loaded late are in no rollup, so nothing may be subtracted for them.
     (SELECT date_bin('1 hour', min(least(start_time, end_time)), '2000-01-01 00:00Z') FROM jobs WHERE cluster_id = c.cluster_id))
 WHERE pruned IS NOT NULL;
-
--- These gain columns or arguments, which CREATE OR REPLACE cannot give them.
-DROP FUNCTION IF EXISTS usage_by_hour, starts_by_hour, ends_by_hour, monster.retention;

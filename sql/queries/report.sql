@@ -70,7 +70,7 @@ WHERE %(partition)s::text IS NULL OR %(partition)s = split_part(partition, ',', 
 GROUP BY 1, 2
 
 -- name: late_runs
--- Retention has deleted all other runs that ended a day or more before detail_from.
+-- The caller narrows the period to the sealed hours.
 SELECT count(*) AS runs
 FROM monster.jobs
 WHERE cluster = %(cluster)s AND source = 'accounting' AND end_time >= %(since)s AND submit_time < %(until)s

@@ -61,7 +61,7 @@ lacking_cpus: The part of unallocatable on nodes that are out of CPUs.
 lacking_memory: The part of unallocatable on nodes that are short of memory.
 lacking_gpus: The part of unallocatable on nodes that are out of GPUs.
 held_exclusively: The part of unallocatable on nodes that a job has to itself.
-overallocated: Allocated beyond what is configured, in the resource's unit. Not part of total.
+overallocated: Held on top of allocated, by jobs that share cores or beyond what is configured. Not part of total.
 sinfo_other: The part of total that sinfo calls "other".
 allocated_hours: Resource-hours held by jobs.
 idle_hours: Resource-hours free for a job.

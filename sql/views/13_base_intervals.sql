@@ -19,10 +19,11 @@ SELECT node_id, bmc, bmc_address, service_tag,
        coalesce(end_time, 'infinity') AS through
 FROM monster_data.node_aliases;
 
+-- No running node uses no memory. Release 0.1 stored 0 where the use was unknown.
 CREATE OR REPLACE VIEW monster_data.node_samples AS
 SELECT n.cluster_id, n.node_id, n.name, s.time,
        s.cpu_load_x100[n.node_id % 64 + 1] AS cpu_load_x100,
-       s.memory_used_mib[n.node_id % 64 + 1] AS memory_used_mib,
+       nullif(s.memory_used_mib[n.node_id % 64 + 1], 0) AS memory_used_mib,
        s.power_watts[n.node_id % 64 + 1] AS power_watts
 FROM monster_data.samples s
 JOIN monster_data.nodes n USING (cluster_id, sample_block)

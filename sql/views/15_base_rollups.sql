@@ -48,7 +48,8 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
         SELECT a.node_id, a.start_time, a.cpus, a.memory_mib, a.gpu_models, a.gpu_counts, a.gpu_indexes, a.shards,
                coalesce(a.end_time, (SELECT jobs_seen FROM monster_data.clusters WHERE cluster_id = cluster), a.start_time)
                    AS end_time,
-               j.partition, j.account, j.user_name, j.billing, j.cpus AS run_cpus, j.gpus AS run_gpus,
+               j.partition, j.account, j.user_name, coalesce(a.billing_per_cpu * j.cpus, j.billing) AS billing,
+               j.cpus AS run_cpus, j.gpus AS run_gpus,
                CASE WHEN a.shards > 0 THEN j.allocated_tres END AS tres
         FROM monster_data.allocations_during(cluster, since, until) a
         -- LIMIT keeps this a look-up by key. A hash join would read every job ever stored.

@@ -1,10 +1,9 @@
 -- What each node did.
 -- The cluster is joined by way of the node: the planner would take a join to a union for 200 times too small.
 
--- No running node uses no memory. Release 0.1 stored 0 where the use was unknown.
 CREATE OR REPLACE VIEW monster.node_samples AS
 SELECT c.name AS cluster, s.time, s.name AS node, s.cpu_load_x100 / 100.0::float8 AS cpu_load,
-       nullif(s.memory_used_mib, 0) AS memory_used_mib, s.power_watts
+       s.memory_used_mib, s.power_watts
 FROM monster_data.node_samples s
 JOIN monster_data.clusters c USING (cluster_id);
 

@@ -118,7 +118,8 @@ SELECT c.name AS cluster, a.job_id, a.submit_time, n.name AS node, b.bmc, a.cpus
        a.start_time, a.end_time, a.estimated OR a.end_estimated AS estimated,
        a.suspended, a.cpu_ids, nullif(array_to_string(a.gpu_models, ','), '') AS gpu_model,
        coalesce(a.gpu_indexes, '{}') AS gpu_indexes, a.shards, b.service_tag,
-       CASE WHEN a.accounted THEN 'accounting' ELSE 'polls' END AS source
+       CASE WHEN a.accounted THEN 'accounting' ELSE 'polls' END AS source,
+       a.billing_per_cpu AS resized_billing_per_cpu
 FROM monster_data.allocations a
 LEFT JOIN monster_data.nodes n USING (node_id)
 JOIN monster_data.clusters c ON c.cluster_id = a.cluster_id
@@ -138,6 +139,7 @@ suspended: Whether the job was suspended, and so held no CPUs.
 gpu_model: The types of those GPUs, with commas.
 shards: Number of GPU shards held. NULL where accounting does not say.
 source: Where the row comes from: polls or accounting.
+resized_billing_per_cpu: Billing units for each CPU, if the run was resized afterwards. Otherwise NULL: divide the run's billing by its CPUs.
 $$);
 
 CREATE OR REPLACE VIEW monster.steps AS

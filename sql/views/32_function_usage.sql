@@ -93,7 +93,7 @@ LANGUAGE sql STABLE PARALLEL SAFE
 BEGIN ATOMIC
     SELECT cluster, a.node, job_id, submit_time, j.name, j.user_name, j.account, j.partition, j.state,
            a.cpus, a.cpu_ids, a.memory_mib, a.gpus, coalesce(a.gpu_model, nullif(s.gpu_model, '')), a.gpu_indexes,
-           a.start_time, a.end_time, h.hours, h.hours * a.cpus * j.billing / nullif(j.cpus, 0),
+           a.start_time, a.end_time, h.hours, h.hours * a.cpus * coalesce(a.resized_billing_per_cpu, j.billing / nullif(j.cpus, 0)),
            h.hours * (a.gpus + CASE WHEN a.shards > 0 THEN a.shards * s.gpus_per_shard ELSE 0 END), h.hours * a.shards
     FROM (SELECT * FROM monster.allocations WHERE end_time > since
           UNION ALL SELECT * FROM monster.allocations WHERE end_time IS NULL) a

@@ -20,7 +20,7 @@ BEGIN
                CASE WHEN count(sampled) > 0 THEN sum(seconds * cpus) / sum(seconds) END,
                CASE WHEN count(sampled) > 0 THEN sum(seconds * mib) / sum(seconds) END
         FROM (SELECT step_of(s.time, length), true, s.cpu_load_x100[n.place + 1]::float8,
-                     s.memory_used_mib[n.place + 1]::float8, s.power_watts[n.place + 1]::float8,
+                     nullif(s.memory_used_mib[n.place + 1], 0)::float8, s.power_watts[n.place + 1]::float8,
                      NULL::float8, NULL::integer, NULL::integer
               FROM samples s
               WHERE cluster_id = w.cluster_id AND sample_block = n.sample_block AND s.time >= w.since AND s.time < w.until

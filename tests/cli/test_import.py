@@ -113,10 +113,10 @@ def test_undoing_all_of_a_cluster_removes_it(db, run, command):
 
 
 def test_runs_in_frozen_hours_are_pointed_out(db, run):
-    assert "frozen" not in run(HEADER + line(1)).err
+    assert "has frozen" not in run(HEADER + line(1)).err
     db.rows("UPDATE monster_data.clusters SET pruned = '2026-05-01 02:00Z'")
     done = run(HEADER + line(2) + line(3, start="2026-05-01T11:30:00"))
-    assert ("frozen" in done.err, "runs=1" in done.err) == (True, True)
+    assert ("has frozen" in done.err, "runs=1" in done.err) == (True, True)
 
 
 def test_a_pipe_is_read_whole_before_anything_is_stored(tmp_path):

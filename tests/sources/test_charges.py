@@ -97,11 +97,10 @@ def test_a_job_that_shrinks_keeps_the_billing_of_its_earlier_size(db, load, see,
             see(900)
         else:
             load(*rows)
-    units = """SELECT sum(a.cpus * coalesce(billing_per_cpu, billing / j.cpus)
-                          * date_part('epoch', coalesce(a.end_time, to_timestamp(%s)) - a.start_time))
-               FROM monster_data.allocations a JOIN monster_data.jobs j USING (job_id)"""
     for _ in range(2):
-        assert db.value(units, T0 + 50) == pytest.approx(60 * 9 + 40 * 2)
+        for function in ("usage_hours", "allocations_during"):
+            units = f"SELECT sum(billing_hours) * 3600 FROM {function}(to_timestamp(%s), to_timestamp(%s))"
+            assert db.value(units, T0 - 100, T0 + 50) == pytest.approx(60 * 9 + 40 * 2), function
         load(*rows)
     assert load(*rows) == {}
 
