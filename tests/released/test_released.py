@@ -100,7 +100,7 @@ def test_corrected_figures_follow_from_what_was_kept(restored, release):
     known = sorted(row["memory_used_mib"] for row in samples if row["memory_used_mib"])
     assert restored.column("SELECT value FROM slurm.memory_used WHERE value IS NOT NULL ORDER BY 1") == known
     assert restored.value("SELECT count(memory_used_mib) FROM node_samples") == len(known) < len(samples)
-    # On the nodes of both clusters, all GPUs lend shards.
+    # On a node with shards, all GPUs lend them.
     shards_per_gpu = {
         row["cluster"]: row["shards"] / row["gpus"]
         for row in kept_rows(release, "monster.nodes")
@@ -110,9 +110,8 @@ def test_corrected_figures_follow_from_what_was_kept(restored, release):
     usage = "SELECT cluster, sum(gpu_hours), sum(shard_hours) FROM usage_hours('-infinity') GROUP BY 1"
     assert any(shard_hours > 0 for _, _, shard_hours in restored.rows(usage))
     for cluster, gpu_hours, shard_hours in restored.rows(usage):
-        assert gpu_hours == pytest.approx(
-            whole_gpus[cluster, "gpu_hours"] + shard_hours / shards_per_gpu[cluster]
-        )
+        lent = shard_hours and shard_hours / shards_per_gpu[cluster]
+        assert gpu_hours == pytest.approx(whole_gpus[cluster, "gpu_hours"] + lent)
 
 
 @on_both_servers
