@@ -21,6 +21,10 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--update-golden", action="store_true", help="write tests/golden/expected again")
+
+
 @pytest.fixture(autouse=True)
 def clean_environment(request, monkeypatch, tmp_path):
     """No test may reach the developer's own cluster or database."""

@@ -1,0 +1,98 @@
+"""Pins what users see on a fixed history. Other tests say whether it is right; these show that it changed.
+
+After a change that is meant, run `pytest tests/golden --update-golden` and read the difference.
+"""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from monster.demo.cluster import Cluster, Rates
+from tests.harness import new_database
+from tests.metrics import scraping
+from tests.recordings import recorded
+from tests.simulated import collecting
+
+EXPECTED = Path(__file__).parent / "expected"
+START, INTERVAL = 1_740_960_000, 1800  # Monday, 2025-03-03 00:00 UTC
+AT = "--at '2025-03-04 15:00'"
+DAY = "--from 2025-03-04 --to 2025-03-05"
+ALL = "--from 2025-03-03 --to 2025-03-06"
+USAGE = "SELECT account, round(sum(cpu_hours)) AS cpu_hours FROM hourly_usage GROUP BY 1 ORDER BY 1"
+STORED = {
+    "nodes.txt": f"nodes {AT}",
+    "nodes.csv": f"nodes {AT} --format csv",
+    "nodes_out_of_service.txt": f"nodes -R {AT}",
+    "nodes_reasons.txt": f"nodes -R {AT} --from 2025-03-03",
+    "util.txt": f"util {AT}",
+    "util.json": f"util {AT} --format json",
+    "partitions.txt": f"partitions {AT}",
+    "node.txt": f"node cpu01 {DAY}",
+    "node_at.txt": f"node cpu01 {AT}",
+    "job.txt": "job 264",
+    "job.json": "job 264 --format json",
+    "jobs.txt": f"jobs {DAY} --state COMPLETED,FAILED,TIMEOUT --limit 25",
+    "export.csv": "export hourly_usage --from '2025-03-04 15:00' --to '2025-03-04 16:00'",
+    "report.json": f"report {ALL} --format json --cpu-rate 0.02 --gpu-rate 1.5",
+}
+
+
+@pytest.fixture(scope="module")
+def history(postgresql_url):
+    """Three simulated days, with a gap of three hours."""
+    rates = Rates(job_seconds=4 * 3600, node_failures=2)
+    cluster = Cluster(7, start=START, nodes=12, jobs=40, rates=rates)
+    with new_database(postgresql_url) as db:
+        with collecting(db, cluster, interval=INTERVAL) as rig:
+            for number in (*range(30), *range(36, 146)):
+                rig.poll(START + INTERVAL * number)
+        yield db
+
+
+@pytest.fixture
+def check(request, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "120")
+
+    def compare(name, done):
+        assert done.status == 0, done.err
+        text = steady(name, done.out)
+        if request.config.getoption("--update-golden"):
+            (EXPECTED / name).write_text(text)
+        assert text == (EXPECTED / name).read_text()
+
+    return compare
+
+
+def steady(name, text):
+    """Leaves out what differs between two runs: timings, and the last digits of sums."""
+    if name.endswith(".prom"):
+        return re.sub(r"(?m)^(monster_\S+) .*", r"\1", text)
+    if name.endswith(".json"):
+        rounded = json.loads(text, parse_float=lambda number: float(f"{float(number):.9g}"))
+        return json.dumps(rounded, indent=1) + "\n"
+    return re.sub(r"\d+\.\d{9,}", lambda number: f"{float(number[0]):.9g}", text.replace("\r\n", "\n"))
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_commands_on_the_history(command, history, check, name):
+    check(name, command(*shlex.split(STORED[name]), "--timezone", "UTC", "--database-url", history.url))
+
+
+def test_sql(command, history, check):
+    check("sql.txt", command("sql", USAGE, "--format", "table", "--database-url", history.url))
+
+
+@pytest.mark.parametrize(("name", "options"), [("tasks.txt", ()), ("tasks_summary.txt", ("--summary",))])
+def test_tasks(command, check, tmp_path, name, options):
+    (tmp_path / "sacct.txt").write_bytes(recorded("24.11.5/c/truth/sacct_full.txt"))
+    check(name, command("tasks", "--file", tmp_path / "sacct.txt", "--timezone", "UTC", *options))
+
+
+def test_metrics(command, slurm, check):
+    slurm.play("24.11.5", "a", 42)
+    slurm["diag"] = scraping.kept("diag/diag-42.json")
+    slurm["shares"] = scraping.kept("fair_tree/shares-42.json")
+    check("metrics.prom", command("metrics", "--slurm-url", slurm.url))
