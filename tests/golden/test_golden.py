@@ -67,9 +67,9 @@ def check(request, monkeypatch):
 
 
 def steady(name, text):
-    """Leaves out what differs between two runs: timings, and the last digits of sums."""
+    """Leaves out what differs between two runs: timings, the order of metrics and the last digits of sums."""
     if name.endswith(".prom"):
-        return re.sub(r"(?m)^(monster_\S+) .*", r"\1", text)
+        return "".join(sorted(re.sub(r"(?m)^(monster_\S+) .*", r"\1", text).splitlines(keepends=True)))
     if name.endswith(".json"):
         rounded = json.loads(text, parse_float=lambda number: float(f"{float(number):.9g}"))
         return json.dumps(rounded, indent=1) + "\n"
