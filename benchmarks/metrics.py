@@ -9,6 +9,8 @@ from monster.demo.cluster import Cluster
 from monster.demo.server import serve
 from monster.metrics.exposition import Exporter
 from monster.settings import Settings
+from monster.store.database import Database
+from tests.harness import new_database
 
 START = 1_800_000_000
 
@@ -19,14 +21,15 @@ def cpu_seconds(work):
     return time.process_time() - began
 
 
-def scrapes(nodes, folder):
+def scrapes(nodes, server_url, folder):
     """The first after a poll, and one more."""
     cluster = Cluster(11, start=START, nodes=nodes, jobs=2 * nodes, record=False)
     with serve(cluster, clock=lambda: START) as server:
         settings = Settings(slurm={"url": server.url, "token_variable": ""}, data_dir=folder)
         collector = Collector(settings, lambda: START)
-        with contextlib.closing(collector.poller):
-            collector.latest = collector.poller.poll()
+        with contextlib.closing(collector):
+            collector.attach(Database(server_url))
+            collector.slurm.latest = collector.slurm.source.poll()
     exporters = [Exporter([collector], labelled=False) for _ in range(5)]
     first, again = (min(cpu_seconds(each.text) for each in exporters) for _ in range(2))
     assert exporters[0].text().count(b"\nslurm_node_cpu_total") >= 0.9 * nodes
@@ -34,7 +37,8 @@ def scrapes(nodes, folder):
 
 
 def measure(server_url, folder):
-    times = {nodes: scrapes(nodes, folder) for nodes in (100, 1000, 10_000)}
+    with new_database(server_url) as db:
+        times = {nodes: scrapes(nodes, db.url, folder) for nodes in (100, 1000, 10_000)}
     for fewer, more in ((100, 1000), (1000, 10_000)):
         work = f"first scrape of a poll: {more:,} nodes against {fewer:,}"
         yield Figure(work, times[more][0], times[fewer][0], must=15, aim=11)

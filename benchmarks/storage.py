@@ -9,7 +9,7 @@ from monster.demo.cluster import Cluster
 from monster.store.database import Database
 from monster.store.rollups import tidy
 from monster.store.session import Session
-from monster.store.writer import Writer
+from monster.store.snapshot_writer import SnapshotWriter
 from tests.harness import new_database
 from tests.simulated import collecting
 
@@ -30,7 +30,9 @@ def measure(server_url, _):
     community_url = os.environ.get("MONSTER_TEST_COMMUNITY_URL")
     with contextlib.ExitStack() as stack:
         dbs = [stack.enter_context(new_database(url)) for url in (server_url, community_url) if url]
-        writers = [Writer(stack.enter_context(contextlib.closing(Session(Database(db.url))))) for db in dbs]
+        writers = [
+            SnapshotWriter(stack.enter_context(contextlib.closing(Session(Database(db.url))))) for db in dbs
+        ]
         cluster = Cluster(12, start=START, nodes=NODES, jobs=5 * NODES, record=False)
         rig = stack.enter_context(collecting(dbs[0], cluster, slurm={"max_staleness": 0}))
         for rig.now in range(START, START + 60 * POLLS, 60):

@@ -43,7 +43,7 @@ groups:
           summary: The collector cannot use its database. Polls wait in the spool until it can.
 
       - alert: MonsterSpoolFilling
-        expr: monster_spool_bytes > 0.8 * monster_spool_limit_bytes
+        expr: monster_source_spool_bytes > 0.8 * monster_source_spool_limit_bytes
         labels: {severity: critical}
         annotations:
           summary: The spool is over 80% full, and then polls are lost. Restore the database, or raise spool_limit_mib.

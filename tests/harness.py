@@ -5,18 +5,19 @@ import itertools
 import os
 import subprocess
 import sys
+import tempfile
 from collections import namedtuple
 from datetime import UTC, datetime
 
 import psycopg
 from psycopg.conninfo import make_conninfo
 
-from monster.collect.poller import Poller
+from monster.collect.collector import Collector
+from monster.errors import MonsterError
+from monster.records import Snapshot
 from monster.settings import Settings
 from monster.store.database import Database
-from monster.store.rollups import tidy
-from monster.store.session import Session
-from monster.store.writer import Writer
+from monster.store.spool import Spool
 
 MONSTER = [sys.executable, "-m", "monster"]
 _database_numbers = itertools.count()
@@ -34,6 +35,10 @@ def monster(*arguments, **options):
     return subprocess.run(
         [*MONSTER, *map(str, arguments)], capture_output=True, text=True, timeout=120, **options
     )
+
+
+def slurm_spool(data_dir, limit_mib=1):
+    return Spool(data_dir, "slurm", Snapshot, limit_mib * 2**20)
 
 
 class Db:
@@ -61,31 +66,42 @@ class Db:
 
 
 class Rig:
+    """The real collector, with a clock that the test drives."""
+
     def __init__(self, db, url, **settings):
         self.db, self.url, self.now = db, url, 0
-        self.writer = None
+        self.collector, self._folder = None, tempfile.TemporaryDirectory()
         self.restart(**settings)
 
     def restart(self, slurm=None, **settings):
-        """As a new process would start: with nothing remembered."""
+        """Starts as a new process would: with nothing remembered."""
         self.close()
+        settings.setdefault("data_dir", self._folder.name)
         self.settings = Settings(slurm={"url": self.url, **(slurm or {})}, **settings)
-        self.poller = Poller(self.settings, lambda: self.now)
-        self.writer = Writer(Session(Database(self.db.url)), accept_new_nodes=self.settings.accept_new_nodes)
+        self.collector = Collector(self.settings, lambda: self.now)
+        self.collector.attach(Database(self.db.url))
+        self.poller, self.writer = self.collector.slurm.source.poller, self.collector.slurm.writer
 
     def poll(self, at):
+        """Polls slurmctld whoever else does, and gives the poll whether it failed or not."""
         self.now = at
-        snapshot = self.poller.poll()
-        self.writer.write(snapshot)
-        if snapshot.cluster:
-            tidy(self.writer.session, snapshot.cluster, 2, self.settings.database.retention_days)
-        self.poller.refresh()
+        snapshot, receipt = self.collector.slurm.collect()
+        assert receipt.outcome != "set aside", receipt.reason
+        self.collector.slurm.source.between_polls()
         return snapshot
 
+    def tick(self, at, source="slurm"):
+        """Takes one turn of a source's schedule, and gives the error, if any."""
+        self.now = at
+        try:
+            self.collector.tick(source)
+        except MonsterError as error:
+            return str(error)
+        return None
+
     def close(self):
-        if self.writer:
-            self.writer.session.close()
-            self.poller.close()
+        if self.collector:
+            self.collector.close()
 
 
 @contextlib.contextmanager

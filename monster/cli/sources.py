@@ -65,7 +65,7 @@ def read_moment(settings: Settings, at: str | None, output: Output, need: NeedRu
         raise SettingsError(f"the settings have several clusters: give --cluster with one of {names}")
     log_to_stderr(errors_only=True)
     moment = live_moment(first, need)
-    _introduce(moment, output, f"live from {moment.snapshot.source}")
+    _introduce(moment, output, f"live from {moment.snapshot.address}")
     return moment
 
 

@@ -1,1 +1,1 @@
-"""One poll, and the schedule that repeats it."""
+"""Polls each source on its schedule, and gets every poll into the database."""

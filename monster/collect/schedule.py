@@ -1,4 +1,4 @@
-"""Repeats each collector's poll, aligned to the clock and never overlapping."""
+"""Repeats the polls of every source, aligned to the clock and never overlapping."""
 
 import logging
 import threading
@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 import structlog
 from apscheduler.events import EVENT_JOB_MAX_INSTANCES, JobEvent
 from apscheduler.executors.pool import ThreadPoolExecutor
+from apscheduler.job import Job
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
 
@@ -39,51 +40,81 @@ def run_until(stop: threading.Event, collectors: Sequence[Collector]) -> None:
     """Polls at once, then at each multiple of the interval. Only wrong settings end it early."""
     fatal: list[SettingsError] = []
 
-    def tick(collector: Collector) -> None:
-        with structlog.contextvars.bound_contextvars(
-            cluster=collector.poller.cluster or collector.poller.source
-        ):
+    def tick(collector: Collector, source: str) -> None:
+        slurm = collector.slurm.source
+        context = {"cluster": slurm.cluster or slurm.address}
+        if source != slurm.name:
+            context["source"] = source
+        with structlog.contextvars.bound_contextvars(**context):
             try:
-                collector.tick()
+                collector.tick(source)
             except SettingsError as error:
                 fatal.append(error)
                 stop.set()
             except MonsterError as error:
                 log.error("the poll failed", error=str(error))
 
-    # A thread for each task, so that none waits for another.
-    scheduler = BackgroundScheduler(
-        timezone=UTC,
-        executors={"default": ThreadPoolExecutor(2 * len(collectors))},
-        job_defaults={"max_instances": 1, "coalesce": True, "misfire_grace_time": None},
-    )
-    polls = set()
-    for collector in collectors:
-        interval = collector.settings.interval
-        polls.add(scheduler.add_job(tick, Aligned(interval), [collector], next_run_time=datetime.now(UTC)).id)
-        scheduler.add_job(collector.follow_accounting, Aligned(interval, interval / 2))
-
-    def skipped(event: JobEvent) -> None:
-        if event.job_id in polls:
-            log.info("skipped a poll, as the last one still runs")
-
-    # Its own warning would be a line of another form, and would name a Python function.
-    logging.getLogger("apscheduler.scheduler").setLevel(logging.ERROR)
-    scheduler.add_listener(skipped, EVENT_JOB_MAX_INSTANCES)
+    scheduler = _new_scheduler(sum(len(collector.workers) for collector in collectors))
+    jobs = [
+        scheduler.add_job(tick, _trigger(collector, source), [collector, source], name=source)
+        for collector in collectors
+        for source in collector.workers
+    ]
     scheduler.start()
+    ready: set[str] = set()
     try:
         # Event.wait takes a lock, on which a signal handler that sets the event could deadlock.
         while not stop.is_set():
+            ready = _start_those_newly_ready(jobs, ready)
             time.sleep(_GLANCE_SECONDS)
-            # After the clock steps back, the scheduler would sleep until it had caught up.
-            for job in scheduler.get_jobs():
-                due = job.trigger.get_next_fire_time(None, datetime.now(UTC))
-                if job.next_run_time > job.trigger.get_next_fire_time(None, due):
-                    job.modify(next_run_time=due)
+            _follow_clock_back(scheduler)
     finally:
         _shut_down(scheduler, collectors)
     if fatal:
         raise fatal[0]
+
+
+def _new_scheduler(sources: int) -> BackgroundScheduler:
+    """Has a thread for each source, so that none waits for another."""
+    scheduler = BackgroundScheduler(
+        timezone=UTC,
+        executors={"default": ThreadPoolExecutor(sources)},
+        job_defaults={"max_instances": 1, "coalesce": True, "misfire_grace_time": None},
+    )
+
+    def skipped(event: JobEvent) -> None:
+        log.info("skipped a poll, as the last one still runs", source=scheduler.get_job(event.job_id).name)
+
+    # Its own warning would be a line of another form, and would name a Python function.
+    logging.getLogger("apscheduler.scheduler").setLevel(logging.ERROR)
+    scheduler.add_listener(skipped, EVENT_JOB_MAX_INSTANCES)
+    return scheduler
+
+
+def _trigger(collector: Collector, source: str) -> Aligned:
+    """Other requests to slurmrestd fall halfway between two polls of slurmctld, which they would slow."""
+    worker = collector.workers[source]
+    return Aligned(worker.interval, collector.slurm.interval / 2 if worker.source.follows_slurm else 0)
+
+
+def _start_those_newly_ready(jobs: Sequence[Job], ready_before: set[str]) -> set[str]:
+    """Polls each source as soon as it can be polled, and gives the ids of the jobs that now can."""
+    ready = set()
+    for job in jobs:
+        collector, source = job.args
+        if collector.is_ready(source):
+            ready.add(job.id)
+            if job.id not in ready_before:
+                job.modify(next_run_time=datetime.now(UTC))
+    return ready
+
+
+def _follow_clock_back(scheduler: BackgroundScheduler) -> None:
+    """After the clock steps back, the scheduler would sleep until it had caught up."""
+    for job in scheduler.get_jobs():
+        due = job.trigger.get_next_fire_time(None, datetime.now(UTC))
+        if job.next_run_time > job.trigger.get_next_fire_time(None, due):
+            job.modify(next_run_time=due)
 
 
 def _shut_down(scheduler: BackgroundScheduler, collectors: Sequence[Collector]) -> None:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from monster.doctor.findings import Finding
 from monster.doctor.slurm import check_slurm
-from monster.doctor.storage import check_database, check_spool
+from monster.doctor.sources import check_spool
+from monster.doctor.storage import check_database
 from monster.errors import MonsterError
 from monster.settings import Settings
 

@@ -1,6 +1,5 @@
 """Prometheus's text format, for one cluster or several."""
 
-import copy
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
@@ -8,6 +7,9 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from monster.collect.collector import Collector
+from monster.collect.polling import P
+from monster.collect.sources.shares import SharesSource
+from monster.collect.worker import Worker
 from monster.metrics.capacity import capacity_families
 from monster.metrics.family import Family
 from monster.metrics.health import collector_families, is_fresh
@@ -22,8 +24,6 @@ Clusters = Mapping[str | None, Iterable[Family]]
 
 def cluster_families(snapshot: Snapshot) -> Iterator[Family]:
     """What the poll could not tell has no series."""
-    # The writer empties a poll that it refuses, and may do so at any moment.
-    snapshot = copy.copy(snapshot)
     if snapshot.nodes is not None:
         yield from node_families(snapshot)
         yield from capacity_families(snapshot)
@@ -68,19 +68,21 @@ class Exporter:
         with self._lock:
             health, polls, shares = {}, {}, {}
             for name, collector in self._collectors.items():
-                snapshot = _servable(collector)
+                snapshot = _servable(collector.slurm)
                 health[name] = collector_families(collector, snapshot)
                 if snapshot and snapshot.nodes is not None:
-                    polls[name], shares[name] = snapshot, share_families(collector.poller.fair_shares())
+                    polls[name] = snapshot
+                    shares_poll = _servable(collector.workers[SharesSource.name])
+                    shares[name] = share_families(shares_poll.accounts if shares_poll else None)
             # Comparing snapshots is quick, as it stops at one that is the same object or of another time.
             if polls != self._rendered[0]:
                 self._rendered = polls, render({name: cluster_families(each) for name, each in polls.items()})
             return b"".join((render(health), self._rendered[1], render(shares)))
 
 
-def _servable(collector: Collector) -> Snapshot | None:
-    """A standby's series would be counted beside those of the collector at work."""
-    snapshot = collector.latest
-    if snapshot is None or collector.standing_by:
+def _servable(worker: Worker[P]) -> P | None:
+    """Gives the last poll, unless it is stale or a standby's, which would be counted twice."""
+    poll = worker.latest
+    if poll is None or worker.health.standing_by:
         return None
-    return snapshot if is_fresh(snapshot, collector.poller.clock()) else None
+    return poll if is_fresh(poll, worker.source.clock()) else None

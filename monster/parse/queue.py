@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from monster.parse.clamp import Clamps
 from monster.parse.correlate import correlate
 from monster.parse.totals import QueueTotals
-from monster.records import Job, Node, ReportedJob
+from monster.records import Job, Node, ReportedJob, changed_keys
 
 
 class Queue:
@@ -26,7 +26,7 @@ class Queue:
     ) -> None:
         before, self._reported = self._reported, reported
         jobs = self.jobs = dict(self.jobs)
-        changed = [job_id for job_id, job in reported.items() if before.get(job_id) is not job]
+        changed = changed_keys(before, reported)
         for job_id in [*(before.keys() - reported.keys()), *changed]:
             if old := jobs.pop(job_id, None):
                 self._count(old, -1)

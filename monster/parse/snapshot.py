@@ -3,12 +3,13 @@
 from typing import Any
 
 import structlog
+from msgspec.structs import replace
 
-from monster.parse.clamp import Clamps
+from monster.parse.clamp import Clamps, Owner
 from monster.parse.fleet import Fleet
 from monster.parse.mapping import Mapping as HostMapping
 from monster.parse.queue import Queue
-from monster.records import Alias, Node, Sample, Snapshot
+from monster.records import Alias, CapacityTotal, Node, Sample, Snapshot, changed_keys
 from monster.settings import CapacitySettings
 from monster.slurm.answers import Answers, Entry, Reply
 from monster.slurm.hostlists import fold
@@ -25,64 +26,81 @@ class Assembler:
         self._mapped: tuple[HostMapping | None, dict[str, str | None]] = (None, {})
         self._aliases: dict[str, Alias] = {}
 
-    def fill(self, snapshot: Snapshot, answers: Answers, mapping: HostMapping | None) -> None:
-        snapshot.api_version, snapshot.slurm_version = answers.api_version, answers.release
-        snapshot.error = " ".join(answers.errors) or None
-        replies = (answers.nodes, answers.partitions, answers.reservations, answers.jobs)
-        snapshot.rejections = tuple(each for reply in replies if reply for each in reply.rejections)
-        _count_unreadable_fields(snapshot, [reply for reply in replies if reply])
+    def assemble(self, blank: Snapshot, answers: Answers, mapping: HostMapping | None) -> Snapshot:
+        """Gives a copy of the blank poll with every part that Slurm gave."""
+        snapshot = _with_outcome(blank, answers)
         if answers.nodes is None:
-            return
+            return snapshot
         nodes = _records(answers.nodes)
-        snapshot.diagnostics, snapshot.fair_shares = answers.diagnostics, answers.fair_shares
+        # Jobs and nodes are kept from poll to poll, with their count of clamped values. The rest is not.
         passing = Clamps()
-        if answers.partitions:
-            partitions = _records(answers.partitions).items()
-            snapshot.partitions = {name: passing.fit(("partition", name), each) for name, each in partitions}
-        if answers.reservations:
-            reservations = _records(answers.reservations).items()
-            snapshot.reservations = {
-                name: passing.fit(("reservation", name), each) for name, each in reservations
-            }
-            self._queue.touched_nodes |= self._fleet.reserve(snapshot.reservations, snapshot.time)
+        partitions = _fitted(passing, "partition", answers.partitions)
+        reservations = _fitted(passing, "reservation", answers.reservations)
+        if reservations is not None:
+            self._queue.touched_nodes |= self._fleet.reserve(reservations, snapshot.time)
         if answers.jobs:
             self._queue.update(_records(answers.jobs), nodes, answers.sorts_node_names)
-            snapshot.jobs, snapshot.priorities = self._queue.jobs, _values(answers.jobs)
-            snapshot.queue_time, snapshot.details_times = answers.queue_time, answers.details_times
-            snapshot.queue_totals = self._queue.totals.rows()
-        self._fleet.update(nodes, snapshot.partitions, self._queue)
-        snapshot.nodes = self._fleet.nodes
+            snapshot = replace(
+                snapshot,
+                jobs=self._queue.jobs,
+                priorities=_values(answers.jobs),
+                queue_totals=self._queue.totals.rows(),
+                queue_time=answers.queue_time,
+                details_times=answers.details_times,
+            )
+        self._fleet.update(nodes, partitions, self._queue)
         # In v0.0.36 only the jobs tell what is allocated.
         if answers.jobs or all(node.use.is_known for node in nodes.values()):
-            snapshot.capacities = self._fleet.capacities
-            # A sum that lacks a node would show a smaller cluster.
-            if len(answers.nodes.stand_ins) == len(answers.nodes.rejections):
-                totals = self._fleet.totals.rows()
-                if any(map(_has_unknown_gpus, answers.nodes.entries.values())):
-                    totals = tuple(total for total in totals if total.resource != "gpu")
-                snapshot.capacity_totals = totals
+            snapshot = replace(
+                snapshot,
+                capacities=self._fleet.capacities,
+                capacity_totals=self._capacity_totals(answers.nodes),
+            )
+        samples = self._fitted_samples(passing, answers.nodes)
+        _report_clamped(self._clamps.take_news() | passing.take_news())
+        snapshot = replace(
+            snapshot,
+            nodes=self._fleet.nodes,
+            samples=samples,
+            partitions=partitions,
+            reservations=reservations,
+            diagnostics=answers.diagnostics,
+            clamped=self._clamps.total() + passing.total(),
+        )
+        return self._with_aliases(snapshot, mapping) if mapping else snapshot
+
+    def _capacity_totals(self, nodes: Reply[Node, Sample]) -> tuple[CapacityTotal, ...]:
+        """Gives no sum that lacks a node, which would show a smaller cluster."""
+        if len(nodes.stand_ins) != len(nodes.rejections):
+            return ()
+        totals = self._fleet.totals.rows()
+        if any(map(_has_unknown_gpus, nodes.entries.values())):
+            return tuple(total for total in totals if total.resource != "gpu")
+        return totals
+
+    def _fitted_samples(self, clamps: Clamps, nodes: Reply[Node, Sample]) -> dict[str, Sample]:
         # A sample that had to be clamped is another object, so it is counted again in the next poll.
-        before, self._samples = self._samples, _values(answers.nodes)
-        for name, sample in self._samples.items():
-            if before.get(name) is not sample:
-                self._samples[name] = passing.fit(("node", name), sample)
-        snapshot.samples = self._samples
-        if mapping:
-            self._map(snapshot, mapping, {name: node.config.hostname for name, node in nodes.items()})
-        snapshot.clamped = self._clamps.total() + passing.total()
-        if news := self._clamps.take_news() | passing.take_news():
-            examples = [f"{kind} {key}: {', '.join(values[:5])}" for (kind, key), values in news.items()]
-            log.warning("clamped values that do not fit INT4", records=len(news), first=examples[:3])
+        samples = _values(nodes)
+        for name in changed_keys(self._samples, samples):
+            samples[name] = clamps.fit(("node", name), samples[name])
+        self._samples = samples
+        return samples
 
-    def _map(self, snapshot: Snapshot, mapping: HostMapping, hostnames: dict[str, str | None]) -> None:
-        if changed := (mapping, hostnames) != self._mapped:
-            self._mapped, self._aliases = (mapping, hostnames), mapping.resolve(hostnames)
-        snapshot.aliases = self._aliases
-        if changed and (unmapped := snapshot.unmapped()):
+    def _with_aliases(self, snapshot: Snapshot, mapping: HostMapping) -> Snapshot:
+        hostnames = {name: node.config.hostname for name, node in self._fleet.nodes.items()}
+        if (mapping, hostnames) == self._mapped:
+            return replace(snapshot, aliases=self._aliases)
+        self._mapped, self._aliases = (mapping, hostnames), mapping.resolve(hostnames)
+        snapshot = replace(snapshot, aliases=self._aliases)
+        if unmapped := snapshot.unmapped():
             log.warning("nodes without a BMC name", count=len(unmapped), nodes=fold(unmapped)[:2000])
+        return snapshot
 
 
-def _count_unreadable_fields(snapshot: Snapshot, replies: list[Reply[Any, Any]]) -> None:
+def _with_outcome(blank: Snapshot, answers: Answers) -> Snapshot:
+    """Adds who answered, what failed and what could not be read."""
+    parts = (answers.nodes, answers.partitions, answers.reservations, answers.jobs)
+    replies: list[Reply[Any, Any]] = [reply for reply in parts if reply]
     fields = [
         field
         for reply in replies
@@ -90,8 +108,27 @@ def _count_unreadable_fields(snapshot: Snapshot, replies: list[Reply[Any, Any]])
         if entry.unreadable or entry.unreadable_values
         for field in entry.unreadable + entry.unreadable_values
     ]
-    snapshot.unreadable_fields = len(fields)
-    snapshot.field_rejections = tuple({(each.kind, each.identity): each for each in fields}.values())
+    return replace(
+        blank,
+        api_version=answers.api_version,
+        slurm_version=answers.release,
+        error=" ".join(answers.errors) or None,
+        rejections=tuple(each for reply in replies for each in reply.rejections),
+        unreadable_fields=len(fields),
+        field_rejections=tuple({(each.kind, each.identity): each for each in fields}.values()),
+    )
+
+
+def _fitted(clamps: Clamps, kind: str, reply: Reply[Any, Any] | None) -> dict[str, Any] | None:
+    if reply is None:
+        return None
+    return {name: clamps.fit((kind, name), record) for name, record in _records(reply).items()}
+
+
+def _report_clamped(news: dict[Owner, list[str]]) -> None:
+    if news:
+        examples = [f"{kind} {key}: {', '.join(values[:5])}" for (kind, key), values in news.items()]
+        log.warning("clamped values that do not fit INT4", records=len(news), first=examples[:3])
 
 
 def _has_unknown_gpus(node: Entry[Node, Sample]) -> bool:

@@ -4,7 +4,7 @@ Times are epoch seconds, memory is MiB, and None means unknown. A flat record's 
 columns of the table that stores it.
 """
 
-from monster.records.accounting import Accounted, Segment, Step, Usage
+from monster.records.accounting import Accounted, AccountingPoll, Segment, Step, Usage
 from monster.records.base import (
     CLASSES,
     NO_NODE,
@@ -15,6 +15,7 @@ from monster.records.base import (
     Int4,
     Record,
     Resource,
+    changed_keys,
 )
 from monster.records.jobs import Allocation, Gpus, Grant, Job, ReportedJob, Run, Wait
 from monster.records.nodes import (
@@ -28,14 +29,14 @@ from monster.records.nodes import (
     Reservation,
     Sample,
 )
+from monster.records.polls import Poll, is_gap
+from monster.records.shares import FairShare, SharesPoll
 from monster.records.snapshot import (
     CapacityTotal,
     Diagnostics,
-    FairShare,
     QueueTotal,
     Rejection,
     Snapshot,
-    is_gap,
 )
 
 __all__ = [
@@ -44,6 +45,7 @@ __all__ = [
     "UNTYPED",
     "VANISHED",
     "Accounted",
+    "AccountingPoll",
     "Alias",
     "Allocation",
     "Capacity",
@@ -61,6 +63,7 @@ __all__ = [
     "NodeState",
     "NodeUse",
     "Partition",
+    "Poll",
     "QueueTotal",
     "Record",
     "Rejection",
@@ -70,9 +73,11 @@ __all__ = [
     "Run",
     "Sample",
     "Segment",
+    "SharesPoll",
     "Snapshot",
     "Step",
     "Usage",
     "Wait",
+    "changed_keys",
     "is_gap",
 ]

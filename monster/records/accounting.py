@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from monster.records.base import Int4, Record
 from monster.records.jobs import Allocation, Run
+from monster.records.polls import Poll
 
 
 class Step(Record, frozen=True):
@@ -42,6 +43,12 @@ class Accounted(Record, frozen=True):
     energy_joules: int | None = None
     # slurmdb gives this name, where sacct's text gives the uid in `cancelled_by`.
     cancelled_by_name: str | None = None
+
+
+class AccountingPoll(Poll, frozen=True, kw_only=True):
+    rows: tuple[Accounted, ...] = ()
+    # The start and end of the period of which slurmdbd has now certainly given every run, if there is one.
+    complete: tuple[int, int] | None = None
 
 
 class Segment(Record, frozen=True):

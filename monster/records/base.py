@@ -1,8 +1,11 @@
 """What every record builds on."""
 
-from typing import Annotated, Literal, get_args
+from collections.abc import Mapping
+from typing import Annotated, Literal, TypeVar, get_args
 
 from msgspec import Struct
+
+K = TypeVar("K")
 
 # Stored in a 32-bit column, so clamped on the way there.
 Int4 = Annotated[int, "int4"]
@@ -21,5 +24,14 @@ VANISHED = "UNKNOWN"
 NO_NODE = ""
 
 
-class Record(Struct, frozen=True, gc=False, array_like=True):
-    pass
+class Record(Struct, frozen=True, gc=False):
+    """A value that never changes. Without cycles among records, the garbage collector need not visit them."""
+
+
+def changed_keys(before: Mapping[K, object], after: Mapping[K, object]) -> list[K]:
+    """Gives the keys whose values are new or may have changed, at the cost of one look-up each.
+
+    From one poll to the next, every stage passes on an unchanged job or node as the very same object. So
+    the same object means unchanged, and no fields are compared. Copying such a record makes it look changed.
+    """
+    return [key for key, value in after.items() if before.get(key) is not value]

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 
-from msgspec import Struct
-
 from monster.records.base import CLASSES, Record, Resource
 from monster.records.jobs import Job
 from monster.records.nodes import (
@@ -14,16 +12,7 @@ from monster.records.nodes import (
     Reservation,
     Sample,
 )
-
-
-class FairShare(Record, frozen=True):
-    """An account's line of sshare."""
-
-    account: str
-    parent: str | None
-    normalized_shares: float | None
-    effective_usage: float | None
-    factor: float | None
+from monster.records.polls import Poll
 
 
 class CapacityTotal(Record, frozen=True):
@@ -99,17 +88,14 @@ class Rejection(Record, frozen=True):
     excerpt: str
 
 
-class Snapshot(Struct, kw_only=True):
-    """One poll. A part is None when Slurm did not give it, and empty only when Slurm has none."""
+class Snapshot(Poll, frozen=True, kw_only=True):
+    """One poll of slurmctld. A part is None when Slurm did not give it, and empty only when Slurm has none.
 
-    time: int
-    interval_seconds: int
-    source: str
-    cluster: str | None = None
+    A job or node that has not changed is the same object as in the poll before. See `changed_keys`.
+    """
+
     api_version: str | None = None
     slurm_version: str | None = None
-    duration_seconds: float = 0.0
-    error: str | None = None
     clamped: int = 0
     rejections: tuple[Rejection, ...] = ()
     nodes: Mapping[str, Node] | None = None
@@ -123,7 +109,6 @@ class Snapshot(Struct, kw_only=True):
     capacity_totals: tuple[CapacityTotal, ...] = ()
     queue_totals: tuple[QueueTotal, ...] = ()
     diagnostics: Diagnostics | None = None
-    fair_shares: tuple[FairShare, ...] | None = None
     # When the whole queue was last read, and when each job was that has been read at another time.
     queue_time: int | None = None
     details_times: Mapping[int, int] | None = None
@@ -131,10 +116,9 @@ class Snapshot(Struct, kw_only=True):
     unreadable_fields: int = 0
     field_rejections: tuple[Rejection, ...] = ()
 
-    def failed(self, error: str) -> "Snapshot":
-        """Only the fact of this poll."""
-        kept = ("time", "interval_seconds", "source", "cluster", "api_version", "duration_seconds")
-        return Snapshot(error=error, **{name: getattr(self, name) for name in kept})
+    @property
+    def closes_gap(self) -> bool:
+        return self.jobs is not None
 
     def unmapped(self) -> list[str]:
         aliases = self.aliases or {}
@@ -146,8 +130,3 @@ class Snapshot(Struct, kw_only=True):
         if None in identities:
             return set(known)
         return {each for each in known if each in identities} if identities else set()
-
-
-def is_gap(seconds: float, interval: int) -> bool:
-    """Whether this long after a poll, the next one is missing and not just slow."""
-    return seconds > 1.5 * interval + 1

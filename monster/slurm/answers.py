@@ -7,7 +7,6 @@ import msgspec
 
 from monster.records import (
     Diagnostics,
-    FairShare,
     Node,
     Partition,
     Rejection,
@@ -55,8 +54,6 @@ class Answers:
     # As in Snapshot.
     queue_time: int | None = None
     details_times: dict[int, int] | None = None
-    # Only in the poll that first has them.
-    fair_shares: tuple[FairShare, ...] | None = None
     errors: list[str] = field(default_factory=list)
     api_version: str | None = None
     release: str | None = None

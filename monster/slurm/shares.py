@@ -1,26 +1,19 @@
-"""/shares: the accounts' lines of sshare. It lists every association, so it is read rarely and apart."""
+"""/shares: the accounts' lines of sshare."""
 
 import dataclasses
 import math
 import re
-import threading
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import structlog
 from msgspec.structs import replace
 from pydantic import AliasPath, Field
 
-from monster.errors import SlurmError
 from monster.records import FairShare
-from monster.slurm.api import Api
-from monster.slurm.client import STOPPED, Response
+from monster.slurm.client import Response
 from monster.slurm.reader import Reader, require_mostly_readable
-from monster.slurm.replies import NotOffered
 from monster.slurm.values import Fraction, Integer, Name, Payload, Text, Words
 
-# Slurm's own default for working the figures out, PriorityCalcPeriod.
-PERIOD_SECONDS = 300
 _NO_VALUE = 2**32 - 2
 _LONGEST_MATCH = 2**16
 _MENDS = (
@@ -88,53 +81,3 @@ def _mended(chunks: Iterator[bytes]) -> Iterator[bytes]:
         yield mend(rest[:cut])
         rest = rest[cut:]
     yield mend(rest)
-
-
-class _Reading(NamedTuple):
-    time: int
-    accounts: tuple[FairShare, ...]
-
-
-class SharesWatch:
-    """Asks in a thread of its own. A poll waits for the answer for `patience` seconds at most."""
-
-    def __init__(self, api: Api, interval: int, patience: float) -> None:
-        self._api, self._patience = api, patience
-        self._lifetime = 2 * (PERIOD_SECONDS + interval)
-        self._asked: int | None = None
-        self._thread: threading.Thread | None = None
-        self._reading: _Reading | None = None
-        self._taken: _Reading | None = None
-
-    def ask_if_due(self, now: int) -> None:
-        recent = self._asked is not None and abs(now - self._asked) < PERIOD_SECONDS
-        if not recent and not (self._thread and self._thread.is_alive()):
-            self._asked = now
-            self._thread = threading.Thread(target=self._ask, args=[now], daemon=True)
-            self._thread.start()
-
-    def current(self, now: float) -> tuple[FairShare, ...] | None:
-        return self._if_recent(self._reading, now)
-
-    def take_new(self, now: int) -> tuple[FairShare, ...] | None:
-        """Gives each answer once, so that it is stored once."""
-        if self._thread:
-            self._thread.join(self._patience)
-        before = self._taken
-        self._taken = self._reading
-        return None if self._taken is before else self._if_recent(self._taken, now)
-
-    def _if_recent(self, reading: _Reading | None, now: float) -> tuple[FairShare, ...] | None:
-        return reading.accounts if reading and abs(now - reading.time) <= self._lifetime else None
-
-    def _ask(self, now: int) -> None:
-        reading = None
-        try:
-            reading = _Reading(now, self._api.get("shares", read_shares))
-        except NotOffered:
-            pass
-        except SlurmError as error:
-            if str(error) != STOPPED:
-                log.warning("fair shares are missing until the next try", error=str(error))
-        finally:
-            self._reading = reading

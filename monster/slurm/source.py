@@ -18,7 +18,6 @@ from monster.slurm.partitions import PartitionPayload, ReservationPayload
 from monster.slurm.queue.tracker import QueueTracker
 from monster.slurm.reader import Reader, require_mostly_readable
 from monster.slurm.replies import NotOffered
-from monster.slurm.shares import SharesWatch
 
 # Without these a node would count as smaller than it is.
 _NODE_SIZE = ("cpus", "effective_cpus", "real_memory", "specialized_memory", "gres", "partitions")
@@ -32,7 +31,6 @@ class Source:
         self.api = Api(self._client, settings.api_version)
         self._patience, self._patience_for_jobs = Patience(interval), Patience(interval)
         self._cluster_of_jobs: str | None = None
-        self.shares: SharesWatch | None = None
         self._nodes: Reader[Node, Sample] = Reader(
             "node",
             "name",
@@ -67,7 +65,7 @@ class Source:
             with self._patience.attempt("slurmrestd"):
                 self.api.discover()
                 with ThreadPoolExecutor(1) as meanwhile:
-                    nodes = meanwhile.submit(self._ask_about_nodes, answers, now)
+                    nodes = meanwhile.submit(self._ask_about_nodes, answers)
                     failure = self._ask_about_jobs(answers, now, nodes.result) if jobs else None
                     # Jobs mean little without their nodes, so that failure is the one to report.
                     nodes.result()
@@ -80,7 +78,6 @@ class Source:
         if answers.nodes:
             answers.release = answers.nodes.release
             answers.cluster = answers.nodes.cluster or self._cluster_of_jobs
-            answers.fair_shares = self.shares.take_new(now) if self.shares else None
         return answers
 
     def refresh(self, now: int) -> None:
@@ -90,10 +87,8 @@ class Source:
     def close(self) -> None:
         self._client.close()
 
-    def _ask_about_nodes(self, answers: Answers, now: int) -> dict[str, Node]:
+    def _ask_about_nodes(self, answers: Answers) -> dict[str, Node]:
         answers.nodes = self._ask_nodes()
-        if self.shares:
-            self.shares.ask_if_due(now)
         # Hidden partitions need a flag that older versions refuse.
         query = "?flags=ALL" if self.api.discover() >= 40 else ""
         answers.partitions = self._optional(answers, f"partitions{query}", self._partitions)

@@ -4,7 +4,6 @@ import struct
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
-import msgspec
 from psycopg import postgres, pq, sql
 from psycopg.abc import Buffer
 from psycopg.adapt import Dumper, Loader
@@ -50,13 +49,13 @@ class Bulk:
         return self.connection.execute(query, parameters or None, binary=True).fetchall()
 
     def records(self, kind: type[R], table: str, rows: Sequence[Sequence[Any]]) -> list[R]:
-        """From rows whose columns are the record's fields."""
+        """Makes records of rows whose columns are the record's fields."""
         arrays = self._arrays(table, kind.__struct_fields__)
         filled = [list(row) for row in rows]
         for row in filled:
             for position in arrays:
-                row[position] = row[position] or ()
-        return msgspec.convert(filled, list[kind])  # type: ignore[valid-type]
+                row[position] = tuple(row[position] or ())
+        return [kind(*row) for row in filled]
 
     def copy(self, table: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
         if rows:

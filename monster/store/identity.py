@@ -17,7 +17,7 @@ class StoredCluster(NamedTuple):
     # By job id, the runs of its last poll of jobs, and that poll's time.
     runs: Mapping[int, Run]
     jobs_seen: int | None
-    source: str | None
+    address: str | None
 
 
 def why_another_cluster(snapshot: Snapshot, stored: StoredCluster) -> str | None:
@@ -32,7 +32,7 @@ def why_another_cluster(snapshot: Snapshot, stored: StoredCluster) -> str | None
         return None
     mostly_known = 2 * sum(name in stored.all_nodes for name in nodes) > len(nodes)
     mostly_kept = 2 * sum(name in nodes for name in stored.last_nodes) > len(stored.last_nodes)
-    same_address = snapshot.source == stored.source
+    same_address = snapshot.address == stored.address
     # At the usual address, a cluster may well have grown or shrunk a lot.
     if not (mostly_known or mostly_kept if same_address else mostly_known and mostly_kept):
         return f"other nodes than {fold(nodes)[:80]}"

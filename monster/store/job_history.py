@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import astuple, replace
 
-from monster.records import VANISHED, Job, Run, Snapshot, Wait
+from monster.records import VANISHED, Job, Run, Snapshot, Wait, changed_keys
 from monster.slurm.states import FINAL_JOB_STATES
 from monster.store.accounting.changes import RUN_TABLES
 from monster.store.accounting.chosen import CHOSEN, chosen_runs, delete_runs
@@ -64,7 +64,7 @@ class JobHistory:
             # A run that has ended loses nothing by leaving the list.
             if job_id not in unreadable or run.end_time is not None:
                 self._unlist(run, None, last_seen)
-        changed = [job for job_id, job in jobs.items() if seen.get(job_id) is not job]
+        changed = [jobs[job_id] for job_id in changed_keys(seen, jobs)]
         for job in changed:
             if (old := self.listed.get(job.run.job_id)) and old.submit_time != job.run.submit_time:
                 self._unlist(old, job.run, last_seen)
@@ -99,7 +99,8 @@ class JobHistory:
     def finish_late(self, snapshot: Snapshot) -> bool:
         """Takes the endings from a poll that came late: they are Slurm's own, whenever it was made."""
         seen, self._seen_late = self._seen_late, snapshot.jobs or {}
-        ended = [job for i, job in self._seen_late.items() if job.run.end_time and seen.get(i) is not job]
+        changed = (self._seen_late[job_id] for job_id in changed_keys(seen, self._seen_late))
+        ended = [job for job in changed if job.run.end_time]
         stored, news = self._stored([job.run.job_id for job in ended]), False
         for job in ended:
             run, before = job.run, stored.get(job.run.key)

@@ -72,7 +72,7 @@ def read_snapshot(connection: Connection, cluster: str, poll: Poll) -> Snapshot:
     return Snapshot(
         time=int(poll.time.timestamp()),
         interval_seconds=poll.interval_seconds,
-        source="the database",
+        address="the database",
         cluster=cluster,
         api_version=poll.api_version,
         slurm_version=poll.slurm_version,
@@ -121,8 +121,9 @@ class _Stored:
 
 
 def _record(kind: type[R], row: _Fields) -> R:
-    values = (row[name] for name in kind.__struct_fields__)
-    return msgspec.convert([int(v.timestamp()) if type(v) is datetime else v for v in values], kind)
+    values = {name: row[name] for name in kind.__struct_fields__}
+    times = {name: int(value.timestamp()) for name, value in values.items() if type(value) is datetime}
+    return msgspec.convert(values | times, kind)
 
 
 def _use(capacity: Capacity | None) -> NodeUse:

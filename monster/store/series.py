@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import astuple
 
-from monster.records import CapacityTotal, Diagnostics, FairShare, QueueTotal, Sample, Snapshot
+from monster.records import CapacityTotal, Diagnostics, QueueTotal, Sample, Snapshot
 from monster.store.bulk import Bulk
 
 BLOCK = 64
@@ -32,7 +32,6 @@ class Series:
             self._rows["samples"].append((*head, block, signed, *arrays))
         self._rows["capacity_totals"] += [(*head, *astuple(total)) for total in snapshot.capacity_totals]
         self._rows["queue_totals"] += [(*head, *astuple(total)) for total in snapshot.queue_totals]
-        self._rows["fair_shares"] += [(*head, *astuple(share)) for share in snapshot.fair_shares or ()]
         if snapshot.diagnostics:
             self._rows["diagnostics"].append((*head, *astuple(snapshot.diagnostics)))
 
@@ -42,6 +41,5 @@ class Series:
             ("capacity_totals", CapacityTotal.__struct_fields__),
             ("queue_totals", QueueTotal.__struct_fields__),
             ("diagnostics", Diagnostics.__struct_fields__),
-            ("fair_shares", FairShare.__struct_fields__),
         ):
             self._bulk.copy(table, ("time", "cluster_id", *columns), self._rows.pop(table, []))

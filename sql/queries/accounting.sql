@@ -94,33 +94,6 @@ SELECT r.* FROM monster_data.import_undo u, jsonb_populate_record(
     NULL::{table}, u.content || jsonb_build_object('cluster_id', u.cluster_id, 'node_id', coalesce(u.node_id, 0))) r
 WHERE u.cluster_id = %(cluster_id)s AND u.import_id = %(import_id)s AND u.source_table = {name}
 
--- name: progress
--- The last column is the last poll at which slurmctld held no records back for slurmdbd.
-SELECT since, jobs_seen, coalesce((
-    SELECT coalesce(max(time) FILTER (WHERE coalesce(dbd_queue, 0) = 0), since) FROM monster_data.diagnostics d
-    WHERE d.cluster_id = c.cluster_id AND time BETWEEN since AND jobs_seen HAVING count(*) > 0), jobs_seen)
-FROM monster_data.clusters c, LATERAL (
-    SELECT coalesce(accounted_until, (SELECT min(time) FROM monster_data.polls p WHERE p.cluster_id = c.cluster_id))
-) accounted (since)
-WHERE name = %s AND jobs_seen IS NOT NULL
-
--- name: lacking_runs
-SELECT end_time, job_id, submit_time FROM monster_data.jobs
-WHERE cluster_id = (SELECT cluster_id FROM monster_data.clusters WHERE name = %s)
-  AND polled AND NOT accounted
-  AND end_time BETWEEN to_timestamp(%s) AND to_timestamp(%s) AND (end_time, job_id) < (to_timestamp(%s), %s)
-ORDER BY end_time DESC, job_id DESC LIMIT %s
-
--- name: interrupted_backfill
-SELECT backfilled_from, backfilled_until FROM monster_data.clusters WHERE name = %s
-
--- name: note_accounted
-UPDATE monster_data.clusters SET accounted_until = to_timestamp(%s) WHERE cluster_id = %s
-
--- name: note_backfilled
-UPDATE monster_data.clusters SET backfilled_from = to_timestamp(%s), backfilled_until = to_timestamp(%s)
-WHERE cluster_id = %s
-
 -- name: is_large_change
 -- By autovacuum's own measure. A table that was never analysed counts as -1 rows.
 SELECT %s > 50 + reltuples / 10 FROM pg_class WHERE oid = 'monster_data.jobs'::regclass

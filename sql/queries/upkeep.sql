@@ -25,12 +25,6 @@ ORDER BY c.name
 SELECT current_setting('server_version'), pg_database_size(current_database()) / 1048576, pg_is_in_recovery(),
        date_part('epoch', clock_timestamp())
 
--- name: last_polls
-SELECT c.name, date_part('epoch', c.jobs_seen), p.interval_seconds, p.error
-FROM monster_data.clusters c,
-     LATERAL (SELECT * FROM monster_data.polls WHERE cluster_id = c.cluster_id ORDER BY time DESC LIMIT 1) p
-ORDER BY c.name
-
 -- name: one_moment
 SET TRANSACTION ISOLATION LEVEL REPEATABLE READ
 

@@ -1,18 +1,21 @@
--- name: cluster_at_source
-SELECT (SELECT name FROM monster_data.clusters WHERE source = %s ORDER BY mark DESC NULLS LAST LIMIT 1)
+-- name: cluster_at_address
+SELECT (SELECT name FROM monster_data.clusters WHERE address = %s ORDER BY mark DESC NULLS LAST LIMIT 1)
+
+-- name: jobs_seen
+SELECT (SELECT jobs_seen FROM monster_data.clusters WHERE name = %s)
 
 -- name: add_cluster
 INSERT INTO monster_data.clusters (name) VALUES (%s) ON CONFLICT DO NOTHING
 
 -- name: lock_cluster
-SELECT cluster_id, mark, jobs_seen, revision, clock_lead, slurm_time, source
+SELECT cluster_id, mark, jobs_seen, revision, clock_lead, slurm_time, address
 FROM monster_data.clusters WHERE name = %s FOR UPDATE
 
 -- name: advance
 -- Also marks the rollups for recomputing from the first change on. least() and greatest() pass over NULL.
 UPDATE monster_data.clusters
 SET mark = to_timestamp(%(mark)s), jobs_seen = to_timestamp(%(jobs_seen)s), revision = %(revision)s,
-    clock_lead = %(clock_lead)s, slurm_time = to_timestamp(%(slurm_time)s), source = %(source)s,
+    clock_lead = %(clock_lead)s, slurm_time = to_timestamp(%(slurm_time)s), address = %(address)s,
     queue_time = to_timestamp(%(queue_time)s),
     polls_rolled = greatest(pruned, least(polls_rolled, monster_data.hour(to_timestamp(%(polls_changed)s)))),
     usage_rolled = greatest(pruned, least(usage_rolled, monster_data.hour(to_timestamp(%(usage_changed)s))))

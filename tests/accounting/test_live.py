@@ -5,9 +5,10 @@ import time
 
 import pytest
 
-from monster.collect import slurmdbd
+from monster.collect.backfill import backfill
 from monster.settings import SlurmSettings
 from monster.slurm.accounting.remote import Accounting
+from monster.slurm.accounting.slices import OVERLAP_SECONDS
 from tests.accounting.samples import good
 from tests.harness import Rig, epoch, monster, new_database
 from tests.labs import SLURM_RELEASES, SlurmLab
@@ -130,9 +131,9 @@ def test_backfill_equals_sacct_and_resumes(db, lab, monkeypatch):
     with contextlib.closing(Rig(db, lab.url)) as rig:
         arguments = Interrupted(SlurmSettings(url=lab.url)), rig.writer.session, "lab", now - 86_400, now
         with pytest.raises(KeyboardInterrupt):
-            slurmdbd.backfill(*arguments, lambda _: None)
-        slurmdbd.backfill(*arguments, lambda _: None)
-    assert asked[4] == asked[3] - slurmdbd.OVERLAP_SECONDS
+            backfill(*arguments, lambda _: None)
+        backfill(*arguments, lambda _: None)
+    assert asked[4] == asked[3] - OVERLAP_SECONDS
     assert stored(db) == sacct(lab)
     again = monster("backfill", "--since", "2d ago", "--slurm-url", lab.url, "--database-url", db.url)
     assert (again.returncode, again.stdout.partition(",")[0]) == (0, "lab: 0 runs added")

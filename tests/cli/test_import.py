@@ -49,7 +49,7 @@ def test_a_bad_line_is_named_and_the_rest_is_stored(db, run):
 
 @pytest.mark.parametrize("fault", ["cut short", "two clusters"])
 def test_a_file_that_fails_halfway_leaves_nothing(db, run, monkeypatch, fault):
-    monkeypatch.setattr("monster.collect.accounting.BATCH_ROWS", 100)
+    monkeypatch.setattr("monster.collect.loading.BATCH_ROWS", 100)
     text = HEADER + "".join(map(line, range(1, 30_000)))
     assert run(HEADER + line(10**6)).status == 0
     assert (
@@ -96,7 +96,7 @@ def test_requested_gpus_stand_in_as_an_estimate(db, run, files):
 
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_large_file_is_rolled_up_and_analysed(db, run, monkeypatch, order):
-    monkeypatch.setattr("monster.collect.accounting.BATCH_ROWS", 40)
+    monkeypatch.setattr("monster.collect.loading.BATCH_ROWS", 40)
     # Each job holds 4 CPUs for 50 hours, and so outlasts the batch that it is in.
     starts = [1_700_000_000 + 5000 * job for job in range(100)][::order]
     run(HEADER + "".join(f"{t}|{t}|run|COMPLETED|{t}|{t}|{t + 180_000}|4|n1|lab\n" for t in starts))

@@ -8,13 +8,10 @@ import sys
 from dataclasses import replace
 
 from monster.cli.logs import log_to_stderr
-from monster.collect.collector import Collector
 from monster.demo.cluster import Cluster
-from monster.errors import MonsterError
-from monster.settings import Settings
 from monster.slurm.client import Client
-from monster.store.database import Database
 from tests.demo.scenarios import EVENTFUL, START
+from tests.harness import Db, Rig
 
 NO_DATABASE = "host=/nowhere"
 # Otherwise the load on the machine would decide whether jobs are fetched by id.
@@ -35,25 +32,11 @@ def hurry(poller, endpoint):
     patient.get = lambda path: Client.get(hasty if path.endswith(f"/{endpoint}") else patient, path)
 
 
-class Driven:
+class Driven(Rig):
+    """Takes full replies, and a database that may be down."""
+
     def __init__(self, database_url, url, slurm=None, **settings):
-        self.now = 0
-        self.collector = Collector(
-            Settings(slurm={"url": url, **FULL_REPLIES, **(slurm or {})}, **settings), lambda: self.now
-        )
-        self.collector.attach(Database(database_url))
-
-    def tick(self, at):
-        """Gives the error, if any."""
-        self.now = at
-        try:
-            self.collector.tick()
-        except MonsterError as error:
-            return str(error)
-        return None
-
-    def close(self):
-        self.collector.close()
+        super().__init__(Db(database_url), url, slurm=FULL_REPLIES | (slurm or {}), **settings)
 
 
 class DrivenProcess:
@@ -82,5 +65,5 @@ if __name__ == "__main__":
     print("ready", flush=True)  # noqa: T201
     for line in sys.stdin:
         at, hurried = line.split()
-        hurry(driven.collector.poller, hurried)
+        hurry(driven.poller, hurried)
         print(json.dumps(driven.tick(int(at))), flush=True)  # noqa: T201

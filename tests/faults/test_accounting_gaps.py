@@ -64,7 +64,7 @@ def collect(db, slurm, slurmdbd, tmp_path):
         slurmdbd.serve(jobs, now, backlog)
         with contextlib.closing(Driven(db.url, slurm.url, data_dir=tmp_path)) as driven:
             assert driven.tick(now) is None
-            driven.collector.follow_accounting()
+            driven.collector.tick("accounting")
 
     return once
 

@@ -8,6 +8,8 @@ from collections import Counter
 from http import HTTPStatus
 from pathlib import Path
 
+from msgspec import structs
+
 from monster.demo.cluster import Cluster
 from monster.demo.replies import ErrorReply
 from monster.demo.server import serve
@@ -130,8 +132,7 @@ def collect_cleanly(db, hosts, polls):
     with collecting(db, small_cluster(21), slurm=FULL_REPLIES, hosts=hosts) as rig:
         for rig.now, with_jobs in polls.items():
             snapshot = rig.poller.poll()
-            snapshot.jobs = snapshot.jobs if with_jobs else None
-            rig.writer.write(snapshot)
+            rig.writer.write(snapshot if with_jobs else structs.replace(snapshot, jobs=None))
 
 
 def test_chaos_costs_only_recorded_gaps(server, db, postgresql_url, tmp_path):

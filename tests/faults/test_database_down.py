@@ -12,12 +12,11 @@ from psycopg.conninfo import make_conninfo
 
 from monster.demo.cluster import Cluster
 from monster.demo.server import serve
-from monster.store.spool import Spool
 from tests import labs
 from tests.demo.scenarios import START
 from tests.faults.conftest import collector_backends, eventually, minutes
 from tests.faults.driven import FULL_REPLIES, NO_DATABASE, Driven, small_cluster
-from tests.harness import Db
+from tests.harness import Db, slurm_spool
 from tests.replay import T0, job, node
 from tests.simulated import collecting, stored_history
 
@@ -43,7 +42,7 @@ def test_an_outage_with_a_restart_in_it_loses_nothing(server, db, tmp_path):
         driven.close()
     assert stored_history(server) == stored_history(db)
     assert server.value("SELECT count(*) FROM polls WHERE ok") == len(times)
-    spool = Spool(tmp_path, 1)
+    spool = slurm_spool(tmp_path)
     assert spool.status().waiting == 0
     assert [stat.S_IMODE(path.stat().st_mode) for path in (spool.path.parent, spool.path)] == [0o700, 0o600]
 
@@ -66,7 +65,7 @@ def test_once_spools_and_the_next_run_replays(db, slurm, command):
 
 
 def test_the_default_spool_holds_a_day_of_2000_nodes(tmp_path, db):
-    spool = Spool(tmp_path, 2048)
+    spool = slurm_spool(tmp_path, 2048)
     with collecting(db, Cluster(1, start=START, nodes=100, jobs=1000, record=False)) as rig:
         for rig.now in range(START, START + 30 * 60, 60):
             spool.append(rig.poller.poll())
@@ -133,7 +132,7 @@ def test_a_damaged_spool_does_not_stop_collection(server, slurm, tmp_path, damag
     driven = Driven(server.url, slurm.url, data_dir=tmp_path)
     for minute in range(3):
         driven.tick(T0 + 60 * minute)
-    path = Spool(tmp_path, 1).path
+    path = slurm_spool(tmp_path).path
     if damage == "the file":
         path.write_bytes(b"x" * 5000)
     else:
@@ -154,7 +153,7 @@ def test_polls_that_cannot_be_decoded_are_kept_for_the_next_start(db, slurm, tmp
     driven.close()
 
     def turn_the_second_poll_around():
-        with contextlib.closing(sqlite3.connect(Spool(tmp_path, 1).path)) as file, file:
+        with contextlib.closing(sqlite3.connect(slurm_spool(tmp_path).path)) as file, file:
             (data,) = file.execute("SELECT data FROM polls WHERE id = 2").fetchone()
             file.execute("UPDATE polls SET data = ? WHERE id = 2", [data[::-1]])
 
@@ -164,7 +163,7 @@ def test_polls_that_cannot_be_decoded_are_kept_for_the_next_start(db, slurm, tmp
         assert driven.tick(T0 + 60 * minute) is None
         driven.close()
         assert minutes(db) == stored
-        assert Spool(tmp_path, 1).status().set_aside == (4 if minute == 4 else 0)
+        assert slurm_spool(tmp_path).status().set_aside == (4 if minute == 4 else 0)
 
 
 def test_a_frozen_server_costs_no_poll(db, slurm, tmp_path, monkeypatch):
@@ -175,7 +174,7 @@ def test_a_frozen_server_costs_no_poll(db, slurm, tmp_path, monkeypatch):
     os.kill(backend, signal.SIGSTOP)
     try:
         with monkeypatch.context() as briefly:
-            briefly.setattr(driven.collector._session, "_timeout", 0.2)
+            briefly.setattr(driven.writer.session, "_timeout", 0.2)
             assert "database.timeout" in driven.tick(T0 + 60)
         assert driven.tick(T0 + 120) is None
     finally:

@@ -29,7 +29,7 @@ def driven(server, slurm, tmp_path):
 
 @pytest.mark.parametrize("table", ["clusters", "samples", "migrations"])
 def test_a_forgotten_lock_is_named_and_costs_no_poll_and_no_slot(server, driven, table):
-    session = driven.collector._session
+    session = driven.writer.session
     session.close()
     session._lock_timeout = 0.1
     with psycopg.connect(server.url, application_name="forgotten") as blocker:

@@ -5,7 +5,6 @@ import time
 
 import pytest
 
-from monster.collect import slurmdbd
 from tests.faults.conftest import eventually
 from tests.faults.driven import Driven
 from tests.labs import SLURM_RELEASES, SlurmLab
@@ -43,19 +42,19 @@ def token_of(lab, user):
 
 def test_jobs_that_reach_slurmdbd_late_get_their_accounting(db, lab, tmp_path, monkeypatch):
     # As if the outage had lasted for over ten minutes.
-    monkeypatch.setattr(slurmdbd, "OVERLAP_SECONDS", 1)
+    monkeypatch.setattr("monster.collect.sources.accounting.OVERLAP_SECONDS", 1)
     settings = {"slurm": {"accounting_interval": 1}, "data_dir": tmp_path}
     with contextlib.closing(Driven(db.url, lab.url, **settings)) as driven:
         assert driven.tick(int(time.time())) is None
         lab.run(PRELUDE + "stop slurmdbd; run_jobs alice bob; sleep 3")
         assert driven.tick(int(time.time())) is None
         lab.run(PRELUDE + "stop slurmctld; start slurmdbd; await sacctmgr show cluster")
-        driven.collector.follow_accounting()
+        driven.collector.tick("accounting")
         lab.run(PRELUDE + "start slurmctld; await sinfo")
         eventually(lambda: len(sacct(lab)) == 2)
         time.sleep(1)
         assert driven.tick(int(time.time())) is None
-        driven.collector.follow_accounting()
+        driven.collector.tick("accounting")
     assert db.column("SELECT job_id FROM jobs WHERE source = 'both' ORDER BY 1") == sacct(lab)
 
 

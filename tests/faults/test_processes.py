@@ -10,11 +10,10 @@ import psycopg
 import pytest
 
 from monster.demo.server import serve
-from monster.store.spool import Spool
 from tests.demo.scenarios import START
 from tests.faults.conftest import collector_backends, eventually, minutes, wait_until_blocked, wait_until_gone
 from tests.faults.driven import FULL_REPLIES, NO_DATABASE, Driven, DrivenProcess, small_cluster
-from tests.harness import epoch
+from tests.harness import epoch, slurm_spool
 from tests.replay import T0, Replay, job, node
 from tests.simulated import collecting, stored_history
 
@@ -52,7 +51,7 @@ def test_kill_9_on_either_side_of_a_replays_commit(server, db, tmp_path):
             process = DrivenProcess(database_url=server.url, **settings)
             with (
                 psycopg.connect(server.url) as blocker,
-                contextlib.closing(sqlite3.connect(Spool(tmp_path, 1).path)) as spool,
+                contextlib.closing(sqlite3.connect(slurm_spool(tmp_path).path)) as spool,
             ):
                 blocker.execute("LOCK monster_data.listed_jobs IN SHARE MODE")
                 process.begin(times[-1])
@@ -112,7 +111,11 @@ def test_a_second_collector_stands_by_and_takes_over(db, slurm, tmp_path, hangs,
         (backend,) = collector_backends(db)
         stack.callback((second := Driven(**settings)).close)
         slurm.requests.clear()
-        assert (second.tick(T0), second.collector.standing_by, slurm.requests) == (None, True, [])
+        assert (second.tick(T0), second.collector.slurm.health.standing_by, slurm.requests) == (
+            None,
+            True,
+            [],
+        )
         assert (first.tick(T0 + 60), second.tick(T0 + 60)) == (None, None)
         os.kill(first.process.pid, signal.SIGSTOP if hangs else signal.SIGKILL)
         eventually(lambda: hangs or backend not in collector_backends(db))
@@ -148,7 +151,11 @@ def test_the_first_collectors_spool_fills_only_what_the_second_missed(server, sl
     assert server.row("SELECT state, estimated FROM jobs WHERE job_id = 99") == ("UNKNOWN", True)
     first = Driven(server.url, slurm.url, data_dir=tmp_path / "1")
     show(6)
-    assert (first.tick(T0 + 360), second.tick(T0 + 360), first.collector.standing_by) == (None, None, True)
+    assert (first.tick(T0 + 360), second.tick(T0 + 360), first.collector.slurm.health.standing_by) == (
+        None,
+        None,
+        True,
+    )
     first.close()
     second.close()
     assert polls(server) == list(range(T0, T0 + 361, 60))
@@ -172,7 +179,10 @@ def test_a_collector_that_cannot_reach_slurm_gives_way(db, slurm, tmp_path):
                 broken["nodes"] = 401, b"Authentication failure"
             first.tick(T0 + 60 * minute)
             second.tick(T0 + 60 * minute)
-        assert (first.collector.standing_by, second.collector.standing_by) == (True, False)
+        assert (first.collector.slurm.health.standing_by, second.collector.slurm.health.standing_by) == (
+            True,
+            False,
+        )
         assert minutes(db, "ok") == [0, 1, 3, 4, 5, 6, 7]
         first.close()
         second.close()

@@ -58,12 +58,12 @@ def test_a_slow_job_list_is_cut_off_and_left_in_peace(db, slurm, driven):
     collector, good = driven(), slurm["jobs"]
     collector.tick(T0)
     slurm["jobs"] = lambda _: time.sleep(60)
-    hurry(collector.collector.poller, "jobs")
+    hurry(collector.poller, "jobs")
     asked = [minute for minute in range(1, 15) if "not asked" not in collector.tick(T0 + 60 * minute)]
     assert asked == [1, 2, 4, 7, 11]
     assert sum(path.endswith("/jobs") for path, _ in slurm.requests) <= 1 + len(asked)
     slurm["jobs"] = good
-    hurry(collector.collector.poller, None)
+    hurry(collector.poller, None)
     assert (
         db.value("SELECT count(*) FROM polls WHERE saw_nodes AND error LIKE '%%took over%%slurmdbd%%'") == 14
     )

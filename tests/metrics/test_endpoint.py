@@ -25,7 +25,6 @@ def drive(slurm, tmp_path):
         def make(database, name="one", **settings):
             driven = Driven(database.url, slurm.url, data_dir=tmp_path / name, **settings)
             stack.callback(driven.close)
-            driven.collector.poller.watch_shares(30)
             exporter = Exporter([driven.collector], labelled=False)
             driven.scrape = lambda: Metrics(exporter.text())
             return driven
@@ -44,6 +43,7 @@ def test_a_scrape_asks_nothing_and_stale_data_is_withheld(db, whole_slurm, drive
     driven = drive(db)
     assert (driven.scrape().one("monster_up"), driven.scrape().of_slurm()) == (0, set())
     driven.tick(T0)
+    driven.tick(T0, "shares")
     whole_slurm.requests.clear()
     # Any use of the connection would now fail.
     db.rows(
@@ -123,7 +123,7 @@ def test_a_standby_serves_only_its_health_until_it_takes_over(db, slurm, drive):
         set(),
     )
     first.close()
-    eventually(lambda: second.tick(second.now + 60) or not second.collector.standing_by)
+    eventually(lambda: second.tick(second.now + 60) or not second.collector.slurm.health.standing_by)
     assert [second.scrape().one(name) for name in ("monster_standing_by", "slurm_cpus_total")] == [0, 16]
 
 

@@ -8,6 +8,7 @@ import tracemalloc
 import psycopg
 import pytest
 
+from monster.metrics.exposition import Exporter
 from monster.slurm.client import Response
 from monster.slurm.shares import read_shares
 from monster.store.database import Database
@@ -32,8 +33,7 @@ def minutes(db, view):
     return [(epoch(time) - T0) // 60 for time in db.column(f"SELECT DISTINCT time FROM {view} ORDER BY 1")]
 
 
-def test_collect_once_stores_what_sdiag_and_sshare_say(db, whole_slurm, command, monkeypatch):
-    monkeypatch.setattr("monster.cli.commands.collect._ONCE_SHARES_SECONDS", 60)
+def test_collect_once_stores_what_sdiag_and_sshare_say(db, whole_slurm, command):
     whole_slurm["shares"] = kept("classic/shares-42.json")
     assert command("collect", "--once", "--slurm-url", whole_slurm.url, "--database-url", db.url).status == 0
     # From `threads` on, the columns are in sdiag's order.
@@ -52,35 +52,35 @@ def test_collect_once_stores_what_sdiag_and_sshare_say(db, whole_slurm, command,
     )
 
 
-def test_shares_are_asked_and_stored_every_five_minutes(db, whole_slurm, rig):
-    rig.poller.watch_shares(30)
+def test_a_failed_poll_of_shares_is_logged_and_fails_nothing_else(db, whole_slurm, rig):
     whole_slurm["diag"] = diag(T0)
-    good = whole_slurm["shares"]
-    for minute in range(16):
+    good, exporter = whole_slurm["shares"], Exporter([rig.collector], labelled=False)
+    for minute in range(0, 16, 5):
         whole_slurm["shares"] = (500, b"{}") if minute == 10 else good
-        assert rig.poll(T0 + 60 * minute).error is None
-        assert (rig.poller.fair_shares() is None) == (10 <= minute < 15)
+        assert rig.tick(T0 + 60 * minute) is rig.tick(T0 + 60 * minute, "shares") is None
+        assert (b"slurm_account_fairshare" in exporter.text()) == (minute != 10)
     assert (asked(whole_slurm), minutes(db, "fair_shares")) == (4, [0, 5, 15])
-    assert minutes(db, "scheduler") == list(range(16))
     assert db.row("SELECT count(*), count(factor) FROM fair_shares") == (3 * len(ACCOUNTS), 0)
-    rig.now += 3600
-    assert rig.poller.fair_shares() is None
+    assert db.column("SELECT ok FROM source_polls WHERE source = 'shares' ORDER BY time") == [1, 1, 0, 1]
+    rig.tick(T0 + 3600)
+    assert b"slurm_account_fairshare" not in exporter.text()
 
 
-def test_slow_shares_hold_up_no_poll_and_go_with_a_later_one(db, whole_slurm, rig):
-    rig.poller.watch_shares()
+def test_slow_shares_hold_up_no_poll(db, whole_slurm, start_collector):
     answer, good = threading.Event(), whole_slurm["shares"]
     whole_slurm["shares"] = lambda _: answer.wait(60) and good
-    assert [rig.poll(T0 + 60 * minute).error for minute in (0, 6)] == [None, None]
-    assert (minutes(db, "fair_shares"), eventually(lambda: asked(whole_slurm))) == ([], 1)
+    start_collector(db.url, "--slurm-url", whole_slurm.url)
+    eventually(lambda: asked(whole_slurm) and db.value("SELECT count(*) FROM polls WHERE ok") >= 3)
+    assert (minutes(db, "fair_shares"), asked(whole_slurm)) == ([], 1)
     answer.set()
-    eventually(rig.poller.fair_shares)
-    rig.poll(T0 + 7 * 60)
-    assert minutes(db, "fair_shares") == [7]
+    eventually(lambda: minutes(db, "fair_shares"))
 
 
-def test_other_readers_of_slurm_leave_shares_alone(whole_slurm, rig):
-    assert (rig.poll(T0).fair_shares, asked(whole_slurm)) == (None, 0)
+def test_shares_are_left_to_the_collector_that_polls_slurmctld(db, whole_slurm, rig, tmp_path):
+    rig.tick(T0)
+    with contextlib.closing(Driven(db.url, whole_slurm.url, data_dir=tmp_path, cluster="lab")) as standby:
+        assert standby.tick(T0) is standby.tick(T0, "shares") is None
+    assert asked(whole_slurm) == 0
 
 
 @pytest.mark.parametrize("size", [1, 7, 4096])
@@ -121,14 +121,14 @@ def test_an_impossible_time_in_diag_fails_no_poll(db, whole_slurm, rig, field, r
 
 def test_both_survive_the_spool(server, whole_slurm, tmp_path):
     driven = Driven(server.url, whole_slurm.url, data_dir=tmp_path / "data")
-    driven.collector.poller.watch_shares(30)
     whole_slurm["diag"] = diag(T0)
     server.crash()
     assert "waits in" in driven.tick(T0)
+    driven.tick(T0, "shares")
     server.start()
-    assert driven.tick(T0 + 60) is None
+    assert driven.tick(T0 + 300) is driven.tick(T0 + 300, "shares") is None
     driven.close()
-    assert (minutes(server, "scheduler"), minutes(server, "fair_shares")) == ([0, 1], [0])
+    assert (minutes(server, "scheduler"), minutes(server, "fair_shares")) == ([0, 5], [0, 5])
 
 
 @on_every_server
@@ -137,9 +137,10 @@ def test_retention_copy_and_drop_cover_both(db, whole_slurm, rig):
         return [database.rows(f"SELECT * FROM {view} ORDER BY 2, 3") for view in ("scheduler", "fair_shares")]
 
     rig.restart(interval=DAY)
-    rig.poller.watch_shares(30)
+    whole_slurm["diag"] = diag(T0)
     for day in (0, 40, 41):
         rig.poll(T0 + day * DAY)
+        rig.tick(T0 + day * DAY, "shares")
     compress(db)
     tidy(rig.writer.session, "lab", 60, 5)
     assert minutes(db, "scheduler") == minutes(db, "fair_shares") == [40 * 1440, 41 * 1440]
@@ -151,5 +152,5 @@ def test_retention_copy_and_drop_cover_both(db, whole_slurm, rig):
         copy_clusters(source, session, lambda *_: None)
         assert both(target) == both(db)
     drop_cluster(rig.writer.session, "lab")
-    for table in ("diagnostics", "fair_shares"):
+    for table in ("diagnostics", "fair_shares", "source_polls", "source_marks"):
         assert db.value(f"SELECT count(*) FROM monster_data.{table}") == 0

@@ -26,7 +26,7 @@ def view_rows(db, view, columns):
 
 
 def by_name(value):
-    """The spool keeps a record's fields by position, so one that has moved would read as another."""
+    """Gives a poll as plain values, with each field under its name."""
     if isinstance(value, msgspec.Struct):
         value = msgspec.structs.asdict(value)
     if isinstance(value, Mapping):

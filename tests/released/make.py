@@ -12,8 +12,7 @@ from pathlib import Path
 
 from monster.demo.cluster import Cluster, Rates
 from monster.store.embedded import embedded_server
-from monster.store.spool import Spool
-from tests.harness import Rig, monster, new_database
+from tests.harness import Rig, monster, new_database, slurm_spool
 from tests.metrics import scraping
 from tests.recordings import recorded
 from tests.released.contents import CLUSTER, FOLDER, RECORDING, by_name, view_rows
@@ -39,17 +38,18 @@ def simulate(db):
 def record(db, folder):
     """Moments a and b go to the database, and b and c to the spool. Gives the spool and its polls."""
     (folder / "hosts.csv").write_text(HOSTS)
-    spool, spooled = Spool(folder, 10), []
+    spool, spooled = slurm_spool(folder, 10), []
     with Replay() as slurm, contextlib.closing(Rig(db, slurm.url, hosts=folder / "hosts.csv")) as rig:
-        rig.poller.watch_shares(5)
         for moment in "abc":
             rig.now = slurm.play(RECORDING, moment, 42)
-            slurm["diag"] = scraping.kept("diag/diag-42.json")
+            slurm["diag"] = json.loads(scraping.kept("diag/diag-42.json"))
+            slurm["diag"]["statistics"]["req_time"] = rig.now
             slurm["shares"] = scraping.kept("fair_tree/shares-42.json")
             slurm["jobs"] = re.sub(rb'("jobs":\s*\[)', rb'\1{"job_id": 999},', slurm["jobs"], count=1)
             snapshot = rig.poller.poll()
             if moment != "c":
-                rig.writer.write(snapshot)
+                rig.collector.slurm.collect(snapshot)
+                rig.tick(rig.now, "shares")
             if moment != "a":
                 spool.append(snapshot)
                 spooled.append(by_name(snapshot))

@@ -1,14 +1,17 @@
 """What a release stored opens, whole, in this code. The kept files are never made again."""
 
+import contextlib
 import json
+import sqlite3
 from collections import Counter
 
 import psycopg
 import pytest
 
+from monster.records import SharesPoll
 from monster.store.spool import Spool
 from tests import scontrol
-from tests.harness import monster, new_database
+from tests.harness import monster, new_database, slurm_spool
 from tests.labs import on_both_servers
 from tests.recordings import recorded
 from tests.released.contents import CLUSTER, RECORDING, RELEASES, by_name, kept, view_rows
@@ -42,7 +45,7 @@ def restored(db, release):
 
 @pytest.fixture
 def spool(tmp_path, release):
-    spool = Spool(tmp_path, 10)
+    spool = slurm_spool(tmp_path, 10)
     spool.path.parent.mkdir()
     spool.path.write_bytes(kept(release, "spool.sqlite"))
     return spool
@@ -137,17 +140,30 @@ def test_a_first_poll_that_was_dated_ahead_moves_back(db, release):
 
 
 def test_migrating_gives_the_schema_of_a_new_database(restored, postgresql_url):
-    """So a released migration is never edited, and a changed view comes with a new migration."""
+    """So a released migration is never edited."""
     with new_database(postgresql_url) as new:
         succeed(new, "db", "migrate")
         assert set(restored.column(DEFINITIONS)) ^ set(new.column(DEFINITIONS)) == set()
 
 
-def test_the_spool_has_every_value_under_its_name(spool, release):
+def test_the_spool_has_every_value_under_its_name(spool, release, tmp_path):
     expected = json.loads(kept(release, "spool.json"))
     chain = spool.oldest("", CLUSTER)
     assert chain.damaged == 0
-    assert part_like([by_name(each) for each in chain.snapshots], expected) == expected
+    # Release 0.1 called the address the source, and kept the fair shares with a poll of slurmctld.
+    shares = [(each["time"], accounts) for each in expected if (accounts := each.pop("fair_shares"))]
+    for each in expected:
+        each["address"] = each.pop("source")
+    assert part_like([by_name(each) for each in chain.polls], expected) == expected
+    kept_shares = Spool(tmp_path, "shares", SharesPoll, 2**20).oldest("", CLUSTER)
+    assert [(each.time, by_name(each.accounts)) for each in kept_shares.polls] == shares
+
+
+def test_a_damaged_entry_outlives_the_conversion_and_costs_only_itself(spool, release):
+    with contextlib.closing(sqlite3.connect(spool.path)) as file, file:
+        file.execute("UPDATE polls SET data = x'00' WHERE id = 2")
+    chain = spool.oldest("", CLUSTER)
+    assert (len(chain.polls), chain.damaged) == (1, 1)
 
 
 def test_a_collector_replays_the_spool_and_carries_on(restored, spool, slurm, tmp_path):

@@ -9,7 +9,7 @@ from psycopg.conninfo import make_conninfo
 
 from monster.cli.app import run
 from monster.cli.commands.demo import fill
-from monster.collect.accounting import load
+from monster.collect.loading import load
 from monster.demo import past
 from monster.records import Accounted, Run
 from monster.store.database import Database

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from monster.cli.app import run
-from monster.collect import accounting
+from monster.collect import loading
 from monster.store.database import Database
 from monster.store.query import reading
 from monster.store.rollups import tidy
@@ -109,7 +109,7 @@ def test_after_retention_each_figure_is_the_same_or_named_as_left_out(report, db
 
 def test_only_runs_that_were_loaded_into_sealed_hours_are_named_as_left_out(report, db, copy_of_site):
     tidy(copy_of_site, "lab", math.inf, 5)
-    accounting.load(copy_of_site, "lab", runs(2))
+    loading.load(copy_of_site, "lab", runs(2))
     assert not any("loaded" in note for note in report(db, "--from", "2026")["left_out"])
     db.rows("UPDATE monster_data.clusters SET sealed_until = pruned")
     assert any("2 jobs" in note and "loaded" in note for note in report(db, "--from", "2026")["left_out"])

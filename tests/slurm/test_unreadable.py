@@ -6,6 +6,7 @@ import json
 import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from monster.collect.poller import Poller
 from monster.settings import Settings
@@ -74,8 +75,8 @@ def test_a_record_survives_any_one_field_of_another_shape(slurm, rig, endpoint, 
     assert len(getattr(snapshot, endpoint)) == len(records)
     rig.restart(accept_new_nodes=True)
     rig.now += 60
-    snapshot.time = T0 + rig.now
-    assert rig.writer.write(snapshot) == ["stored"]
+    (receipt,) = rig.writer.write(replace(snapshot, time=T0 + rig.now))
+    assert receipt.outcome == "stored"
 
 
 def test_a_field_of_a_new_shape_is_unknown_and_counted(db, slurm, rig):

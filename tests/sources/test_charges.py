@@ -48,10 +48,8 @@ def spooled(slurm, rig, *jobs, **wrong):
     slurm.show(jobs=jobs)
     rig.now = T0 + 60
     snapshot = rig.poller.poll()
-    snapshot.jobs = {
-        job_id: replace(each, run=replace(each.run, **wrong)) for job_id, each in snapshot.jobs.items()
-    }
-    return snapshot
+    jobs = {job_id: replace(each, run=replace(each.run, **wrong)) for job_id, each in snapshot.jobs.items()}
+    return replace(snapshot, jobs=jobs)
 
 
 @pytest.mark.parametrize(("polled", "charged", "expected"), [(1.9, 1, 1), (0.6, None, 0)])
@@ -64,8 +62,8 @@ def test_accounting_overrules_a_polled_fraction(db, slurm, rig, load, polled, ch
 def test_a_spooled_job_can_be_mended(db, slurm, rig):
     wrong = {"billing": 1.9, "allocated_tres": "cpu=8,billing=1", "cpus": 8}
     snapshot = spooled(slurm, rig, done(1, 50, {"n1": 6}), done(2, 50, {"n1": 3, "n2": 3}), **wrong)
-    snapshot.jobs = {job_id: correlate.as_accounted(each) for job_id, each in snapshot.jobs.items()}
-    rig.writer.write(snapshot)
+    jobs = {job_id: correlate.as_accounted(each) for job_id, each in snapshot.jobs.items()}
+    rig.writer.write(replace(snapshot, jobs=jobs))
     assert billing(db) == [1, 1]
     shares = db.rows("SELECT job_id, cpus, estimated FROM allocations ORDER BY job_id, node")
     assert shares == [(1, 8, False), (2, 4, True), (2, 4, True)]

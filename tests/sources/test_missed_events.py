@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from monster.collect import accounting
+from monster.collect import loading
 from tests.demo.scenarios import START, eventful
 from tests.replay import T0, job
 from tests.simulated import collecting
@@ -69,7 +69,7 @@ def test_rare_polls_by_id_and_accounting_give_each_run_its_cpu_seconds(db, alway
     with collecting(db, cluster) as rig:
         for now in range(START, START + 3000, 200):
             name = rig.poll(now).cluster
-        accounting.load(rig.writer.session, name, rows)
+        loading.load(rig.writer.session, name, rows)
     expected = Counter({each.run.key: each.run.cpus * each.elapsed_seconds for each in rows})
     stored = db.rows(
         """SELECT job_id, extract(epoch FROM submit_time),

@@ -5,7 +5,7 @@ import contextlib
 import psycopg
 import pytest
 
-from monster.collect import accounting
+from monster.collect import loading
 from monster.records import Step
 from monster.store.database import Database
 from monster.store.rollups import tidy
@@ -37,12 +37,12 @@ def ask(db, columns, function, since, until, more=""):
 
 
 def test_accounting_alone_gives_usage_waits_waste_and_demand(db, rig, monkeypatch):
-    monkeypatch.setattr(accounting.time, "time", lambda: T0 + 9 * DAY)
+    monkeypatch.setattr(loading.time, "time", lambda: T0 + 9 * DAY)
     step = Step(
         "0", state="COMPLETED", cpu_seconds=HOUR, total_rss_mib=500, energy_joules=7_200_000, gpu_percent=50
     )
     measured = {"gpus": 2, "time_limit_minutes": 90, "eligible_time": T0 + 600, "more": {"steps": (step,)}}
-    accounting.load(
+    loading.load(
         rig.writer.session,
         "lab",
         [
@@ -81,7 +81,7 @@ def test_accounting_alone_gives_usage_waits_waste_and_demand(db, rig, monkeypatc
 def test_what_accounting_does_not_say_is_unknown_and_spoils_no_sum(db, rig):
     cards = {"gpus": 3, "gpu_models": ("t4",), "gpu_counts": (3,)}
     rows = [row(1, start=0, end=HOUR, account="mute", gpus=None), row(2, start=0, end=2 * HOUR, **cards)]
-    accounting.load(rig.writer.session, "lab", rows, file=None)
+    loading.load(rig.writer.session, "lab", rows, file=None)
     assert dict(ask(db, "account, gpu_hours", "usage_hours", 0, DAY)) == {"mute": None, None: 6}
     assert ask(db, "sum(gpu_hours)", "outcomes", 0, DAY) == [(6,)]
 

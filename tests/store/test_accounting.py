@@ -4,7 +4,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from monster.collect import accounting, slurmdbd
+from monster.collect import loading
+from monster.collect.backfill import backfill
 from monster.errors import SettingsError
 from monster.records import Accounted, Run, Step
 from monster.store.accounting.imports import undo
@@ -34,8 +35,8 @@ def row(job_id, state="COMPLETED", submit=-100, start=-50, end=50, nodes="n1", c
 
 @pytest.fixture
 def load(rig, monkeypatch):
-    monkeypatch.setattr(accounting.time, "time", lambda: T0 + 1000)
-    return lambda *rows, file=None: accounting.load(rig.writer.session, "lab", rows, file=file)
+    monkeypatch.setattr(loading.time, "time", lambda: T0 + 1000)
+    return lambda *rows, file=None: loading.load(rig.writer.session, "lab", rows, file=file)
 
 
 @pytest.fixture
@@ -226,7 +227,7 @@ def test_a_job_that_accounting_shows_as_running(db, load, see):
 
 @on_both_servers
 def test_imports_are_undone_one_by_one(db, rig, load, see, monkeypatch):
-    monkeypatch.setattr(accounting, "BATCH_ROWS", 1)
+    monkeypatch.setattr(loading, "BATCH_ROWS", 1)
     see(0, job(5), done(6, -10))
     see(4000)
     files = [
@@ -319,13 +320,13 @@ def test_a_backfill_from_before_the_first_job_asks_for_no_huge_slice(db, rig, mo
         def unfinished(self, now):
             return []
 
-    slurmdbd.backfill(Busy(), rig.writer.session, "lab", T0 - 6 * 86_400, T0, lambda time: None)
+    backfill(Busy(), rig.writer.session, "lab", T0 - 6 * 86_400, T0, lambda time: None)
     assert db.value("SELECT count(*) FROM jobs") == len(ends)
     assert max(sizes) <= 5 * 10
 
 
 def test_a_job_that_repeats_on_the_hour_is_no_wrong_zone(db, load, monkeypatch):
-    monkeypatch.setattr(accounting, "BATCH_ROWS", 8)
+    monkeypatch.setattr(loading, "BATCH_ROWS", 8)
     hourly = [early(job_id, by=3600 * hours) for hours in range(40, 0, -1) for job_id in (1, 2)]
     assert load(*hourly, file="file") == {"added": 80}
     assert load(*hourly, file="again") == {}

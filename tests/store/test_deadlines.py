@@ -14,9 +14,8 @@ from monster.store.database import Database, DatabaseUnavailable
 from monster.store.embedded import embedded_server
 from monster.store.query import reading, run_query
 from monster.store.session import Session
-from monster.store.spool import Spool
 from tests.faults.conftest import collector_backends, eventually, wait_until_blocked
-from tests.harness import MONSTER, Db
+from tests.harness import MONSTER, Db, slurm_spool
 from tests.store.test_embedded import server_pid
 
 # It never waits, so it does not notice that the server has died.
@@ -65,7 +64,7 @@ def collector(slurm, data_dir):
 @pytest.mark.parametrize("trouble", ["killed", "frozen"])
 def test_a_stuck_embedded_server_costs_no_poll_and_hangs_no_command(trouble, slurm, tmp_path):
     slurm.show()
-    spool = Spool(tmp_path, 1)
+    spool = slurm_spool(tmp_path)
     with embedded_server(tmp_path, create=True) as server, contextlib.ExitStack() as stack:
         stuck = (
             killed_during_a_query(server, tmp_path) if trouble == "killed" else frozen(server_pid(tmp_path))
@@ -82,7 +81,7 @@ def test_a_stuck_embedded_server_costs_no_poll_and_hangs_no_command(trouble, slu
 
 def test_a_running_collector_spools_while_a_query_outlives_the_server(slurm, tmp_path):
     slurm.show()
-    spool = Spool(tmp_path, 1)
+    spool = slurm_spool(tmp_path)
     with embedded_server(tmp_path, create=True) as server, collector(slurm, tmp_path):
         eventually(lambda: Db(server.url).value("SELECT count(*) FROM polls"))
         with killed_during_a_query(server, tmp_path):

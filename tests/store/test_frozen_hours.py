@@ -5,7 +5,7 @@ import math
 
 import pytest
 
-from monster.collect import accounting
+from monster.collect import loading
 from monster.records import Accounted, Run
 from monster.store.accounting import imports
 from monster.store.rollups import tidy
@@ -71,7 +71,7 @@ class Twins:
 
     def load(self, rows, file="jobs"):
         for rig in (self.pruned, self.whole):
-            counts = accounting.load(rig.writer.session, "lab", rows, file=file)
+            counts = loading.load(rig.writer.session, "lab", rows, file=file)
             accounting.make_ready(rig.writer.session, "lab", counts)
         self.compare()
 
@@ -157,10 +157,10 @@ def test_hours_that_an_earlier_release_pruned_stay_but_those_before_them_count(d
     usage = "SELECT sum(cpu_hours) FROM usage_hours(%s, %s)"
     sealed = db.value(usage, moment(MONDAY), moment(at(5)))
     session = twins.pruned.writer.session
-    assert accounting.load(session, "lab", PAST)["sealed"] == 7
+    assert loading.load(session, "lab", PAST)["sealed"] == 7
     for days in (7, 3):
         tidy(session, "lab", math.inf, days)
-        accounting.load(session, "lab", PAST)
+        loading.load(session, "lab", PAST)
         assert db.value(usage, moment(MONDAY), moment(at(5))) == sealed
         assert db.value(usage, moment(at(-9)), moment(MONDAY)) == pytest.approx(4.8)
         assert db.value(usage, moment(at(5)), moment(at(11))) == pytest.approx(4 * 6 * 24)

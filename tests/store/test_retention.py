@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import psycopg
 import pytest
 
-from monster.collect import accounting
-from monster.collect.slurmdbd import backfill
+from monster.collect import loading
+from monster.collect.backfill import backfill
 from monster.records import Accounted, Run
 from monster.store.accounting.changes import Changes
 from monster.store.database import Database
@@ -80,13 +80,13 @@ def wait_until_done_or_blocked(db, pruning):
 
 def after_each_batch(monkeypatch, midway):
     write = Changes.write
-    monkeypatch.setattr(accounting, "BATCH_ROWS", 10)
+    monkeypatch.setattr(loading, "BATCH_ROWS", 10)
     monkeypatch.setattr(Changes, "write", lambda changes: (write(changes), midway()))
 
 
 def by_import(db, session, monkeypatch, midway):
     after_each_batch(monkeypatch, midway)
-    accounting.load(session, "new", runs(100))
+    loading.load(session, "new", runs(100))
 
 
 def by_backfill(db, session, monkeypatch, midway):
@@ -101,7 +101,7 @@ def by_backfill(db, session, monkeypatch, midway):
 def by_copy(db, session, monkeypatch, midway):
     with new_database(db.url) as other:
         with contextlib.closing(Session(Database(other.url))) as filling:
-            accounting.load(filling, "new", runs(100))
+            loading.load(filling, "new", runs(100))
         with psycopg.connect(other.url, autocommit=True) as source:
             copy_clusters(source, session, lambda table, rows: table == "allocations_closed" and midway())
 
@@ -143,7 +143,7 @@ def test_emptied_chunks_go_but_pruning_does_not_wait_for_their_readers(db, polle
 
 def test_migrate_rolls_up_a_cluster_that_has_no_collector(db, command):
     with contextlib.closing(Session(Database(db.url))) as session:
-        accounting.load(session, "lab", runs(5))
+        loading.load(session, "lab", runs(5))
     stored = "SELECT sum(cpus) FROM monster_data.hourly_usage"
     assert db.value(stored) is None
     assert command("db", "migrate", "--database-url", db.url).status == 0

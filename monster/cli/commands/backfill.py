@@ -21,8 +21,8 @@ def backfill(*, since: str, options: Options = NO_OPTIONS) -> None:
 
     from monster.cli.progress import progress_bar
     from monster.cli.times import parse_time
-    from monster.collect import slurmdbd
-    from monster.collect.accounting import make_ready
+    from monster.collect.backfill import backfill as load_period
+    from monster.collect.loading import make_ready
     from monster.slurm.accounting.remote import Accounting
     from monster.store.session import open_session
 
@@ -40,7 +40,7 @@ def backfill(*, since: str, options: Options = NO_OPTIONS) -> None:
                 bar.update(task, completed=time - first)  # noqa: B023
 
             accounting = Accounting(slurm)
-            counts = slurmdbd.backfill(accounting, session, cluster, first, now, reached)
+            counts = load_period(accounting, session, cluster, first, now, reached)
             make_ready(session, cluster, counts)
         print(f"{cluster}: {counts['added']:,} runs added, {counts['changed']:,} changed.")
         if hidden := accounting.why_jobs_seem_hidden(now):
@@ -57,7 +57,7 @@ def backfill(*, since: str, options: Options = NO_OPTIONS) -> None:
 def _ask_slurm(settings: "Settings") -> tuple[str, "SlurmSettings"]:
     """The cluster's name, and the settings with the API version that was found on the way."""
     from monster.collect.poller import Poller
-    from monster.store.writer import UNNAMED
+    from monster.store.snapshot_writer import UNNAMED
 
     poller = Poller(settings)
     snapshot = poller.poll(jobs=False)

@@ -13,10 +13,6 @@ if TYPE_CHECKING:
     from monster.collect.collector import Collector
 
 
-# With --once there is no next poll for the fair shares to go with.
-_ONCE_SHARES_SECONDS = 2
-
-
 def collect(
     *,
     once: Switch = False,
@@ -51,7 +47,6 @@ def collect(
             endpoint = stack.enter_context(Endpoint(metrics))
         database = stack.enter_context(open_database(settings, create=True))
         for collector in collectors:
-            collector.poller.watch_shares(_ONCE_SHARES_SECONDS if once else 0)
             collector.attach(database)
             stack.callback(collector.close)
         if endpoint:

@@ -17,7 +17,7 @@ from monster.errors import MonsterError, SettingsError
 if TYPE_CHECKING:
     from monster.demo.cluster import Cluster
     from monster.demo.past import Turn
-    from monster.records import Accounted, Snapshot
+    from monster.records import Accounted, SharesPoll, Snapshot
     from monster.store.database import Database
 
 _MAX_HOURS = 2 * 366 * 24
@@ -62,12 +62,14 @@ def demo(*, hours: int = 26 * 7 * 24, options: Options = NO_OPTIONS) -> None:
 def fill(database: "Database", folder: Path, end: int, hours: int) -> int:
     """Stores the hours before `end` as a collector would have, and gives the number of polls."""
     from monster.cli.progress import progress_bar
-    from monster.collect.accounting import load
+    from monster.collect.loading import load
+    from monster.collect.sources.shares import SharesSource
     from monster.demo import past
+    from monster.store.poll_log import LoggedWriter
     from monster.store.rollups import tidy
     from monster.store.session import Session
+    from monster.store.snapshot_writer import SnapshotWriter
     from monster.store.upkeep import drop_cluster
-    from monster.store.writer import Writer
 
     turns = past.turns(end, hours)
     cluster = past.cluster_at(turns[0].time)
@@ -75,17 +77,25 @@ def fill(database: "Database", folder: Path, end: int, hours: int) -> int:
     cluster.ledger.on_row = rows.append
     with contextlib.closing(Session(database)) as session, progress_bar() as bar:
         drop_cluster(session, cluster.name)
-        writer = Writer(session)
+        writer = SnapshotWriter(session)
+        shares_writer = LoggedWriter(session, SharesSource.name, SharesSource.store)
         polls = iter(bar.track(_polls(cluster, turns, folder), len(turns), description="Collecting"))
         while batch := list(itertools.islice(polls, _POLLS_PER_WRITE)):
-            writer.write(*batch)
+            writer.write(*(snapshot for snapshot, _ in batch))
+            shares_writer.write(*(shares for _, shares in batch if shares))
         load(session, cluster.name, bar.track(rows, description="Accounting"))
         tidy(session, cluster.name, math.inf)
     return len(turns)
 
 
-def _polls(cluster: "Cluster", turns: list["Turn"], folder: Path) -> Iterator["Snapshot"]:
+def _polls(
+    cluster: "Cluster", turns: list["Turn"], folder: Path
+) -> Iterator[tuple["Snapshot", "SharesPoll | None"]]:
+    """Gives each poll of slurmctld, with one of the fair shares when that is due."""
+    from msgspec.structs import replace
+
     from monster.collect.poller import Poller
+    from monster.collect.sources.shares import SharesSource
     from monster.demo.past import GAP_ERROR
     from monster.demo.server import serve
     from monster.settings import Settings, SlurmSettings
@@ -98,18 +108,27 @@ def _polls(cluster: "Cluster", turns: list["Turn"], folder: Path) -> Iterator["S
     # Later versions tell no more, and list every core of a job's nodes, which is slower to read.
     with serve(cluster, clock=lambda: now, api_versions=[40]) as server:
         slurm = SlurmSettings(url=server.url, token_file=token, max_staleness=0)
-        settings = Settings.model_construct(data_dir=folder, slurm=slurm, hosts=hosts)
-        with contextlib.closing(Poller(settings, lambda: now)) as poller:
-            poller.watch_shares(patience=10)
+        settings = Settings.model_construct(data_dir=folder, slurm=slurm, hosts=hosts, cluster=cluster.name)
+        shares_due = now
+        with (
+            contextlib.closing(Poller(settings, lambda: now)) as poller,
+            contextlib.closing(SharesSource(settings, lambda: now)) as shares_source,
+        ):
             for turn in turns:
                 now = turn.time
-                snapshot = poller.poll()
+                snapshot = replace(poller.poll(), interval_seconds=turn.interval)
                 if snapshot.error:
                     raise MonsterError(snapshot.error)
-                snapshot.interval_seconds = turn.interval
+                shares = None
+                if now >= shares_due and not turn.in_gap:
+                    interval = max(turn.interval, SharesSource.interval(settings))
+                    shares, shares_due = (
+                        replace(shares_source.poll(), interval_seconds=interval),
+                        now + interval,
+                    )
                 # Finished jobs stay until the next poll, as a site that polled so rarely would have them.
                 cluster.jobs.min_job_age = max(turn.interval, cluster.rates.min_job_age)
-                yield snapshot.failed(GAP_ERROR) if turn.in_gap else snapshot
+                yield snapshot.failed(GAP_ERROR) if turn.in_gap else snapshot, shares
 
 
 def _say_what_next(polls: int, options: Options) -> None:

@@ -46,7 +46,7 @@ def import_(
         Take back the cluster's latest import instead.
     """
     from monster.cli.accounting_file import AccountingFile
-    from monster.collect.accounting import load, make_ready
+    from monster.collect.loading import load, make_ready
     from monster.store.session import open_session
 
     settings = options.settings()
@@ -107,7 +107,7 @@ def _only_cluster(session: "Session") -> str:
 
 
 def _undo(settings: "Settings") -> None:
-    from monster.collect.accounting import make_ready
+    from monster.collect.loading import make_ready
     from monster.store.accounting.imports import undo
     from monster.store.query import choose_cluster
     from monster.store.session import open_session

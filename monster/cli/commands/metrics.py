@@ -12,7 +12,7 @@ from monster.errors import MonsterError
 
 if TYPE_CHECKING:
     from monster.metrics.family import Family
-    from monster.records import Snapshot
+    from monster.records import SharesPoll, Snapshot
     from monster.settings import Settings
 
 
@@ -26,36 +26,52 @@ def metrics(*, demo: Switch = False, options: Options = NO_OPTIONS) -> None:
     """
     from concurrent.futures import ThreadPoolExecutor
 
-    from monster.collect.poller import Poller
     from monster.metrics.exposition import render
 
     with contextlib.ExitStack() as stack:
         settings = stack.enter_context(_simulated(options)) if demo else options.settings()
         clusters = settings.each_cluster()
         pool = stack.enter_context(ThreadPoolExecutor(len(clusters)))
-        pollers = {}
-        for each in clusters:
-            # No metric holds a BMC's name.
-            poller = Poller(each.model_copy(update={"hosts": None, "host_rules": ()}))
-            poller.watch_shares(each.slurm.timeout)
-            stack.callback(poller.close)
-            pollers[each.cluster if settings.clusters else None] = poller
-        snapshots = dict(zip(pollers, pool.map(Poller.poll, pollers.values()), strict=True))
+        names = [each.cluster if settings.clusters else None for each in clusters]
+        polls = dict(zip(names, pool.map(_poll, clusters), strict=True))
     sys.stdout.buffer.write(
-        render({name: map(_for_terminal, _families(each)) for name, each in snapshots.items()})
+        render({name: map(_for_terminal, _families(*each)) for name, each in polls.items()})
     )
-    if failures := [f"{name}: " * bool(name) + each.error for name, each in snapshots.items() if each.error]:
-        raise MonsterError(" ".join(failures))
+    errors = {name: snapshot.error for name, (snapshot, _) in polls.items() if snapshot.error}
+    if errors:
+        raise MonsterError(" ".join(f"{name}: {error}" if name else error for name, error in errors.items()))
 
 
-def _families(snapshot: "Snapshot") -> Iterator["Family"]:
+def _poll(settings: "Settings") -> tuple["Snapshot", "SharesPoll | None"]:
+    import structlog
+
+    from monster.collect.poller import Poller
+    from monster.collect.polling import NothingToRead
+    from monster.collect.sources.shares import SharesSource
+
+    # No metric holds a BMC's name.
+    with contextlib.closing(Poller(settings.model_copy(update={"hosts": None, "host_rules": ()}))) as poller:
+        snapshot = poller.poll()
+    shares = None
+    if snapshot.nodes is not None:
+        with (
+            contextlib.closing(SharesSource(settings, time.time)) as source,
+            contextlib.suppress(NothingToRead),
+        ):
+            shares = source.poll()
+    if shares and shares.error:
+        structlog.get_logger().warning("fair shares are missing", error=shares.error)
+    return snapshot, shares
+
+
+def _families(snapshot: "Snapshot", shares: "SharesPoll | None") -> Iterator["Family"]:
     from monster.metrics.exposition import cluster_families
     from monster.metrics.health import poll_families
     from monster.metrics.scheduler import share_families
 
     yield from poll_families(snapshot, None if snapshot.error else snapshot.time, up=not snapshot.error)
     yield from cluster_families(snapshot)
-    yield from share_families(snapshot.fair_shares)
+    yield from share_families(shares.accounts if shares else None)
 
 
 def _for_terminal(family: "Family") -> "Family":

@@ -14,8 +14,8 @@ from monster.store.accounting.zones import WIDEST_ZONES, file_offset, redate
 from monster.store.bulk import Bulk, table_name
 from monster.store.node_history import NodeIds
 from monster.store.pruned_runs import unpack_near
+from monster.store.snapshot_writer import lock_cluster
 from monster.store.statements import column_list
-from monster.store.writer import lock_cluster
 
 _RUN_FIELDS = len(Run.__struct_fields__)
 

@@ -13,6 +13,7 @@ from monster.records import Accounted, Segment
 from monster.store.accounting import imports
 from monster.store.accounting.changes import Changes
 from monster.store.accounting.ledger import Ledger
+from monster.store.bulk import Bulk
 from monster.store.rollups import roll_up_usage, tidy
 from monster.store.session import Session
 
@@ -50,6 +51,14 @@ def load(
         writing.result()
         if file is not None:
             imports.finish(bulk, ledger)
+    return ledger.counts
+
+
+def store_rows(bulk: Bulk, cluster: str, rows: Iterable[Accounted]) -> Counter[str]:
+    """Merges some of slurmdbd's rows within a transaction. Counts the runs "added" and "changed"."""
+    ledger = Ledger(bulk, cluster)
+    for batch in batches(rows):
+        ledger.changes(batch).write()
     return ledger.counts
 
 

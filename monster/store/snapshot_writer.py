@@ -1,9 +1,9 @@
-"""Writes polls, each atomically and at most once."""
+"""Writes the polls of slurmctld, each atomically and at most once."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import structlog
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from monster.records import Snapshot, is_gap
 from monster.store.bulk import Bulk
@@ -13,6 +13,7 @@ from monster.store.identity import StoredCluster, why_another_cluster
 from monster.store.intervals import Moment
 from monster.store.job_history import JobHistory
 from monster.store.node_history import NodeHistory, NodeIds
+from monster.store.poll_log import Receipt
 from monster.store.series import Series
 from monster.store.session import Session
 from monster.store.statements import statements
@@ -22,9 +23,6 @@ WRITER = statements("writer")
 REJECTIONS_PER_POLL = 100
 REJECTIONS_KEPT = 1000
 UNNAMED = "Slurm does not say what this cluster is called: name it with --cluster."
-
-# "late" is a poll no newer than the cluster's last.
-Outcome = Literal["stored", "late"]
 
 
 class Position(NamedTuple):
@@ -36,7 +34,7 @@ class Position(NamedTuple):
     revision: int
     clock_lead: int | None
     slurm_time: int | None
-    source: str | None
+    address: str | None
 
 
 class ClusterHistory:
@@ -55,44 +53,57 @@ class ClusterHistory:
         last_nodes = self._nodes.listed_names()
         position = self.position
         return StoredCluster(
-            self.node_ids, last_nodes, self._jobs.listed, position.jobs_seen, position.source
+            self.node_ids, last_nodes, self._jobs.listed, position.jobs_seen, position.address
         )
 
-    def apply(self, snapshot: Snapshot, *, fresh: bool) -> Outcome:
-        connection, (cluster_id, mark, jobs_seen, *_) = self.bulk.connection, self.position
+    def apply(self, snapshot: Snapshot, *, fresh: bool) -> Receipt:
+        """Logs a poll, and collects the changes that it makes until `flush`."""
         snapshot, clock_lead = self._dated(snapshot, fresh=fresh)
-        late = mark is not None and snapshot.time <= mark
+        late = self.position.mark is not None and snapshot.time <= self.position.mark
         if late and self._jobs.finish_late(snapshot):
             self.position = self.position._replace(revision=self.position.revision + 1)
-        around = {"cluster_id": cluster_id, "time": snapshot.time, "margin": snapshot.interval_seconds // 2}
-        if late and one_row(connection, WRITER["was_observed"], around)[0]:
-            return "late"
-        if not _add_poll(connection, cluster_id, snapshot):
-            return "late"
-        if kept := (snapshot.field_rejections + snapshot.rejections)[:REJECTIONS_PER_POLL]:
-            rows = [(cluster_id, snapshot.time, *astuple(rejection)) for rejection in kept]
-            connection.cursor().executemany(WRITER["add_rejection"], rows)
-            connection.execute(WRITER["trim_rejections"], [cluster_id, REJECTIONS_KEPT])
+        if late and self._was_observed(snapshot):
+            return Receipt("late", snapshot.cluster, snapshot.time)
+        if not _add_poll(self.bulk.connection, self.position.cluster_id, snapshot):
+            return Receipt("late", snapshot.cluster, snapshot.time)
+        self._keep_rejections(snapshot)
         if snapshot.nodes is not None:
             self.node_ids.register(snapshot.nodes)
             self._series.apply(snapshot)
             # A late poll also changes how long the one before it stands for.
-            since = snapshot.time - 2 * snapshot.interval_seconds * late
+            since = snapshot.time - 2 * snapshot.interval_seconds if late else snapshot.time
             self._polls_changed = min(since, self._polls_changed or since)
             if not late:
-                self._nodes.apply(snapshot, _moment(snapshot, mark))
-                if snapshot.jobs is not None:
-                    self._jobs.apply(snapshot, _moment(snapshot, jobs_seen), jobs_seen)
-                    jobs_seen = snapshot.time
-                self.position = self.position._replace(
-                    mark=snapshot.time,
-                    jobs_seen=jobs_seen,
-                    clock_lead=clock_lead,
-                    slurm_time=snapshot.diagnostics.slurm_time if snapshot.diagnostics else None,
-                    source=snapshot.source,
-                )
-                self._made_the_mark = True
-        return "late" if late else "stored"
+                self._move_mark(snapshot, clock_lead)
+        return Receipt("late" if late else "stored", snapshot.cluster, snapshot.time)
+
+    def _was_observed(self, snapshot: Snapshot) -> bool:
+        around = {"time": snapshot.time, "margin": snapshot.interval_seconds // 2}
+        cluster = {"cluster_id": self.position.cluster_id}
+        return bool(one_row(self.bulk.connection, WRITER["was_observed"], cluster | around)[0])
+
+    def _keep_rejections(self, snapshot: Snapshot) -> None:
+        connection, cluster_id = self.bulk.connection, self.position.cluster_id
+        if kept := (snapshot.field_rejections + snapshot.rejections)[:REJECTIONS_PER_POLL]:
+            rows = [(cluster_id, snapshot.time, *astuple(rejection)) for rejection in kept]
+            connection.cursor().executemany(WRITER["add_rejection"], rows)
+            connection.execute(WRITER["trim_rejections"], [cluster_id, REJECTIONS_KEPT])
+
+    def _move_mark(self, snapshot: Snapshot, clock_lead: int) -> None:
+        """Brings the intervals of nodes and jobs up to the newest poll."""
+        jobs_seen = self.position.jobs_seen
+        self._nodes.apply(snapshot, _moment(snapshot, self.position.mark))
+        if snapshot.jobs is not None:
+            self._jobs.apply(snapshot, _moment(snapshot, jobs_seen), jobs_seen)
+            jobs_seen = snapshot.time
+        self.position = self.position._replace(
+            mark=snapshot.time,
+            jobs_seen=jobs_seen,
+            clock_lead=clock_lead,
+            slurm_time=snapshot.diagnostics.slurm_time if snapshot.diagnostics else None,
+            address=snapshot.address,
+        )
+        self._made_the_mark = True
 
     def _dated(self, snapshot: Snapshot, *, fresh: bool) -> tuple[Snapshot, int]:
         """Gives the poll at the time to store it under, and how far this machine's clock is ahead."""
@@ -123,47 +134,43 @@ class ClusterHistory:
         self._polls_changed = None
 
 
-class Writer:
-    """For the polls of one slurmrestd."""
+class SnapshotWriter:
+    """The writer for the polls of one slurmrestd. It holds the lock on the cluster's history as it writes."""
 
     def __init__(self, session: Session, *, accept_new_nodes: bool = False) -> None:
         self.session, self._accept_new_nodes = session, accept_new_nodes
         self._history: ClusterHistory | None = None
 
-    @property
-    def jobs_seen(self) -> int | None:
-        """The time under which the cluster's last poll of jobs is stored, as of the last write."""
-        return self._history.position.jobs_seen if self._history else None
-
-    def write(self, *snapshots: Snapshot, fresh: bool = False) -> list[Outcome]:
-        """One transaction for polls of one cluster, in order. A refused poll gets an error.
-
-        A `fresh` poll has just been made, so it is the newest whatever the clocks say.
-        """
+    def write(self, *snapshots: Snapshot, fresh: bool = False) -> list[Receipt]:
         with self.session.transaction() as bulk:
-            name = snapshots[0].cluster or bulk.rows(WRITER["cluster_at_source"], snapshots[0].source)[0][0]
+            first = snapshots[0]
+            name = first.cluster or bulk.rows(WRITER["cluster_at_address"], first.address)[0][0]
             if name is None:
                 return [_refuse(bulk.connection, snapshot, UNNAMED) for snapshot in snapshots]
             position, history = lock_cluster(bulk, name), self._history
             # After a failure the connection is new, and what is remembered may be ahead of what is stored.
             if history is None or (history.bulk, history.position) != (bulk, position):
+                # Frees the old one's memory before the new one is loaded.
                 self._history = None
                 history = self._history = ClusterHistory(bulk, position)
-            outcomes = [self._apply(history, name, snapshot, fresh=fresh) for snapshot in snapshots]
+            receipts = [self._apply(history, replace(each, cluster=name), fresh=fresh) for each in snapshots]
             history.flush()
-            return outcomes
+            return receipts
 
-    def _apply(self, history: ClusterHistory, name: str, snapshot: Snapshot, *, fresh: bool) -> Outcome:
+    def last_observed(self, bulk: Bulk, cluster: str) -> int | None:
+        time: int | None = bulk.rows(WRITER["jobs_seen"], cluster)[0][0]
+        return time
+
+    def _apply(self, history: ClusterHistory, snapshot: Snapshot, *, fresh: bool) -> Receipt:
         checked = history.position.mark and not self._accept_new_nodes
         if checked and (difference := why_another_cluster(snapshot, history.stored_cluster())):
             return _refuse(
                 history.bulk.connection,
                 snapshot,
-                f"cluster {name!r} is stored with {difference}. "
+                f"cluster {snapshot.cluster!r} is stored with {difference}. "
                 "If this is another cluster, name it with --cluster. "
                 "If it is the same one, set accept_new_nodes.",
             )
-        snapshot.cluster = name
         return history.apply(snapshot, fresh=fresh)
 
 
@@ -180,12 +187,13 @@ def _moment(snapshot: Snapshot, previous: int | None) -> Moment:
     return Moment(snapshot.time, after_gap)
 
 
-def _refuse(connection: Connection, snapshot: Snapshot, reason: str) -> Outcome:
+def _refuse(connection: Connection, snapshot: Snapshot, reason: str) -> Receipt:
     """Keeps only the fact of the poll, and under no cluster."""
-    if snapshot.nodes is not None:
-        snapshot.error = " ".join(filter(None, (snapshot.error, reason)))
-    snapshot.cluster = snapshot.nodes = snapshot.jobs = None
-    return "stored" if _add_poll(connection, None, snapshot) else "late"
+    # A poll that read nothing has failed for its own reason.
+    reasons = [snapshot.error] if snapshot.nodes is None else [snapshot.error, reason]
+    error = " ".join(filter(None, reasons))
+    _add_poll(connection, None, replace(snapshot, error=error, nodes=None, jobs=None))
+    return Receipt("refused", reason=error)
 
 
 def _add_poll(connection: Connection, cluster_id: int | None, snapshot: Snapshot) -> bool:

@@ -1,0 +1,54 @@
+"""Loads the past from slurmdbd."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from monster.collect.loading import store_rows
+from monster.slurm.accounting.remote import Accounting
+from monster.slurm.accounting.slices import (
+    FIRST_SLICE,
+    LONGEST_SLICE,
+    OVERLAP_SECONDS,
+    SLICE_JOBS,
+    ended_in_slices,
+)
+from monster.store.accounting import progress
+from monster.store.session import Session
+
+
+def backfill(
+    accounting: Accounting,
+    session: Session,
+    cluster: str,
+    since: int,
+    now: int,
+    reached: Callable[[int], None],
+) -> Counter[str]:
+    """Loads a period, and counts the runs "added" and "changed". Calls `reached` with the time it has got to.
+
+    It goes on from where an interrupted backfill with the same or an earlier start has stopped.
+    """
+    first = start = since
+    with session.transaction() as bulk:
+        loaded = progress.interrupted_backfill(bulk, cluster)
+    if loaded and loaded[0] <= since <= loaded[1]:
+        first, start = loaded[0], max(loaded[1] - OVERLAP_SECONDS, since)
+    counts: Counter[str] = Counter()
+    reached(start)
+    for until, rows in ended_in_slices(accounting, start, now, _longest_slice(accounting, now)):
+        if until == now:
+            rows += accounting.unfinished(now)
+        with session.transaction() as bulk:
+            counts += store_rows(bulk, cluster, rows)
+            if until == now:
+                progress.note_backfill(bulk, cluster, None)
+            elif accounting.sees_all_jobs and not accounting.unreadable:
+                progress.note_backfill(bulk, cluster, (first, until))
+        reached(until)
+    return counts
+
+
+def _longest_slice(accounting: Accounting, now: int) -> int:
+    """Slices grow through the years that slurmdbd has purged. The first with jobs must not be too full."""
+    lately = sum(len(rows) for _, rows in ended_in_slices(accounting, now - FIRST_SLICE, now))
+    return min(FIRST_SLICE * 5 * SLICE_JOBS // max(lately, 1), LONGEST_SLICE)

@@ -1,0 +1,36 @@
+"""Times one poll, and turns its failure into a poll that says what failed."""
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+import structlog
+from msgspec.structs import replace
+
+from monster.errors import MonsterError
+from monster.records import Poll
+
+Clock = Callable[[], float]
+P = TypeVar("P", bound=Poll)
+
+log = structlog.get_logger()
+
+
+class NothingToRead(Exception):
+    """There is no poll to make, and that is no failure: the site does not offer this source, for one."""
+
+
+def take_poll(blank: P, read: Callable[[P], P]) -> P:
+    """Gives what `read` makes of the blank poll, with its duration. A failure is in the poll, not raised."""
+    began = time.monotonic()
+    try:
+        poll = read(blank)
+    except NothingToRead:
+        raise
+    except MonsterError as error:
+        poll = blank.failed(str(error))
+    except Exception as error:
+        # A fault of monster's own must leave a recorded gap too.
+        log.exception("this is a fault in monster: please report it")
+        poll = blank.failed(f"a fault in monster ({type(error).__name__}): see the collector's log")
+    return replace(poll, duration_seconds=time.monotonic() - began)

@@ -1,0 +1,81 @@
+"""The contract that every polled source meets."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, Generic
+
+from monster.collect.polling import Clock, P, take_poll
+from monster.settings import Settings
+from monster.store.bulk import Bulk
+from monster.store.poll_log import LoggedWriter, Writer
+from monster.store.session import Session
+
+
+class Source(ABC, Generic[P]):
+    """Something that the collector polls for one cluster.
+
+    A source gives its name, its type of poll, its interval, and how to read and to store a poll. From the
+    collector it gets a thread on the scheduler, a database connection, a leader lock, a poll log with a
+    high-water mark, a share of the spool, health metrics and a line in `doctor`.
+    """
+
+    name: ClassVar[str]
+    # Its fields are what the spool keeps.
+    poll_type: type[P]
+    # The spool's room is divided among the sources in proportion to this.
+    spool_weight: ClassVar[int] = 1
+    # Whether it is read from slurmrestd, and so only by the collector that polls slurmctld there.
+    follows_slurm: ClassVar[bool] = False
+    # What users lose while it fails. Such a source logs one warning, and `collect --once` does not fail.
+    loss: ClassVar[str | None] = None
+
+    def __init__(self, settings: Settings, clock: Clock) -> None:
+        """Raises SettingsError for settings with which the source cannot work."""
+        self.settings, self.clock = settings, clock
+        # The collector fills this in when the settings do not.
+        self.cluster = settings.cluster
+        self.address = ""
+
+    @classmethod
+    @abstractmethod
+    def interval(cls, settings: Settings) -> int:
+        """Gives the seconds between polls, or 0 if the settings turn the source off."""
+
+    @abstractmethod
+    def read(self, blank: P) -> P:
+        """Gives a copy of the blank poll with what the source says. Raises MonsterError or NothingToRead."""
+
+    def store(self, bulk: Bulk, cluster_id: int, poll: P) -> None:
+        """Writes what a poll read, in the transaction that logs the poll. A failed poll has read nothing."""
+        raise NotImplementedError
+
+    def writer(self, session: Session) -> Writer[P]:
+        """Gives the writer for the source's own connection. Most sources need only to fill in `store`."""
+        return LoggedWriter(session, self.name, self.store)
+
+    def poll(self) -> P:
+        """Reads the source once. A failure is in the poll, not raised."""
+        blank = self.poll_type(
+            time=int(self.clock()),
+            interval_seconds=self.interval(self.settings),
+            address=self.address,
+            cluster=self.cluster,
+        )
+        return take_poll(blank, self.read)
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether the last poll left more to read, so that the next should follow at once."""
+        return False
+
+    def summary(self, poll: P) -> dict[str, int] | None:
+        """Gives the figures for the log's line on a good poll, or None for no such line."""
+        return None
+
+    def after_storing(self, poll: P, session: Session) -> None:
+        """Does what follows from a good poll, once that is in the database."""
+
+    def between_polls(self) -> None:
+        """Does work that makes the next poll quicker."""
+
+    def close(self) -> None:
+        """Ends the requests under way. Another thread calls this."""
