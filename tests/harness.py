@@ -90,6 +90,11 @@ class Rig:
         self.collector.slurm.source.between_polls()
         return snapshot
 
+    def poll_late(self, at):
+        """Stores a poll as one that comes from a spool."""
+        self.now = at
+        self.writer.write(self.poller.poll())
+
     def tick(self, at, source="slurm"):
         """Takes one turn of a source's schedule, and gives the error, if any."""
         self.now = at

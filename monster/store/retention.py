@@ -13,7 +13,7 @@ _OVERLAP = DAY
 # The tables that are pruned by time alone, with the column that holds it.
 _DETAIL = {
     name: table.column for name, table in timescale.HYPERTABLES.items() if name != "allocations_closed"
-} | {"polls": "time", "rejections": "time"}
+} | {"polls": "time", "rejections": "time", "source_polls": "time"}
 
 
 def freeze_limit(last_poll: int, rolled_until: int, days: int) -> int:

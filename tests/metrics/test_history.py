@@ -142,8 +142,10 @@ def test_retention_copy_and_drop_cover_both(db, whole_slurm, rig):
         rig.poll(T0 + day * DAY)
         rig.tick(T0 + day * DAY, "shares")
     compress(db)
+    rig.restart()
     tidy(rig.writer.session, "lab", 60, 5)
     assert minutes(db, "scheduler") == minutes(db, "fair_shares") == [40 * 1440, 41 * 1440]
+    assert minutes(db, "source_polls") == [40 * 1440, 41 * 1440]
     with (
         new_database(db.url) as target,
         psycopg.connect(db.url, autocommit=True) as source,

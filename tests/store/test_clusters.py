@@ -52,7 +52,7 @@ def test_a_late_poll_only_fills_a_gap(db, slurm, rig):
     rig.poll(T0 + 180)
     slurm.show(nodes=[node("n1", state=["DOWN"])])
     for late in (T0, T0 + 5, T0 + 60, T0 + 60):
-        rig.poll(late)
+        rig.poll_late(late)
     assert [epoch(time) - T0 for time in db.column("SELECT time FROM polls ORDER BY 1")] == [0, 60, 180]
     assert db.value("SELECT count(*) FROM node_samples") == 2 + 1 + 2
     assert db.value("SELECT state FROM jobs") == "RUNNING"

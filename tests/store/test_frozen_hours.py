@@ -72,7 +72,7 @@ class Twins:
     def load(self, rows, file="jobs"):
         for rig in (self.pruned, self.whole):
             counts = loading.load(rig.writer.session, "lab", rows, file=file)
-            accounting.make_ready(rig.writer.session, "lab", counts)
+            loading.make_ready(rig.writer.session, "lab", counts)
         self.compare()
 
     def undo(self, rig):
