@@ -3,12 +3,14 @@
 import contextlib
 import json
 import sqlite3
+import zlib
 from collections import Counter
 
+import msgspec
 import psycopg
 import pytest
 
-from monster.records import SharesPoll
+from monster.records import FairShare, SharesPoll
 from monster.store.spool import Spool
 from tests import scontrol
 from tests.harness import monster, new_database, slurm_spool
@@ -146,17 +148,27 @@ def test_migrating_gives_the_schema_of_a_new_database(restored, postgresql_url):
         assert set(restored.column(DEFINITIONS)) ^ set(new.column(DEFINITIONS)) == set()
 
 
-def test_the_spool_has_every_value_under_its_name(spool, release, tmp_path):
+def test_the_spool_has_every_value_under_its_name(spool, release):
     expected = json.loads(kept(release, "spool.json"))
     chain = spool.oldest("", CLUSTER)
     assert chain.damaged == 0
-    # Release 0.1 called the address the source, and kept the fair shares with a poll of slurmctld.
-    shares = [(each["time"], accounts) for each in expected if (accounts := each.pop("fair_shares"))]
     for each in expected:
+        # Release 0.1 called the address the source. The next test is of its fair shares.
         each["address"] = each.pop("source")
+        assert each.pop("fair_shares") is None
     assert part_like([by_name(each) for each in chain.polls], expected) == expected
-    kept_shares = Spool(tmp_path, "shares", SharesPoll, 2**20).oldest("", CLUSTER)
-    assert [(each.time, by_name(each.accounts)) for each in kept_shares.polls] == shares
+
+
+def test_fair_shares_that_were_spooled_with_a_poll_become_a_poll_of_their_own(spool, tmp_path):
+    """The kept polls have none, so the first is given some, as release 0.1 would have written them."""
+    with contextlib.closing(sqlite3.connect(spool.path)) as file, file:
+        entry = msgspec.msgpack.decode(zlib.decompress(file.execute("SELECT data FROM polls").fetchone()[0]))
+        entry["changed"]["fair_shares"] = [["physics", "root", 0.5, 0.25, 0.7]]
+        file.execute("UPDATE polls SET data = ? WHERE id = 1", [zlib.compress(msgspec.msgpack.encode(entry))])
+    (poll,) = Spool(tmp_path, "shares", SharesPoll, 2**20).oldest("", CLUSTER).polls
+    assert poll.time == entry["changed"]["time"]
+    assert poll.accounts == (FairShare("physics", "root", 0.5, 0.25, 0.7),)
+    assert len(spool.oldest("", CLUSTER).polls) == 2
 
 
 def test_a_damaged_entry_outlives_the_conversion_and_costs_only_itself(spool, release):
