@@ -9,7 +9,7 @@ import pytest
 import structlog
 
 from monster.cli.app import run
-from monster.slurm.queue.costs import Costs
+from monster.sources.slurm.queue.costs import Costs
 from monster.store.embedded import embedded_server
 from tests import labs
 from tests.harness import Rig, new_database
@@ -42,7 +42,7 @@ def clean_environment(request, monkeypatch, tmp_path):
 def full_polls():
     """On a busy machine, the simulator's queue would look slow enough to be fetched by id."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("monster.slurm.queue.costs.SMALL_QUEUE_RECORDS", 5000)
+        patch.setattr("monster.sources.slurm.queue.costs.SMALL_QUEUE_RECORDS", 5000)
         yield
 
 

@@ -15,7 +15,7 @@ from monster.cli.text import complain
 from monster.cli.times import parse_zone
 from monster.errors import MonsterError, SettingsError
 from monster.records import Accounted
-from monster.slurm.accounting.files import BadLine, SacctError, read_accounting
+from monster.sources.accounting.files import BadLine, SacctError, read_accounting
 
 _BAD_LINES_SHOWN = 50
 _NOTICES_SHOWN = 20

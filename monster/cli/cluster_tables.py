@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
+from monster.answers.rows import Rows
+from monster.answers.utilization import NOT_OF_NODES
 from monster.cli import cells
 from monster.cli.cells import memory, number, show_load, show_memory, show_percent
 from monster.cli.layout import UNKNOWN, Cell, Column, Row
 from monster.cli.output import Output, note
 from monster.cli.times import show_duration
-from monster.status.rows import Rows
-from monster.status.utilization import NOT_OF_NODES
 
 
 def _gpu(title: str, key: str, rank: int, brief: str, show: Callable[[Any], str] = str) -> Column:

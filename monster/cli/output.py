@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, tzinfo
 from typing import Any
 
+from monster.answers.rows import Rows
 from monster.cli.layout import Column, print_table, print_title
 from monster.cli.tables import print_rows, write_json_list
 from monster.cli.text import visible
 from monster.cli.times import parse_zone, show_time
-from monster.status.rows import Rows
 
 
 def note(message: str) -> None:

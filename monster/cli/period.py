@@ -2,10 +2,10 @@
 
 from datetime import UTC, datetime, tzinfo
 
+from monster.answers.history import ALWAYS, INSTANT, History, Period
 from monster.cli.output import note
 from monster.cli.times import LAST, parse_time, show_duration
 from monster.errors import SettingsError
-from monster.status.history import ALWAYS, INSTANT, History, Period
 
 
 def read_ends(

@@ -6,24 +6,24 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, tzinfo
 from typing import TYPE_CHECKING
 
+from monster.answers.moment import Moment, NeedRule
+from monster.answers.outages import StateSpan, is_outage
 from monster.cli.logs import log_to_stderr
 from monster.cli.output import Output, note
 from monster.cli.times import LAST, parse_time, show_duration, show_time
 from monster.errors import DatabaseError, MonsterError, SettingsError
 from monster.records import is_gap
 from monster.settings import Settings
-from monster.status.moment import Moment, NeedRule
-from monster.status.outages import StateSpan, is_outage
 
 # The live commands do not load the database's driver, nor the stored ones the HTTP client.
 if TYPE_CHECKING:
-    from monster.status.history import History
+    from monster.answers.history import History
 
 
 @contextlib.contextmanager
 def open_history(settings: Settings, zone: tzinfo) -> Iterator["History"]:
     """Of the cluster that the settings name, or else of the only one stored. `zone` is for messages."""
-    from monster.status.history import History
+    from monster.answers.history import History
     from monster.store.database import open_database
     from monster.store.query import choose_cluster, reading
 
@@ -57,7 +57,7 @@ def read_moment(settings: Settings, at: str | None, output: Output, need: NeedRu
             if at:
                 raise
             raise DatabaseError(f"{str(error).rstrip('.')}. To ask Slurm itself, give --slurm-url.") from None
-    from monster.status.live import live_moment
+    from monster.answers.live import live_moment
 
     first, *others = clusters = settings.each_cluster()
     if others:
@@ -76,7 +76,7 @@ def stored_moment(history: "History", settings: Settings, at: str | None, output
     age = (datetime.now(UTC) - moment.time).total_seconds()
     _introduce(moment, output, f"from the database, {show_duration(age)} old")
     if at is None and is_gap(age, moment.snapshot.interval_seconds):
-        from monster.status.history import Period
+        from monster.answers.history import Period
 
         why = history.last_failure(Period(moment.time, history.now)) or "Is 'monster collect' running?"
         note(f"This is not the present: nothing has been observed since. {why}")
@@ -93,7 +93,7 @@ def read_past_states(settings: Settings, moment: Moment, output: Output) -> dict
         return {}
     if moment.is_live and not _has_running_database(settings):
         return {}
-    from monster.status.past_states import past_states
+    from monster.answers.past_states import past_states
 
     named = settings.model_copy(update={"cluster": moment.snapshot.cluster})
     try:

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import tzinfo
 from typing import Any
 
+from monster.answers.job_story import AFTERMATH
+from monster.answers.rows import Rows
 from monster.cli import cells
 from monster.cli.cells import duration, memory, name, number, show_load, show_memory, show_share, text, value
 from monster.cli.layout import UNKNOWN, Column, Row, print_card, print_title, terminal_width
 from monster.cli.output import Output
 from monster.cli.times import show_duration
-from monster.status.job_story import AFTERMATH
-from monster.status.rows import Rows
 
 _BARS = "▁▂▃▄▅▆▇█"
 # More runs than this are a table, not a card each.

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable
 
 from monster.collect.loading import store_rows
-from monster.slurm.accounting.remote import Accounting
-from monster.slurm.accounting.slices import (
+from monster.sources.accounting.remote import Accounting
+from monster.sources.accounting.slices import (
     FIRST_SLICE,
     LONGEST_SLICE,
     OVERLAP_SECONDS,

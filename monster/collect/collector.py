@@ -6,9 +6,9 @@ from typing import Any
 
 import structlog
 
+from monster.collect.polled import enabled_sources, spool_limit_bytes
+from monster.collect.polled.slurm import SlurmSource
 from monster.collect.polling import Clock
-from monster.collect.sources import enabled_sources, spool_limit_bytes
-from monster.collect.sources.slurm import SlurmSource
 from monster.collect.worker import Worker
 from monster.errors import MonsterError
 from monster.records import Snapshot

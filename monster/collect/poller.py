@@ -9,7 +9,7 @@ from monster.collect.polling import Clock, take_poll
 from monster.parse.snapshot import Assembler
 from monster.records import Snapshot
 from monster.settings import Settings
-from monster.slurm.source import Source
+from monster.sources.slurm.source import Source
 
 
 class Poller:

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from monster.demo.hardware import GIB, Kind
 from monster.demo.nodes import Need, Node, Share
-from monster.slurm.hostlists import fold
+from monster.sources.slurm.hostlists import fold
 
 # Slurm writes a stepped range as first-last:step only when it is longer than this.
 _LONGEST_LISTED = 10

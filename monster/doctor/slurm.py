@@ -10,10 +10,10 @@ from monster.errors import SlurmError
 from monster.parse.visibility import held_by_nobody, hidden_jobs_message
 from monster.records import Snapshot
 from monster.settings import Settings, SlurmSettings
-from monster.slurm.accounting.remote import Accounting
-from monster.slurm.hostlists import fold
-from monster.slurm.replies import NotOffered
-from monster.slurm.tokens import Tokens
+from monster.sources.accounting.remote import Accounting
+from monster.sources.slurm.hostlists import fold
+from monster.sources.slurm.replies import NotOffered
+from monster.sources.slurm.tokens import Tokens
 
 _FOR_NEW_SHAPES = "Set slurm.api_version to an older one, or upgrade monster."
 

@@ -4,9 +4,9 @@ import time
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from monster.collect import sources
+from monster.collect import polled
+from monster.collect.polled.slurm import SlurmSource
 from monster.collect.source import Source
-from monster.collect.sources.slurm import SlurmSource
 from monster.doctor.findings import MAX_SKEW_SECONDS, Finding, span
 from monster.records import is_gap
 from monster.settings import Settings
@@ -32,14 +32,14 @@ def check_last_polls(connection: Connection, settings: Settings) -> Iterator[Fin
     stored = [_LastPoll(*row) for row in connection.execute(_SQL["last_polls"])]
     for own in settings.each_cluster():
         polls = [poll for poll in stored if own.cluster in (None, poll.cluster)]
-        for source in sources.enabled_sources(own):
+        for source in polled.enabled_sources(own):
             yield from (_judge(source, poll) for poll in polls if poll.source == source.name)
         if not any(poll.source == SlurmSource.name for poll in polls):
             yield _before_first_poll(connection)._replace(cluster=own.cluster)
 
 
 def check_spool(settings: Settings) -> Iterator[Finding]:
-    findings = [finding for source in sources.SOURCES for finding in _check_share(settings, source)]
+    findings = [finding for source in polled.SOURCES for finding in _check_share(settings, source)]
     yield from findings or [Finding("spool", "ok", "It is empty.")]
 
 
@@ -68,7 +68,7 @@ def _judge(source: type[Source[Any]], poll: _LastPoll) -> Finding:
 
 def _check_share(settings: Settings, source: type[Source[Any]]) -> Iterator[Finding]:
     spool = Spool(
-        settings.data_dir, source.name, source.poll_type, sources.spool_limit_bytes(settings, source)
+        settings.data_dir, source.name, source.poll_type, polled.spool_limit_bytes(settings, source)
     )
     spool.check_writable()
     status = spool.status()

@@ -7,8 +7,8 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from monster.collect.collector import Collector
+from monster.collect.polled.shares import SharesSource
 from monster.collect.polling import P
-from monster.collect.sources.shares import SharesSource
 from monster.collect.worker import Worker
 from monster.metrics.capacity import capacity_families
 from monster.metrics.family import Family

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from monster.parse.clamp import clamp
 from monster.parse.correlate import correlate
 from monster.records import NO_NODE, VANISHED, Accounted, Allocation, Grant, ReportedJob, Run, Segment
-from monster.slurm import hostlists
+from monster.sources.slurm import hostlists
 
 # OverTimeLimit and suspensions let a job outlast its limit, but not by this much.
 _RUNAWAY_SECONDS = 86_400

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from monster.records import UNTYPED, Allocation, Gpus, Grant, Job, Node, NodeConfig, ReportedJob, Run
-from monster.slurm.gres import billing_units, parse_tres
+from monster.sources.slurm.gres import billing_units, parse_tres
 
 _NO_GPUS = Gpus()
 

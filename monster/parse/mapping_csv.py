@@ -8,7 +8,7 @@ from itertools import chain
 from monster.errors import SettingsError
 from monster.parse.mapping import host_key, is_address
 from monster.records import Alias
-from monster.slurm.hostlists import MAX_HOSTS, expand
+from monster.sources.slurm.hostlists import MAX_HOSTS, expand
 
 MAX_BYTES = 16 * 2**20
 _MAX_CELL, _MAX_NAME, _MAX_TITLE_LINES = 20_000, 255, 100

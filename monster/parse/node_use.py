@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from monster.records import Allocation, Job, Node, NodeConfig
-from monster.slurm.gres import parse_ranges
+from monster.sources.slurm.gres import parse_ranges
 
 
 def with_jobs(node: Node, holders: Sequence[Job], reserved_cores: Mapping[str, int] | None) -> Node:

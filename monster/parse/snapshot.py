@@ -11,8 +11,8 @@ from monster.parse.mapping import Mapping as HostMapping
 from monster.parse.queue import Queue
 from monster.records import Alias, CapacityTotal, Node, Sample, Snapshot, changed_keys
 from monster.settings import CapacitySettings
-from monster.slurm.answers import Answers, Entry, Reply
-from monster.slurm.hostlists import fold
+from monster.sources.slurm.answers import Answers, Entry, Reply
+from monster.sources.slurm.hostlists import fold
 
 log = structlog.get_logger()
 

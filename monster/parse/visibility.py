@@ -3,8 +3,8 @@
 from collections import Counter
 
 from monster.records import Snapshot
-from monster.slurm.hostlists import fold
-from monster.slurm.private_data import BECOME_OPERATOR
+from monster.sources.slurm.hostlists import fold
+from monster.sources.slurm.private_data import BECOME_OPERATOR
 
 
 def held_by_nobody(snapshot: Snapshot) -> set[str]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from monster.records import VANISHED, Allocation, Job, Run
-from monster.slurm.gres import parse_tres
+from monster.sources.slurm.gres import parse_tres
 from monster.store.bulk import Bulk
 from monster.store.intervals import Intervals, Moment
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from monster.records import Run, Snapshot
-from monster.slurm.hostlists import fold
+from monster.sources.slurm.hostlists import fold
 
 # A job may be submitted while a poll is under way, and clocks differ.
 _SLACK_SECONDS = 600

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import astuple, replace
 
 from monster.records import VANISHED, Job, Run, Snapshot, Wait, changed_keys
-from monster.slurm.states import FINAL_JOB_STATES
+from monster.sources.slurm.states import FINAL_JOB_STATES
 from monster.store.accounting.changes import RUN_TABLES
 from monster.store.accounting.chosen import CHOSEN, chosen_runs, delete_runs
 from monster.store.accounting.zones import redate

@@ -6,7 +6,7 @@ import tarfile
 from datetime import UTC
 from pathlib import Path
 
-from monster.slurm.accounting.files import BadLine, read_accounting
+from monster.sources.accounting.files import BadLine, read_accounting
 
 
 @functools.cache

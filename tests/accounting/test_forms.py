@@ -11,10 +11,10 @@ from msgspec.structs import asdict
 
 from monster.errors import SettingsError, SlurmError
 from monster.records import Rejection
-from monster.slurm import replies
-from monster.slurm.accounting.files import read_accounting
-from monster.slurm.accounting.slurmdb import read_slurmdb
-from monster.slurm.client import Response
+from monster.sources.accounting.files import read_accounting
+from monster.sources.accounting.slurmdb import read_slurmdb
+from monster.sources.slurm import replies
+from monster.sources.slurm.client import Response
 from tests.accounting.samples import good, read, samples
 from tests.recordings import recorded
 

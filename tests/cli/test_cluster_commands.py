@@ -8,15 +8,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from monster.answers import live
+from monster.answers.moment import Moment
+from monster.answers.utilization import utilization_rows
 from monster.collect.poller import Poller
 from monster.parse.capacity import node_capacity
 from monster.parse.totals import CapacityTotals
 from monster.records import Snapshot
 from monster.settings import CapacitySettings
-from monster.slurm.nodes import NodePayload
-from monster.status import live
-from monster.status.moment import Moment
-from monster.status.utilization import utilization_rows
+from monster.sources.slurm.nodes import NodePayload
 from tests.cli.commanding import FORMATS, as_json, assert_nodes_agree, assert_partitions_agree, keyed
 from tests.harness import moment
 from tests.parse.test_capacity import NODES

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from monster.answers import live
 from monster.collect.poller import Poller
-from monster.status import live
 from monster.store.embedded import embedded_server
 from tests.cli.commanding import as_json
 from tests.replay import T0, node

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from monster.tasks.listing import Listing, Wanted
-from monster.tasks.plot import draw
+from monster.answers.tasks.listing import Listing, Wanted
+from monster.answers.tasks.plot import draw
 from tests.accounting.samples import good, samples
 from tests.replay import T0, job, node
 

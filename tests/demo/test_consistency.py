@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from monster.slurm.hostlists import expand
+from monster.sources.slurm.hostlists import expand
 from tests.demo.scenarios import eventful, polls, records
 
 

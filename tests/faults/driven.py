@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from monster.cli.logs import log_to_stderr
 from monster.demo.cluster import Cluster
-from monster.slurm.client import Client
+from monster.sources.slurm.client import Client
 from tests.demo.scenarios import EVENTFUL, START
 from tests.harness import Db, Rig
 

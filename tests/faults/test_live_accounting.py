@@ -42,7 +42,7 @@ def token_of(lab, user):
 
 def test_jobs_that_reach_slurmdbd_late_get_their_accounting(db, lab, tmp_path, monkeypatch):
     # As if the outage had lasted for over ten minutes.
-    monkeypatch.setattr("monster.collect.sources.accounting.OVERLAP_SECONDS", 1)
+    monkeypatch.setattr("monster.collect.polled.accounting.OVERLAP_SECONDS", 1)
     settings = {"slurm": {"accounting_interval": 1}, "data_dir": tmp_path}
     with contextlib.closing(Driven(db.url, lab.url, **settings)) as driven:
         assert driven.tick(int(time.time())) is None

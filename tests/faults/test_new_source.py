@@ -10,7 +10,7 @@ import psycopg
 import pytest
 from msgspec.structs import replace
 
-from monster.collect import sources
+from monster.collect import polled
 from monster.collect.schedule import run_until
 from monster.collect.source import Source
 from monster.errors import MonsterError
@@ -52,7 +52,7 @@ class Thermometers(Source[Temperatures]):
 @pytest.fixture
 def start(server, slurm, tmp_path, monkeypatch):
     """Starts a collector that has the new source in its list."""
-    monkeypatch.setattr(sources, "SOURCES", [*sources.SOURCES, Thermometers])
+    monkeypatch.setattr(polled, "SOURCES", [*polled.SOURCES, Thermometers])
     server.rows("CREATE TABLE public.temperatures (time bigint, room text, celsius float8)")
     slurm.show(jobs=[job(1)])
     ROOMS.clear()

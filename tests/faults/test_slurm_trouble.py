@@ -7,7 +7,7 @@ import jwt
 import pytest
 import structlog
 
-from monster.slurm import client, replies
+from monster.sources.slurm import client, replies
 from tests.faults.driven import Driven, hurry
 from tests.replay import T0, job, node, recorded_error
 

@@ -9,8 +9,8 @@ import psycopg
 import pytest
 
 from monster.metrics.exposition import Exporter
-from monster.slurm.client import Response
-from monster.slurm.shares import read_shares
+from monster.sources.slurm.client import Response
+from monster.sources.slurm.shares import read_shares
 from monster.store.database import Database
 from monster.store.rollups import tidy
 from monster.store.session import Session

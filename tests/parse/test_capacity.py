@@ -11,7 +11,7 @@ from monster.parse.capacity import node_capacity
 from monster.parse.correlate import apportion
 from monster.parse.totals import CapacityTotals
 from monster.settings import CapacitySettings
-from monster.slurm.nodes import NodePayload
+from monster.sources.slurm.nodes import NodePayload
 from tests.labs import on_both_servers
 from tests.replay import T0, job, node, partition
 

@@ -6,9 +6,9 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monster.slurm import hostlists
-from monster.slurm.gres import count_tasks, gpus_in, parse_tres
-from monster.slurm.states import job_state, node_state
+from monster.sources.slurm import hostlists
+from monster.sources.slurm.gres import count_tasks, gpus_in, parse_tres
+from monster.sources.slurm.states import job_state, node_state
 
 MODELS = st.from_regex(r"[A-Za-z0-9][A-Za-z0-9._-]{0,12}", fullmatch=True)
 GPUS = st.dictionaries(MODELS, st.integers(1, 64), max_size=3)

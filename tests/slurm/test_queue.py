@@ -13,7 +13,7 @@ from monster.collect.poller import Poller
 from monster.demo.cluster import Cluster, Rates
 from monster.demo.server import serve
 from monster.settings import Settings
-from monster.slurm.queue import costs, tracker
+from monster.sources.slurm.queue import costs, tracker
 from tests.demo.scenarios import START, eventful
 from tests.harness import epoch, new_database
 from tests.replay import T0, diag, job, node, pending

@@ -2,9 +2,9 @@
 
 import json
 
-from monster.slurm.client import Response
-from monster.slurm.jobs import JobPayload
-from monster.slurm.reader import Reader
+from monster.sources.slurm.client import Response
+from monster.sources.slurm.jobs import JobPayload
+from monster.sources.slurm.reader import Reader
 from tests.replay import job
 
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monster.slurm import replies
-from monster.slurm.client import Response
-from monster.slurm.replies import Splitter
+from monster.sources.slurm import replies
+from monster.sources.slurm.client import Response
+from monster.sources.slurm.replies import Splitter
 from tests.replay import T0, job, node, partition, pending
 
 INT4_MAX = 2**31 - 1

@@ -8,7 +8,7 @@ import jwt
 import pytest
 
 from monster.settings import SlurmSettings, load_settings
-from monster.slurm.tokens import Tokens
+from monster.sources.slurm.tokens import Tokens
 from tests import labs
 
 KEY, OTHER_KEY = bytes(range(32)), bytes(range(1, 33))

@@ -5,7 +5,7 @@ import pytest
 
 from monster.errors import SlurmError
 from monster.settings import SlurmSettings
-from monster.slurm.tokens import Tokens
+from monster.sources.slurm.tokens import Tokens
 
 KEY = bytes(range(32))
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler
 
 from monster.settings import SlurmSettings
-from monster.slurm.client import Client
+from monster.sources.slurm.client import Client
 
 
 def test_requests_at_the_same_time_keep_their_connections_and_log_nothing(caplog):

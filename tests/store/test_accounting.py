@@ -305,7 +305,7 @@ def test_two_runs_of_one_id_stay_two(db, load, first, second, file):
 
 def test_a_backfill_from_before_the_first_job_asks_for_no_huge_slice(db, rig, monkeypatch):
     monkeypatch.setattr("monster.collect.backfill.SLICE_JOBS", 10)
-    monkeypatch.setattr("monster.slurm.accounting.slices.SLICE_JOBS", 10)
+    monkeypatch.setattr("monster.sources.accounting.slices.SLICE_JOBS", 10)
     ends, sizes = range(-86_400, 0, 180), []
 
     class Busy:

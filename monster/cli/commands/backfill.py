@@ -23,7 +23,7 @@ def backfill(*, since: str, options: Options = NO_OPTIONS) -> None:
     from monster.cli.times import parse_time
     from monster.collect.backfill import backfill as load_period
     from monster.collect.loading import make_ready
-    from monster.slurm.accounting.remote import Accounting
+    from monster.sources.accounting.remote import Accounting
     from monster.store.session import open_session
 
     settings = options.settings()

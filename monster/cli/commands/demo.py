@@ -63,7 +63,7 @@ def fill(database: "Database", folder: Path, end: int, hours: int) -> int:
     """Stores the hours before `end` as a collector would have, and gives the number of polls."""
     from monster.cli.progress import progress_bar
     from monster.collect.loading import load
-    from monster.collect.sources.shares import SharesSource
+    from monster.collect.polled.shares import SharesSource
     from monster.demo import past
     from monster.store.poll_log import LoggedWriter
     from monster.store.rollups import tidy
@@ -94,8 +94,8 @@ def _polls(
     """Gives each poll of slurmctld, with one of the fair shares when that is due."""
     from msgspec.structs import replace
 
+    from monster.collect.polled.shares import SharesSource
     from monster.collect.poller import Poller
-    from monster.collect.sources.shares import SharesSource
     from monster.demo.past import GAP_ERROR
     from monster.demo.server import serve
     from monster.settings import Settings, SlurmSettings

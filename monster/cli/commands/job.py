@@ -25,11 +25,11 @@ def job(
     section
         Only this part. Default: all of them, or for CSV the runs.
     """
+    from monster.answers.job_story import SECTIONS, find_runs, job_story, parse_job_id
     from monster.cli.output import note
     from monster.cli.period import introduce_period
     from monster.cli.sources import open_history
     from monster.cli.story_tables import print_job
-    from monster.status.job_story import SECTIONS, find_runs, job_story, parse_job_id
 
     output, settings = options.begin()
     parse_job_id(id)

@@ -45,13 +45,13 @@ def jobs(
     import contextlib
     from itertools import chain, islice
 
+    from monster.answers.job_list import Filters, job_rows, unknown_names
+    from monster.answers.rows import Rows, split_list
     from monster.cli.layout import terminal_width
     from monster.cli.output import note
     from monster.cli.period import introduce_period, note_gaps, read_period
     from monster.cli.sources import open_history
     from monster.cli.story_tables import job_list
-    from monster.status.job_list import Filters, job_rows, unknown_names
-    from monster.status.rows import Rows, split_list
 
     if limit is not None and not 0 < limit < 2**63:
         raise SettingsError("--limit is a number of runs: give 1 or more")

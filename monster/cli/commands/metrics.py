@@ -45,9 +45,9 @@ def metrics(*, demo: Switch = False, options: Options = NO_OPTIONS) -> None:
 def _poll(settings: "Settings") -> tuple["Snapshot", "SharesPoll | None"]:
     import structlog
 
+    from monster.collect.polled.shares import SharesSource
     from monster.collect.poller import Poller
     from monster.collect.polling import NothingToRead
-    from monster.collect.sources.shares import SharesSource
 
     # No metric holds a BMC's name.
     with contextlib.closing(Poller(settings.model_copy(update={"hosts": None, "host_rules": ()}))) as poller:

@@ -29,11 +29,11 @@ def node(
     section
         Only this part. Default: all of them, or for CSV the jobs.
     """
+    from monster.answers.history import INSTANT, Period
+    from monster.answers.node_story import node_story
     from monster.cli.period import introduce_period, note_gaps, read_period
     from monster.cli.sources import open_history
     from monster.cli.story_tables import print_node
-    from monster.status.history import INSTANT, Period
-    from monster.status.node_story import node_story
 
     output, settings = options.begin()
     with open_history(settings, output.zone) as history:

@@ -30,8 +30,8 @@ def nodes(
     since
         With --out-of-service, rank the reasons by what they have cost since then.
     """
+    from monster.answers.rows import split_list
     from monster.errors import SettingsError
-    from monster.status.rows import split_list
 
     output, settings = options.begin()
     wanted, at = split_list(partition), options.moment(at)
@@ -49,9 +49,9 @@ def nodes(
 def _show_nodes(
     output: "Output", settings: "Settings", wanted: list[str] | None, at: str | None, *, exact: bool
 ) -> None:
+    from monster.answers.nodes import node_rows, node_totals, nodes_need
     from monster.cli.cluster_tables import NODE_TOTALS, NODES
     from monster.cli.sources import read_moment
-    from monster.status.nodes import node_rows, node_totals, nodes_need
 
     moment = read_moment(settings, at, output, partial(nodes_need, partitions=wanted, exact=exact))
     rows = node_rows(moment, moment.members(wanted))
@@ -61,10 +61,10 @@ def _show_nodes(
 
 
 def _show_outages(output: "Output", settings: "Settings", wanted: list[str] | None, at: str | None) -> None:
+    from monster.answers.moment import JobsNeed
+    from monster.answers.outages import outage_rows, present_costs, present_outages
     from monster.cli.cluster_tables import REASON_COSTS, print_outages
     from monster.cli.sources import read_moment, read_past_states
-    from monster.status.moment import JobsNeed
-    from monster.status.outages import outage_rows, present_costs, present_outages
 
     moment = read_moment(settings, at, output, lambda _: JobsNeed.NONE)
     outages = present_outages(moment, moment.members(wanted), read_past_states(settings, moment, output))
@@ -76,13 +76,13 @@ def _show_outages(output: "Output", settings: "Settings", wanted: list[str] | No
 def _show_costs(
     output: "Output", settings: "Settings", wanted: list[str] | None, at: str | None, since: str
 ) -> None:
+    from monster.answers.history import Period
+    from monster.answers.outages import outage_rows, present_outages, reason_costs
+    from monster.answers.past_states import past_states
     from monster.cli.cluster_tables import REASON_COSTS, print_outages
     from monster.cli.period import note_gaps, read_ends
     from monster.cli.sources import open_history, stored_moment
     from monster.errors import SettingsError
-    from monster.status.history import Period
-    from monster.status.outages import outage_rows, present_outages, reason_costs
-    from monster.status.past_states import past_states
 
     with open_history(settings, output.zone) as history:
         moment = stored_moment(history, settings, at, output)

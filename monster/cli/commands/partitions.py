@@ -14,10 +14,10 @@ def partitions(
 
     A node or a job in several partitions counts in each, so the rows do not add up to the cluster.
     """
+    from monster.answers.partitions import partition_rows
+    from monster.answers.rows import split_list
     from monster.cli.cluster_tables import PARTITIONS
     from monster.cli.sources import is_live, read_moment
-    from monster.status.partitions import partition_rows
-    from monster.status.rows import split_list
 
     output, settings = options.begin()
     moment = read_moment(settings, options.moment(at), output)

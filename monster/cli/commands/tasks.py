@@ -12,8 +12,8 @@ from monster.cli.text import complain
 from monster.errors import MonsterError, SettingsError
 
 if TYPE_CHECKING:
+    from monster.answers.tasks.listing import Listing, Wanted
     from monster.records import Accounted
-    from monster.tasks.listing import Listing, Wanted
 
 
 def tasks(
@@ -50,10 +50,10 @@ def tasks(
     timezone
         The zone of the file's times. Default: the local one.
     """
+    from monster.answers.tasks import listing
+    from monster.answers.tasks import summary as summaries
     from monster.cli.accounting_file import AccountingFile
     from monster.cli.tables import print_rows
-    from monster.tasks import listing
-    from monster.tasks import summary as summaries
 
     if user and (job_ids or file):
         raise SettingsError("--user chooses jobs from the database: give it without job ids or --file")
@@ -62,7 +62,7 @@ def tasks(
     if file is not None and demo:
         raise SettingsError("give either --file or --demo")
     if plot:
-        from monster.tasks.plot import check_name, save_plot
+        from monster.answers.tasks.plot import check_name, save_plot
 
         check_name(plot)
     wanted = listing.Wanted(job_ids)
@@ -87,11 +87,11 @@ def tasks(
 
 
 def _from_database(wanted: "Wanted", user: str | None, options: Options, *, demo: bool) -> "Listing":
+    from monster.answers.tasks.listing import Listing
+    from monster.answers.tasks.stored import stored_runs, unfinished_jobs
     from monster.cli.sources import open_history
     from monster.cli.times import parse_zone
     from monster.settings import current_user
-    from monster.tasks.listing import Listing
-    from monster.tasks.stored import stored_runs, unfinished_jobs
 
     with open_history(options.settings_to_read(demo=demo), parse_zone(None)) as history:
         connection, cluster = history.connection, history.cluster

@@ -13,10 +13,10 @@ def util(
     options: Reading = PLAIN_READING,
 ) -> None:
     """Show how much of the cluster is allocated, idle, unallocatable or out of service."""
+    from monster.answers.rows import split_list
+    from monster.answers.utilization import utilization_need, utilization_rows
     from monster.cli.cluster_tables import print_utilization
     from monster.cli.sources import read_moment
-    from monster.status.rows import split_list
-    from monster.status.utilization import utilization_need, utilization_rows
 
     output, settings = options.begin()
     wanted = split_list(partition)

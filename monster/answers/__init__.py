@@ -1,0 +1,1 @@
+"""The typed rows behind each command that reads."""

@@ -1,0 +1,87 @@
+"""`monster util`: every node, CPU, MiB and GPU in exactly one class."""
+
+from collections import Counter, defaultdict
+
+from monster.answers.moment import JobsNeed, Members, Moment
+from monster.answers.rows import Row, Rows, natural, percent
+from monster.records import CLASSES, Capacity, Node
+
+_CAUSES = ("lacking_memory", "lacking_cpus", "lacking_gpus", "held_exclusively")
+_OUT_OF_USE = ("reserved", "maintenance", "powered_down", "down")
+_SUMMED = ("allocated", "idle", "unallocatable", *_CAUSES, *_OUT_OF_USE, "overallocated")
+_PERCENTAGES = ("percent_unallocatable", "percent_allocated_or_unallocatable")
+FIELDS = (
+    *("resource", "allocated", "mixed", "idle", "unallocatable", *_CAUSES, "kept_for_system", *_OUT_OF_USE),
+    *("eligible", "configured", "overallocated", *_PERCENTAGES, "lacking_cpus_or_held_exclusively"),
+)
+NOT_OF_NODES = (
+    *("unallocatable", *_CAUSES, "lacking_cpus_or_held_exclusively", "kept_for_system"),
+    *("overallocated", *_PERCENTAGES),
+)
+_NAMES = {"node": "nodes", "cpu": "cpus", "memory": "memory_mib", "gpu": "gpus"}
+UNTYPED_GPUS = "untyped"
+
+
+def utilization_need(moment: Moment, partitions: list[str] | None, *, exact: bool) -> JobsNeed:
+    members = moment.members(partitions)
+    if exact or moment.uses_reserved_cores(members) or moment.allows_oversubscription(members):
+        return JobsNeed.REQUIRED
+    return JobsNeed.IF_QUICK if _is_busy(members) else JobsNeed.NONE
+
+
+def utilization_rows(moment: Moment, partitions: list[str] | None) -> Rows:
+    """One for each resource, and then one for each GPU model, as `gpus:MODEL`."""
+    members = moment.members(partitions)
+    sums: dict[str, Counter[str]] = {name: Counter() for name in _NAMES.values()}
+    models: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for total in moment.totals(partitions):
+        amounts = {name: getattr(total, name) for name in _SUMMED}
+        sums[_NAMES[total.resource]].update(amounts)
+        if total.resource == "gpu":
+            models[f"gpus:{total.gpu_model or UNTYPED_GPUS}"].update(amounts)
+    sums |= {name: models[name] for name in sorted(models, key=natural)}
+    rows = {name: _row(name, amounts) for name, amounts in sums.items()}
+    if moment.lacks_jobs and _is_busy(members):
+        _blank_what_only_jobs_tell(rows)
+    if members and not sums["memory_mib"]:
+        # There is no total, since some node's memory is unknown.
+        rows["memory_mib"] = dict.fromkeys(FIELDS) | {"resource": "memory_mib"}
+    # A node is not partly unallocatable: it is mixed.
+    busy = rows["nodes"]["allocated"]
+    mixed = min(sum(_is_mixed(node, capacity) for node, capacity in members), busy)
+    rows["nodes"] |= dict.fromkeys(NOT_OF_NODES) | {"allocated": busy - mixed, "mixed": mixed}
+    return Rows(FIELDS, list(rows.values()))
+
+
+def _is_busy(members: Members) -> bool:
+    return any(capacity.allocated_cpus for _, capacity in members)
+
+
+def _is_mixed(node: Node, capacity: Capacity) -> bool:
+    busy = capacity.allocated_cpus or capacity.allocated_memory_mib
+    free = capacity.spare_cpus + capacity.reserved_cpus
+    return bool(busy and free and node.state.state != "ALLOCATED")
+
+
+def _blank_what_only_jobs_tell(rows: dict[str, Row]) -> None:
+    # Slurm counts a shared core once.
+    rows["cpus"]["overallocated"] = None
+    for row in rows.values():
+        # A job with --exclusive takes every CPU, so its node looks like any other full one.
+        if row["lacking_cpus"]:
+            row |= {"lacking_cpus": None, "held_exclusively": None}
+
+
+def _row(resource: str, sums: Counter[str]) -> Row:
+    configured = sum(sums[name] for name in CLASSES)
+    eligible = configured - sums["down"]
+    return {name: sums[name] for name in _SUMMED} | {
+        "resource": resource,
+        "mixed": None,
+        "kept_for_system": sums["unallocatable"] - sum(sums[name] for name in _CAUSES),
+        "lacking_cpus_or_held_exclusively": sums["lacking_cpus"] + sums["held_exclusively"],
+        "eligible": eligible,
+        "configured": configured,
+        "percent_unallocatable": percent(sums["unallocatable"], eligible),
+        "percent_allocated_or_unallocatable": percent(sums["allocated"] + sums["unallocatable"], eligible),
+    }

@@ -1,0 +1,22 @@
+"""Every source that the collector polls. Each is one module here."""
+
+from typing import Any
+
+from monster.collect.polled.accounting import AccountingSource
+from monster.collect.polled.shares import SharesSource
+from monster.collect.polled.slurm import SlurmSource
+from monster.collect.source import Source
+from monster.settings import Settings
+
+# Slurm comes first, since it names the cluster for the others.
+SOURCES: list[type[Source[Any]]] = [SlurmSource, AccountingSource, SharesSource]
+
+
+def enabled_sources(settings: Settings) -> list[type[Source[Any]]]:
+    return [source for source in SOURCES if source.interval(settings)]
+
+
+def spool_limit_bytes(settings: Settings, source: type[Source[Any]]) -> int:
+    """Gives a source's share of the spool. No source can crowd out another."""
+    weights = sum(each.spool_weight for each in SOURCES)
+    return settings.spool_limit_mib * 2**20 * source.spool_weight // weights

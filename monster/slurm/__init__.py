@@ -1,1 +1,0 @@
-"""Talks to slurmrestd. No other package knows what a reply looks like."""

@@ -1,0 +1,124 @@
+"""A row of accounting as any source gives it."""
+
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from monster.records import Gpus
+from monster.sources.slurm.gres import Tres, parse_tres
+from monster.sources.slurm.states import FINAL_JOB_STATES
+
+LAST_TIME = 253_402_214_400  # The last day of the year 9999, which every zone can show.
+EXITED = FINAL_JOB_STATES | {"REQUEUED"}
+ENDED = EXITED | {"RESIZING", "REVOKED"}
+STATES = ENDED | {"PENDING", "RUNNING", "SUSPENDED"}
+_NO_TRES = parse_tres(None)
+NO_EXIT = (None, None)
+NO_NODES = frozenset({"None assigned", "None", "(null)"})
+
+Exit = tuple[int | None, int | None]
+# What is known of the last value of a file that does not end in a line break.
+Verdict = Literal["whole", "cut", "unsure"]
+
+
+class BadLine(Struct, frozen=True):
+    """A line that could not be read. In JSON, `line` counts the jobs."""
+
+    line: int
+    reason: str
+
+
+class SacctError(BadLine, frozen=True):
+    """An error of sacct's own, so the file may lack jobs. In JSON, `line` is 0."""
+
+
+class Place(NamedTuple):
+    """Where a job stands in an array or a heterogeneous job."""
+
+    array_job_id: int | None = None
+    array_task_id: int | None = None
+    array_tasks: str | None = None
+    array_task_count: int | None = None
+    array_max_running: int | None = None
+    het_job_id: int | None = None
+    het_job_offset: int | None = None
+
+
+class Resources(NamedTuple):
+    text: str | None = None
+    tres: Tres = _NO_TRES
+    energy_joules: int | None = None
+
+
+ALONE = Place()
+
+
+class JobRow(Struct, gc=False):
+    """A time of 0 and empty text are unknown."""
+
+    state: tuple[str, int | None]
+    submit: int = 0
+    eligible: int = 0
+    start: int = 0
+    end: int = 0
+    elapsed: int | None = None
+    suspended: int | None = None
+    limit_minutes: int | None = None
+    exit: Exit = NO_EXIT
+    derived_exit: Exit = NO_EXIT
+    allocated: Resources = Resources()
+    requested: Resources = Resources()
+    cpus: int | None = None
+    nodes: int | None = None
+    requested_cpus: int | None = None
+    requested_nodes: int | None = None
+    # MiB, and what for: "c" a CPU, "n" a node, or "" the job.
+    requested_memory: tuple[int, str] | None = None
+    gres: Gpus | None = None
+    gres_per_node: Gpus | None = None
+    # sacct's CPUTime, which counts the CPUs that were held, busy or not.
+    held_cpu_seconds: float | None = None
+    cpu_seconds: float | None = None
+    max_rss_mib: float | None = None
+    energy_joules: int | None = None
+    priority: int | None = None
+    restarts: int | None = None
+    user_id: int | None = None
+    group_id: int | None = None
+    node_list: str = ""
+    name: str = ""
+    user: str = ""
+    account: str = ""
+    partition: str = ""
+    qos: str = ""
+    cluster: str = ""
+    reason: str = ""
+    reservation: str = ""
+    wckey: str = ""
+    features: str = ""
+    licenses: str = ""
+    command: str = ""
+    directory: str = ""
+    sluid: str = ""
+    # The rest is in no one column.
+    job_id: int = 0
+    place: Place = ALONE
+    estimated: bool = False
+    start_estimated: bool = False
+    size_estimated: bool = False
+    cancelled_by_name: str = ""
+
+
+class StepRow(Struct, gc=False):
+    state: tuple[str, int | None]
+    start: int = 0
+    end: int = 0
+    elapsed: int | None = None
+    exit: Exit = NO_EXIT
+    tasks: int | None = None
+    cpu_seconds: float | None = None
+    max_rss_mib: float | None = None
+    # The tasks' memory in MiB, and their GPUs' percentages, added up. Then TRESUsageInTot as text.
+    totals: tuple[float | None, float | None, str] = (None, None, "")
+    energy_joules: int | None = None
+    name: str = ""

@@ -1,0 +1,34 @@
+"""Asks slurmdbd for a long period in slices that it and slurmrestd can bear."""
+
+from collections.abc import Iterator
+
+from monster.records import Accounted
+from monster.sources.accounting.remote import Accounting
+from monster.sources.slurm.client import SlurmStrained
+from monster.sources.slurm.replies import TooMuchAsked
+
+# slurmrestd builds a whole reply in memory, at about 80 KB a job.
+SLICE_JOBS = 2000
+FIRST_SLICE, SHORTEST_SLICE, LONGEST_SLICE = 900, 30, 7 * 86_400
+# slurmctld hands records to slurmdbd a little later, and the two may not share our clock.
+OVERLAP_SECONDS = 600
+
+
+def ended_in_slices(
+    accounting: Accounting, since: int, end: int, longest: int = LONGEST_SLICE
+) -> Iterator[tuple[int, list[Accounted]]]:
+    """Gives the runs of a period slice by slice. Each slice's length follows from how full the last was."""
+    length = FIRST_SLICE
+    while since < end:
+        until = min(since + length, end)
+        try:
+            rows = accounting.ended(since, until)
+        except (TooMuchAsked, SlurmStrained) as error:
+            # A time-out or a failure may also come of asking for too much, but hardly of one short slice.
+            if until - since <= (SHORTEST_SLICE if isinstance(error, TooMuchAsked) else FIRST_SLICE):
+                raise
+            length = longest = max((until - since) // 4, SHORTEST_SLICE)
+            continue
+        yield until, rows
+        fitting = length * SLICE_JOBS // max(len(rows), 1)
+        since, length = until, max(min(fitting, 2 * length, longest), SHORTEST_SLICE)

@@ -1,0 +1,119 @@
+"""One record of /partitions, and one of /reservations."""
+
+from typing import Any
+
+from pydantic import AliasChoices, AliasPath, Field
+
+from monster.records import Partition, Reservation
+from monster.sources.slurm import hostlists
+from monster.sources.slurm.gres import parse_ranges
+from monster.sources.slurm.values import Count, Name, NonzeroCount, Payload, Text, Time, Words
+
+_PER_CPU_BIT = 2**63
+_FORCE_BIT = 2**15
+# Exclusive=TOPO gives each job whole nodes too. Under USER, one user's jobs share a node.
+_WHOLE_NODES = frozenset({"NODE", "TOPO"})
+
+
+def _at(*paths: str, default: Any = None) -> Any:
+    """A field found at the first of these dotted paths that a reply has."""
+    return Field(default, validation_alias=AliasChoices(*(AliasPath(*path.split(".")) for path in paths)))
+
+
+class PartitionPayload(Payload):
+    name: Name
+    state: Words = _at("partition.state", "state", default=())
+    node_list: Text = _at("nodes.configured", "nodes")
+    # Per CPU if its top bit is set, else per node; but v0.0.38 decodes it, and gives both apart.
+    memory: Count = _at("defaults.memory_per_cpu", "default_memory_per_cpu")
+    memory_per_cpu: NonzeroCount = _at("defaults.partition_memory_per_cpu")
+    memory_per_node: NonzeroCount = _at("defaults.partition_memory_per_node")
+    decoded_memory_per_node: NonzeroCount = _at("default_memory_per_node")
+    default_time: NonzeroCount = _at("defaults.time", "default_time_limit")
+    max_time: Count = _at("maximums.time", "max_time_limit")
+    shares: Count = _at("maximums.shares")
+    exclusive: Words | None = _at("partition.exclusive")
+    oversubscribe: Text = _at("partition.oversubscribe")
+    priority_tier: Count = _at("priority.tier", "priority_tier")
+    qos: Text = _at("qos.assigned", "qos")
+    billing_weights: Text = _at("tres.billing_weights", "billing_weights")
+
+    def record(self) -> Partition:
+        per_cpu, per_node = self._default_memory()
+        exclusive, jobs_per_cpu = self._sharing()
+        return Partition(
+            state=self.state[0].upper() if self.state else None,
+            nodes=tuple(dict.fromkeys(hostlists.expand(self.node_list or ""))),
+            default_memory_per_cpu_mib=per_cpu,
+            default_memory_per_node_mib=per_node,
+            default_time_minutes=self.default_time,
+            max_time_minutes=self.max_time,
+            exclusive=exclusive,
+            priority_tier=self.priority_tier,
+            qos=self.qos,
+            billing_weights=self.billing_weights,
+            max_jobs_per_cpu=jobs_per_cpu,
+        )
+
+    def _sharing(self) -> tuple[bool | None, int | None]:
+        """Whether every job gets whole nodes, and how many jobs may hold one CPU."""
+        if self.exclusive is None and self.oversubscribe is None:
+            if self.shares is None:
+                return None, None
+            return self.shares == 0, max(self.shares % _FORCE_BIT, 1)
+        # v0.0.45 spells both as scontrol does, such as FORCE:4, and its `shares` is always 0.
+        exclusive = not _WHOLE_NODES.isdisjoint(self.exclusive) if self.exclusive else None
+        if self.oversubscribe == "NO":
+            return exclusive, 1
+        count = (self.oversubscribe or "").partition(":")[2]
+        return exclusive, int(count) if count.isdecimal() else None
+
+    def _default_memory(self) -> tuple[int | None, int | None]:
+        if self.memory_per_cpu or self.memory_per_node or not self.memory:
+            return self.memory_per_cpu, self.memory_per_node or self.decoded_memory_per_node
+        if not 0 <= self.memory < _PER_CPU_BIT:
+            return self.memory % _PER_CPU_BIT or None, None
+        if "decoded_memory_per_node" in self.model_fields_set:
+            return self.memory, None
+        return None, self.memory
+
+
+class ReservedCores(Payload):
+    node: Text = None
+    core: Text = None
+
+
+class ReservationPayload(Payload):
+    name: Name
+    node_list: Text = None
+    flags: Words = ()
+    start_time: Time = None
+    end_time: Time = None
+    partition: Text = None
+    users: Text = None
+    accounts: Text = None
+    tres: Text = None
+    core_specializations: list[ReservedCores] | None = None
+    core_count: Count = None
+    core_spec_cnt: Count = None
+
+    def record(self) -> Reservation:
+        nodes = tuple(hostlists.expand(self.node_list or ""))
+        cores = {
+            each.node: sum(map(len, parse_ranges(each.core or "")))
+            for each in self.core_specializations or ()
+        }
+        if self.core_spec_cnt and nodes:
+            # Up to v0.0.38 there is only the total.
+            cores = dict.fromkeys(nodes, max((self.core_count or 0) // len(nodes), 1))
+        return Reservation(
+            nodes=nodes,
+            node_cores=tuple(cores.get(node, 0) for node in nodes) if cores else (),
+            flags=tuple(sorted(self.flags)),
+            reserved_from=self.start_time,
+            reserved_until=self.end_time,
+            partition=self.partition,
+            users=self.users,
+            accounts=self.accounts,
+            tres=self.tres,
+        )

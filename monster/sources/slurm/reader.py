@@ -1,0 +1,207 @@
+"""Validates an endpoint's records one by one, and only those that differ from the last reply."""
+
+import functools
+import itertools
+import json
+import operator
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any, Generic
+
+import msgspec
+from msgspec.structs import astuple
+from pydantic import AliasChoices, AliasPath
+
+from monster.errors import SlurmError
+from monster.records import Rejection
+from monster.sources.slurm.answers import Entry, R, Reply, V
+from monster.sources.slurm.client import Response
+from monster.sources.slurm.replies import Splitter, start_of
+from monster.sources.slurm.salvage import EssentialFieldUnreadable, Salvager, UnreadableField
+from monster.sources.slurm.values import Payload, storable, why_unreadable
+
+EXCERPT_CHARACTERS = 4000
+MAX_REJECTIONS = 20_000
+_ABSENT = msgspec.Raw()
+_FIRST_RECORD_BYTES = 2**17
+
+
+class _Picker:
+    """Picks some keys out of each record of a reply, undecoded."""
+
+    def __init__(self, kind: str, wanted: list[str], layout: Sequence[str] = ()) -> None:
+        """msgspec is a quarter quicker when it knows the `layout`: every key of a record, in its order."""
+        self.knows_layout, self._wanted = bool(layout), wanted
+        usable = (key for key in layout[:500] if re.fullmatch("[a-z][a-z_]*", key))
+        keys = list(dict.fromkeys([*usable, *wanted]))
+        self.picked = msgspec.defstruct("Picked", [(key, msgspec.Raw, _ABSENT) for key in keys], gc=False)
+        self.parts = operator.itemgetter(*map(keys.index, wanted))
+        # Anything but an object is one bad record, not a bad reply.
+        element = self.picked | list[msgspec.Raw] | str | float | bool | None
+        self.splitter = Splitter(f"{kind}s", element, accounting_errors_hide_data=kind != "reservation")
+
+    def text(self, picked: Any) -> str:
+        """Only the wanted keys, so that an excerpt holds nothing more of a job."""
+        if type(picked) is not self.picked:
+            return _text(picked)
+        parts = zip(self._wanted, self.parts(astuple(picked)), strict=True)
+        return _text({key: part for key, part in parts if part})
+
+
+class Reader(Generic[R, V]):
+    """msgspec picks out, undecoded, the fields that the models name; their hash tells what changed."""
+
+    def __init__(
+        self,
+        kind: str,
+        identity: str,
+        model: type[Payload],
+        to_record: Callable[[Any], R],
+        volatile_model: type[Payload] = Payload,
+        to_values: Callable[[Any, R], Any] = lambda payload, record: None,
+        *,
+        essential: Sequence[str] = (),
+        lasting: Sequence[str] = (),
+        mark_unknown: Callable[[R, set[str]], R] = lambda record, fields: record,
+    ) -> None:
+        """A record is rejected only if its identity or an `essential` field cannot be read.
+
+        Any other unreadable field is unknown, except that a `lasting` one keeps its last good value.
+        `mark_unknown` is told the fields' names, for what the record would take from their absence.
+        """
+        self._kind, self._identity, self._lasting = kind, identity, lasting
+        self._model, self._to_record, self._to_values = model, to_record, to_values
+        self._mark_unknown = mark_unknown
+        self._stable, self._volatile = _reply_keys(model), _reply_keys(volatile_model)
+        self._picker = _Picker(kind, self._stable + self._volatile)
+        self._records = Salvager(self._keyed_record, [(key,) for key in (identity, *essential)])
+        self._readings = Salvager(volatile_model.model_validate_json, ())
+        # Many jobs share a priority.
+        self._validate_volatile = functools.lru_cache(1024)(self._volatile_payload)
+        self._known: dict[int, Entry[R, V]] = {}
+        self._last_good: dict[Any, dict[str, bytes]] = {}
+
+    def read(self, response: Response) -> Reply[R, V]:
+        """Several threads may read at once, so each keeps to the picker that it began with."""
+        picker = self._picker
+        if not picker.knows_layout:
+            start = start_of(response, _FIRST_RECORD_BYTES)
+            if layout := picker.splitter.first_keys(start):
+                picker = self._picker = _Picker(self._kind, self._stable + self._volatile, layout)
+            response = replace(response, chunks=itertools.chain([start], response.chunks))
+        reply: Reply[R, V] = Reply()
+        envelope = picker.splitter.split(response, lambda batch: self._take(picker, batch, reply))
+        reply.cluster, reply.release = envelope.cluster, envelope.release
+        return reply
+
+    def remember(self, entries: Iterable[Entry[R, V]]) -> None:
+        self._known = {entry.digest: entry for entry in entries}
+
+    def add_stand_ins(self, reply: Reply[R, V]) -> None:
+        """Puts the last good record in the place of each rejected one, without its volatile values."""
+        identities = {each.identity for each in reply.rejections}
+        for entry in self._known.values() if identities else ():
+            # A record without a legible identity may be any that is missing.
+            if entry.key not in reply.entries and not identities.isdisjoint({str(entry.key), None}):
+                reply.entries[entry.key] = self._with_values(entry, b"")
+                reply.stand_ins.add(entry.key)
+
+    def _take(self, picker: _Picker, batch: Sequence[Any], reply: Reply[R, V]) -> None:
+        known, entries, split, join = self._known, reply.entries, len(self._stable), b"\0".join
+        kind, named = picker.picked, picker.parts
+        for picked in batch:
+            try:
+                if type(picked) is not kind:
+                    raise ValueError("it is not a JSON object")
+                parts = named(astuple(picked))
+                digest, spelt = hash(join(parts[:split])), join(parts[split:])
+                entry = known.get(digest)
+                if entry is None:
+                    entry = self._with_values(self._entry(picked, picker.text(picked), digest), spelt)
+                elif entry.values_digest != hash(spelt):
+                    entry = self._with_values(entry, spelt)
+                entries[entry.key] = entry
+            except ValueError as error:
+                reply.rejections.append(self._rejection(picked, picker.text(picked), error))
+                if len(reply.rejections) > MAX_REJECTIONS:
+                    raise _unreadable_reply(reply, f"over {MAX_REJECTIONS:,} {self._kind}s") from None
+
+    def _keyed_record(self, text: str) -> tuple[Any, R]:
+        payload = self._model.model_validate_json(text)
+        return getattr(payload, self._identity), self._to_record(payload)
+
+    def _entry(self, picked: Any, text: str, digest: int) -> Entry[R, Any]:
+        """Validates a record that has changed. Its volatile values are still to be added."""
+        (key, record), unreadable = self._records.read(text)
+        if self._lasting:
+            record = self._with_lasting_fields(key, record, picked, text, unreadable)
+        if unreadable:
+            record = self._mark_unknown(record, {field.path[0] for field in unreadable})
+        return Entry(key, record, None, digest, 0, self._field_rejections(unreadable))
+
+    def _with_lasting_fields(
+        self, key: Any, record: R, picked: Any, text: str, unreadable: Sequence[UnreadableField]
+    ) -> R:
+        lost = {field.path[0] for field in unreadable}.intersection(self._lasting)
+        good = self._last_good.setdefault(key, {})
+        good.update((name, bytes(getattr(picked, name))) for name in self._lasting if name not in lost)
+        if not lost:
+            return record
+        earlier = {name: json.loads(good[name].decode(errors="replace")) for name in lost if good.get(name)}
+        return self._records.read(json.dumps(json.loads(text) | earlier))[0][1]
+
+    def _with_values(self, entry: Entry[R, Any], spelt: bytes) -> Entry[R, V]:
+        payload, unreadable = self._validate_volatile(spelt)
+        values = self._to_values(payload, entry.record)
+        return Entry(entry.key, entry.record, values, entry.digest, hash(spelt), entry.unreadable, unreadable)
+
+    def _volatile_payload(self, spelt: bytes) -> tuple[Payload, tuple[Rejection, ...]]:
+        parts = zip(self._volatile, spelt.split(b"\0"), strict=False)
+        payload, unreadable = self._readings.read(_text({key: msgspec.Raw(raw) for key, raw in parts if raw}))
+        return payload, self._field_rejections(unreadable)
+
+    def _field_rejections(self, unreadable: Sequence[UnreadableField]) -> tuple[Rejection, ...]:
+        if not unreadable:
+            return ()
+        kind = f"{self._kind} field"
+        return tuple(
+            Rejection(kind, storable(".".join(path))[:255], reason[:500], value[:EXCERPT_CHARACTERS])
+            for path, reason, value in unreadable
+        )
+
+    def _rejection(self, picked: Any, text: str, error: ValueError) -> Rejection:
+        spelt = bytes(getattr(picked, self._identity, b"")).decode(errors="replace").strip('"')
+        legible = spelt and spelt != "null" and spelt[0] not in "[{"
+        if isinstance(error, EssentialFieldUnreadable) and error.path[:1] == (self._identity,):
+            legible = False
+        identity = spelt[:255] if legible else None
+        return Rejection(self._kind, identity, why_unreadable(error)[:500], text[:EXCERPT_CHARACTERS])
+
+
+def require_mostly_readable(reply: Reply[Any, Any], endpoint: str) -> None:
+    """Raises SlurmError if more of an endpoint's records were rejected than read."""
+    rejected, read = len(reply.rejections), len(reply.entries) - len(reply.stand_ins)
+    if rejected > read:
+        raise _unreadable_reply(reply, f"{rejected:,} of the {rejected + read:,} records of /{endpoint}")
+
+
+def _unreadable_reply(reply: Reply[Any, Any], records: str) -> SlurmError:
+    return SlurmError(
+        f"{records} cannot be read ({reply.rejections[0].reason}). "
+        "Set slurm.api_version to an older version, or upgrade monster."
+    )
+
+
+def _text(picked: Any) -> str:
+    # slurmrestd passes invalid UTF-8 in names through as it is.
+    return msgspec.json.encode(picked).decode(errors="replace")
+
+
+def _reply_keys(model: type[Payload]) -> list[str]:
+    keys = []
+    for name, info in model.model_fields.items():
+        alias = info.validation_alias or name
+        for choice in alias.choices if isinstance(alias, AliasChoices) else [alias]:
+            keys.append(str(choice.path[0]) if isinstance(choice, AliasPath) else choice)
+    return list(dict.fromkeys(keys))
