@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.figures import Figure
 from benchmarks.replayed import POLLS, START, Shape, served
 from monster.store.database import Database
-from monster.store.rollups import tidy
+from monster.store.rollups import roll_up
 from monster.store.session import Session
 from tests.harness import Rig, new_database
 
@@ -19,7 +19,7 @@ def add_past(db, days=30):
     db.rows(f"SET past.days = {days};" + (Path(__file__).parent / "past.sql").read_text())
     db.rows("ANALYZE")
     with contextlib.closing(Session(Database(db.url))) as session:
-        tidy(session, db.value("SELECT cluster FROM clusters"), math.inf)
+        roll_up(session, db.value("SELECT cluster FROM clusters"), math.inf)
     db.rows("VACUUM ANALYZE")
     db.rows("CHECKPOINT")
 

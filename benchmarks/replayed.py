@@ -17,7 +17,7 @@ import structlog
 from benchmarks.figures import Figure
 from monster.demo.cluster import Cluster, Rates
 from monster.demo.replies import reply
-from monster.store.rollups import tidy
+from monster.store.rollups import roll_up
 from tests.harness import Db, Rig, new_database
 from tests.replay import Replay
 
@@ -103,7 +103,7 @@ def poll_all(url, folder, database_url):
         rig.writer.write(snapshot)
         seconds.append(time.perf_counter() - began)
         assert (snapshot.error, snapshot.rejections) == (None, ())
-        tidy(rig.writer.session, snapshot.cluster, 15)
+        roll_up(rig.writer.session, snapshot.cluster, 15)
         wal.append(float(db.value("SELECT pg_current_wal_insert_lsn() - %s::pg_lsn", position)) / 1e6)
     rig.close()
     steady, wal_mb = (

@@ -8,7 +8,7 @@ from benchmarks.figures import Figure
 from monster.cli.commands.demo import fill
 from monster.demo.cluster import Cluster
 from monster.store.database import Database
-from monster.store.rollups import tidy
+from monster.store.rollups import roll_up
 from tests.harness import monster, new_database
 from tests.simulated import collecting
 
@@ -21,7 +21,7 @@ def fill_year(db):
         rig.poll(END)
         db.rows((Path(__file__).parent / "report.sql").read_text())
         db.rows("ANALYZE")
-        tidy(rig.writer.session, "demo", math.inf)
+        roll_up(rig.writer.session, "demo", math.inf)
 
 
 def seconds_to_report(db, folder, *period):

@@ -7,7 +7,7 @@ from benchmarks.figures import Figure
 from benchmarks.replayed import START
 from monster.demo.cluster import Cluster
 from monster.store.database import Database
-from monster.store.rollups import tidy
+from monster.store.rollups import roll_up
 from monster.store.session import Session
 from monster.store.snapshot_writer import SnapshotWriter
 from tests.harness import new_database
@@ -41,7 +41,7 @@ def measure(server_url, _):
                 writer.write(snapshot)
                 # Autovacuum keeps pace with a poll a minute, not with this.
                 if rig.now % 600 == 0:
-                    tidy(writer.session, cluster.name, 60)
+                    roll_up(writer.session, cluster.name, 60)
                     db.rows("VACUUM")
         plain, everything = (bytes_per_node_poll(dbs[0], tables) for tables in (HISTORY, ""))
         yield Figure("Node and allocation history : MonSter", plain, MONSTER_BYTES, "B", 1 / 3, 1 / 5)

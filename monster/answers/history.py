@@ -14,7 +14,7 @@ from monster.errors import MonsterError, SettingsError
 from monster.records import NodeState, is_gap
 from monster.settings import CapacitySettings
 from monster.store.database import Connection, Database, one_row
-from monster.store.readback import STATUS, Poll, polls_around, read_snapshot
+from monster.store.readback import STATUS, LoggedPoll, polls_around, read_snapshot
 from monster.store.statements import statements
 
 STORIES = statements("stories")
@@ -102,7 +102,7 @@ class History:
         row = self.connection.execute(STATUS["last_failure"], self._bound(period, {})).fetchone()
         return row[0] if row else None
 
-    def _unobserved(self, at: datetime, before: Poll | None, after: Poll | None) -> str:
+    def _unobserved(self, at: datetime, before: LoggedPoll | None, after: LoggedPoll | None) -> str:
         asked = self.show(at)
         if before is None:
             return f"{asked} is before the first poll" + (f", of {self.show(after.time)}" if after else "")
@@ -162,7 +162,7 @@ class History:
         return f"the {spans[0]['kind']} of {spans[0]['node']}{dates}"
 
 
-def _stands_for(poll: Poll, time: datetime, following: datetime) -> bool:
+def _stands_for(poll: LoggedPoll, time: datetime, following: datetime) -> bool:
     """A poll stands for the time until the next one or, before a gap, for its interval."""
     if is_gap((following - poll.time).total_seconds(), poll.interval_seconds):
         return time < poll.time + timedelta(seconds=poll.interval_seconds)

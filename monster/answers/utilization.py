@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 
 from monster.answers.moment import JobsNeed, Members, Moment
 from monster.answers.rows import Row, Rows, natural, percent
-from monster.records import CLASSES, Capacity, Node
+from monster.records import CAUSES, CLASSES, Capacity, Node
 
-_CAUSES = ("lacking_memory", "lacking_cpus", "lacking_gpus", "held_exclusively")
+# Memory is shown first, since it is the usual cause.
+_CAUSES = (CAUSES["memory"], *(name for cause, name in CAUSES.items() if cause != "memory"))
 _OUT_OF_USE = ("reserved", "maintenance", "powered_down", "down")
 _SUMMED = ("allocated", "idle", "unallocatable", *_CAUSES, *_OUT_OF_USE, "overallocated")
 _PERCENTAGES = ("percent_unallocatable", "percent_allocated_or_unallocatable")

@@ -14,7 +14,7 @@ from monster.store.accounting import imports
 from monster.store.accounting.changes import Changes
 from monster.store.accounting.ledger import Ledger
 from monster.store.bulk import Bulk
-from monster.store.rollups import roll_up_usage, tidy
+from monster.store.rollups import roll_up, roll_up_usage
 from monster.store.session import Session
 
 # Runs, steps and allocations, since one run may have thousands of either.
@@ -85,6 +85,6 @@ def make_ready(session: Session, cluster: str, counts: Counter[str]) -> None:
             "The figures of those hours stay as they are. To see which hours: SELECT sealed FROM retention()",
             runs=counts["sealed"],
         )
-    tidy(session, cluster, math.inf)
+    roll_up(session, cluster, math.inf)
     with session.transaction() as bulk:
         imports.analyze(bulk, counts["added"] + counts["changed"])

@@ -9,14 +9,14 @@ from monster.collect.polling import Clock, take_poll
 from monster.parse.snapshot import Assembler
 from monster.records import Snapshot
 from monster.settings import Settings
-from monster.sources.slurm.source import Source
+from monster.sources.slurm.slurmctld import Slurmctld
 
 
 class Poller:
     def __init__(self, settings: Settings, clock: Clock = time.time) -> None:
         self._settings, self._clock = settings, clock
-        self._source = Source(settings.slurm, settings.interval)
-        self.address, self.tokens = self._source.url, self._source.tokens
+        self._slurmctld = Slurmctld(settings.slurm, settings.interval)
+        self.address, self.tokens = self._slurmctld.url, self._slurmctld.tokens
         self._cluster = settings.cluster
         self._hosts = Hosts(settings.hosts, settings.host_rules)
         self._assembler = Assembler(settings.capacity)
@@ -33,7 +33,7 @@ class Poller:
 
     def read(self, blank: Snapshot, *, jobs: bool = True) -> Snapshot:
         """Gives a copy of the blank poll with all that Slurm gave, and an error for what it did not."""
-        answers = self._source.ask(blank.time, jobs=jobs)
+        answers = self._slurmctld.ask(blank.time, jobs=jobs)
         self._cluster = self._settings.cluster or answers.cluster or self._cluster
         try:
             return self._assembler.assemble(
@@ -46,7 +46,7 @@ class Poller:
 
     def refresh(self) -> None:
         """Fetches the jobs that are merely getting stale, so that no poll has to. Call it between polls."""
-        self._source.refresh(int(self._clock()))
+        self._slurmctld.refresh(int(self._clock()))
 
     def close(self) -> None:
-        self._source.close()
+        self._slurmctld.close()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from monster.metrics.family import Family, gauge
-from monster.records import CLASSES, UNTYPED, CapacityTotal, Snapshot
+from monster.records import CAUSES, CLASSES, UNTYPED, CapacityTotal, Snapshot
 
 # By resource: the end of the metric's name, what it counts, and its units in one of the totals'.
 _RESOURCES = {
@@ -102,10 +102,5 @@ def _overallocated(snapshot: Snapshot) -> Iterator[Family]:
 
 
 def _causes(total: CapacityTotal) -> dict[str, int]:
-    causes = {
-        "cpus": total.lacking_cpus,
-        "memory": total.lacking_memory,
-        "gpus": total.lacking_gpus,
-        "exclusive": total.held_exclusively,
-    }
+    causes: dict[str, int] = {cause: getattr(total, name) for cause, name in CAUSES.items()}
     return causes | {"system": total.unallocatable - sum(causes.values())}

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
+from monster.parse.apportion import apportion
 from monster.records import UNTYPED, Allocation, Gpus, Grant, Job, Node, NodeConfig, ReportedJob, Run
 from monster.sources.slurm.gres import billing_units, parse_tres
 
@@ -36,14 +37,6 @@ def correlate(job: ReportedJob, nodes: Mapping[str, Node]) -> dict[str, Allocati
         )
         for i, grant in enumerate(grants)
     }
-
-
-def apportion(total: int, weights: Sequence[int]) -> list[int]:
-    """Whole parts that add up to `total`, as near to the weights as they can be."""
-    weights = weights if any(weights) else [1] * len(weights)
-    whole = sum(weights)
-    bounds = [-(-total * reached // whole) for reached in itertools.accumulate(weights, initial=0)]
-    return [high - low for low, high in itertools.pairwise(bounds)]
 
 
 def _cpus(

@@ -4,15 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from monster.parse.capacity import other_in_sinfo
-from monster.records import Capacity, CapacityTotal, Node, QueueTotal, Resource, Run
+from monster.records import CAUSES, Capacity, CapacityTotal, Node, QueueTotal, Resource, Run
 
 _AMOUNTS = CapacityTotal.__struct_fields__[3:]
-_BY_CAUSE = {
-    "cpus": "lacking_cpus",
-    "memory": "lacking_memory",
-    "gpus": "lacking_gpus",
-    "exclusive": "held_exclusively",
-}
 _INT8_MAX = 2**63 - 1
 
 
@@ -44,7 +38,7 @@ class CapacityTotals:
                 sums["reserved"] += sign * reserved
                 sums[system_class] += sign * (configured - allocated - reserved - spare)
                 if capacity.cause:
-                    sums[_BY_CAUSE[capacity.cause]] += sign * spare
+                    sums[CAUSES[capacity.cause]] += sign * spare
                 if other:
                     sums["sinfo_other"] += sign * (configured - allocated)
 

@@ -6,6 +6,7 @@ columns of the table that stores it.
 
 from monster.records.accounting import Accounted, AccountingPoll, Segment, Step, Usage
 from monster.records.base import (
+    CAUSES,
     CLASSES,
     NO_NODE,
     UNTYPED,
@@ -40,6 +41,7 @@ from monster.records.snapshot import (
 )
 
 __all__ = [
+    "CAUSES",
     "CLASSES",
     "NO_NODE",
     "UNTYPED",

@@ -13,6 +13,13 @@ Int4 = Annotated[int, "int4"]
 Resource = Literal["node", "cpu", "memory", "gpu"]
 CapacityClass = Literal["idle", "unallocatable", "reserved", "maintenance", "powered_down", "down"]
 Cause = Literal["cpus", "memory", "gpus", "exclusive"]
+# Why spare capacity is unallocatable, with the field of CapacityTotal that adds each cause up.
+CAUSES: dict[Cause, str] = {
+    "cpus": "lacking_cpus",
+    "memory": "lacking_memory",
+    "gpus": "lacking_gpus",
+    "exclusive": "held_exclusively",
+}
 # Every node, CPU, MiB and GPU is in exactly one.
 CLASSES: tuple[str, ...] = ("allocated", *get_args(CapacityClass))
 

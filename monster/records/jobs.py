@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from monster.records.base import Int4, Record
 
 
@@ -141,6 +143,10 @@ class Allocation(Record, frozen=True):
     accounted: bool = False
     # Only before a resize. Otherwise it is the run's billing divided by the run's CPUs.
     billing_per_cpu: float | None = None
+
+    def while_suspended(self) -> "Allocation":
+        """Gives what the run holds while it is suspended: its memory and GPUs, but no CPUs."""
+        return replace(self, cpus=0, cpu_ids=None, suspended=True)
 
 
 class Job(Record, frozen=True):

@@ -4,10 +4,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from monster.records import CLASSES
+from monster.records import CAUSES, CLASSES
 from monster.report.scope import Scope
-
-_CAUSES = ("lacking_cpus", "lacking_memory", "lacking_gpus", "held_exclusively")
 
 
 class Split(Struct):
@@ -54,4 +52,4 @@ def _split(row: Any) -> Split:
 
     total, observed = hours("total")["total"], sum(hours(*CLASSES).values())
     overallocated = None if row.overallocated_hours is None else row.overallocated_hours / unit
-    return Split(total, observed, hours(*CLASSES, "unobserved"), hours(*_CAUSES), overallocated)
+    return Split(total, observed, hours(*CLASSES, "unobserved"), hours(*CAUSES.values()), overallocated)

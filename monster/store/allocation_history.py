@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from monster.records import VANISHED, Allocation, Job, Run
 from monster.sources.slurm.gres import parse_tres
 from monster.store.bulk import Bulk
-from monster.store.intervals import Intervals, Moment
+from monster.store.intervals import Boundary, Intervals
 
 # At this moment the run was suspended (True), resumed (False) or given its present shares (None).
-Step = tuple[Moment, bool | None]
+Step = tuple[Boundary, bool | None]
 
 
 class AllocationHistory:
@@ -23,10 +23,10 @@ class AllocationHistory:
         for job_id, submit_time, node_id in self._intervals.open:
             self._nodes[job_id, submit_time].append(node_id)
 
-    def follow(self, before: Run | None, job: Job, now: Moment, last_seen: int) -> None:
+    def follow(self, before: Run | None, job: Job, now: Boundary, last_seen: int) -> None:
         run = job.run
         if run.start_time is None:
-            self.release(run, Moment(now.time, estimated=True))
+            self.release(run, Boundary(now.time, estimated=True))
             return
         if before and "CONFIGURING" in before.flags and before.start_time != run.start_time:
             # Slurm starts a job anew once its nodes have booted, and accounts for it from then.
@@ -55,9 +55,9 @@ class AllocationHistory:
         if run.end_time is not None:
             # Slurm dates a suspended job's end back to the suspension, but it held its memory until now.
             overdue = suspended and last_seen > run.end_time and bool(held)
-            self.release(run, Moment(last_seen if overdue else run.end_time, overdue or run.estimated))
+            self.release(run, Boundary(last_seen if overdue else run.end_time, overdue or run.estimated))
 
-    def release(self, run: Run, moment: Moment) -> None:
+    def release(self, run: Run, moment: Boundary) -> None:
         for node_id in self._nodes.pop(run.key, ()):
             key = (*run.key, node_id)
             # A job may start and end within one second.
@@ -77,13 +77,13 @@ class AllocationHistory:
         for node_id, share in self._held(run).items():
             key = (*run.key, node_id)
             self._intervals.set(
-                key, replace(share, billing_per_cpu=rate), Moment(self._intervals.open[key][0])
+                key, replace(share, billing_per_cpu=rate), Boundary(self._intervals.open[key][0])
             )
 
     def _held(self, run: Run) -> dict[int, Allocation]:
         return {n: self._intervals.open[*run.key, n][1] for n in self._nodes.get(run.key, ())}
 
-    def _hold(self, run: Run, shares: Mapping[int, Allocation], moment: Moment) -> None:
+    def _hold(self, run: Run, shares: Mapping[int, Allocation], moment: Boundary) -> None:
         for node_id in {*self._nodes[run.key], *shares}:
             self._intervals.set((*run.key, node_id), shares.get(node_id), moment)
         self._nodes[run.key] = list(shares)
@@ -94,16 +94,16 @@ def _steps_from_start(before: Run | None, run: Run) -> list[Step]:
     lost_at = before.end_time if before and before.state == VANISHED and before.start_time else None
     begin = max(run.start_time or 0, lost_at or 0)
     later = _suspensions(None, False, run)
-    return [(Moment(begin), None), *((at._replace(time=max(at.time, begin)), to) for at, to in later)]
+    return [(Boundary(begin), None), *((at._replace(time=max(at.time, begin)), to) for at, to in later)]
 
 
-def _steps_since(before: Run, was_suspended: bool, run: Run, now: Moment) -> list[Step]:
+def _steps_since(before: Run, was_suspended: bool, run: Run, now: Boundary) -> list[Step]:
     steps = _suspensions(before, was_suspended, run)
     if run.resize_time and run.resize_time != before.resize_time:
-        steps.append((Moment(run.resize_time), None))
+        steps.append((Boundary(run.resize_time), None))
     elif run.end_time is None:
         # Should the shares differ all the same, Slurm does not say since when.
-        steps.append((Moment(max(now.time, run.suspend_time or 0), estimated=True), None))
+        steps.append((Boundary(max(now.time, run.suspend_time or 0), estimated=True), None))
     return steps
 
 
@@ -118,16 +118,16 @@ def _suspensions(before: Run | None, was_suspended: bool, run: Run) -> list[Step
     is_suspended = run.state == "SUSPENDED" if run.end_time is None else run.end_time <= last
     if last == since and not ran and run.end_time is not None:
         return []
-    steps: list[Step] = [(Moment(last), is_suspended)]
+    steps: list[Step] = [(Boundary(last), is_suspended)]
     if since <= (unseen := last - ran if was_suspended else since + ran) < last:
-        steps.insert(0, (Moment(unseen, estimated=is_suspended != was_suspended), not was_suspended))
+        steps.insert(0, (Boundary(unseen, estimated=is_suspended != was_suspended), not was_suspended))
     return steps
 
 
 def _holding(share: Allocation, suspended: bool, guessed: bool) -> Allocation:
     if suspended:
         # It keeps its memory and GPUs.
-        share = replace(share, cpus=0, cpu_ids=None, suspended=True)
+        share = share.while_suspended()
     return replace(share, estimated=True) if guessed else share
 
 

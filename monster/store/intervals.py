@@ -13,7 +13,7 @@ V = TypeVar("V", bound=Record)
 Key = tuple[Any, ...]
 
 
-class Moment(NamedTuple):
+class Boundary(NamedTuple):
     time: int
     # Whether whatever ends now may have ended well before.
     estimated: bool = False
@@ -52,7 +52,7 @@ class Intervals(Generic[V]):
         self._to_delete: list[Key] = []
         self._closed: list[tuple[Any, ...]] = []
 
-    def set(self, key: Key, value: V | None, moment: Moment, *, keep_empty: bool = False) -> None:
+    def set(self, key: Key, value: V | None, moment: Boundary, *, keep_empty: bool = False) -> None:
         """Says what holds from this moment on. None is nothing."""
         time = moment.time
         if current := self.open.get(key):
@@ -68,7 +68,7 @@ class Intervals(Generic[V]):
             self._unwritten[key] = None
         self.changed_since = min(time, self.changed_since or time)
 
-    def set_all(self, values: Mapping[Key, V], moment: Moment, unknown: Collection[Key] = ()) -> None:
+    def set_all(self, values: Mapping[Key, V], moment: Boundary, unknown: Collection[Key] = ()) -> None:
         """Ends whatever is not in `values`, except for the keys of which nothing is known."""
         for key in self.open.keys() - values.keys():
             if key not in unknown:
@@ -78,7 +78,7 @@ class Intervals(Generic[V]):
 
     def discard(self, key: Key) -> None:
         """Forgets an open interval, as if it had never begun."""
-        self.set(key, None, Moment(self.open[key][0]))
+        self.set(key, None, Boundary(self.open[key][0]))
 
     def _remove(self, key: Key) -> None:
         del self.open[key]

@@ -12,7 +12,7 @@ from monster.store.accounting.chosen import CHOSEN, chosen_runs, delete_runs
 from monster.store.accounting.zones import redate
 from monster.store.allocation_history import AllocationHistory
 from monster.store.bulk import Bulk
-from monster.store.intervals import Intervals, Moment
+from monster.store.intervals import Boundary, Intervals
 from monster.store.node_history import NodeIds
 from monster.store.statements import column_list, statements
 
@@ -48,7 +48,7 @@ class JobHistory:
         self._relisted: set[int] = set()
         self._unlisted: set[int] = set()
 
-    def apply(self, snapshot: Snapshot, now: Moment, last_seen: int | None) -> None:
+    def apply(self, snapshot: Snapshot, now: Boundary, last_seen: int | None) -> None:
         """`last_seen` is the time of the last poll that gave jobs."""
         jobs, priorities = snapshot.jobs, snapshot.priorities
         assert jobs is not None
@@ -106,7 +106,7 @@ class JobHistory:
             run, before = job.run, stored.get(job.run.key)
             if before is None or before.end_time is None or before.state == VANISHED or not before.polled:
                 self._node_ids.register(job.allocations)
-                run, news = self._follow(before, job, Moment(snapshot.time), snapshot.time), True
+                run, news = self._follow(before, job, Boundary(snapshot.time), snapshot.time), True
                 if (listed := self.listed.get(run.job_id)) and listed.key == run.key:
                     self.listed[run.job_id] = run
                 else:
@@ -164,7 +164,7 @@ class JobHistory:
         runs = {run.key: run for run in self._bulk.records(Run, "jobs", rows)}
         return runs | {key: row.run for key, row in self._unwritten.items() if key[0] in wanted}
 
-    def _follow(self, before: Run | None, job: Job, now: Moment, last_seen: int) -> Run:
+    def _follow(self, before: Run | None, job: Job, now: Boundary, last_seen: int) -> Run:
         run = job.run
         if before and not before.polled and (run.end_time or before.state not in FINAL_JOB_STATES):
             self._first_polled += [(*run.key, self._node_ids[name]) for name in job.allocations]
@@ -194,11 +194,11 @@ class JobHistory:
             self._write(run)
         return run
 
-    def _wait(self, before: Run | None, run: Run, now: Moment, last_seen: int) -> None:
+    def _wait(self, before: Run | None, run: Run, now: Boundary, last_seen: int) -> None:
         if run.state != "PENDING":
-            self._waits.set(run.key, None, Moment(run.start_time or run.end_time or now.time))
+            self._waits.set(run.key, None, Boundary(run.start_time or run.end_time or now.time))
         elif before is None and run.submit_time >= last_seen and not now.estimated:
-            self._waits.set(run.key, Wait(run.reason), Moment(run.submit_time))
+            self._waits.set(run.key, Wait(run.reason), Boundary(run.submit_time))
         else:
             self._waits.set(run.key, Wait(run.reason), now)
 
@@ -221,8 +221,8 @@ class JobHistory:
         end = run.end_time or max(end, run.start_time or run.submit_time)
         run = replace(run, state=state, end_time=end, estimated=True)
         self._write(run)
-        self._allocations.release(run, Moment(end, estimated=True))
-        self._waits.set(run.key, None, Moment(last_seen, estimated=True))
+        self._allocations.release(run, Boundary(end, estimated=True))
+        self._waits.set(run.key, None, Boundary(last_seen, estimated=True))
         return run
 
     def _write(self, run: Run) -> None:

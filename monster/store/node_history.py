@@ -5,7 +5,7 @@ from typing import Any
 
 from monster.records import Alias, Capacity, NodeConfig, NodeState, Partition, Reservation, Snapshot
 from monster.store.bulk import Bulk
-from monster.store.intervals import Intervals, Moment
+from monster.store.intervals import Boundary, Intervals
 from monster.store.statements import statements
 
 WRITER = statements("writer")
@@ -31,7 +31,7 @@ class NodeHistory:
         self._partitions = Intervals(bulk, cluster_id, "partitions", ["name"], Partition)
         self._reservations = Intervals(bulk, cluster_id, "reservations", ["name"], Reservation)
 
-    def apply(self, snapshot: Snapshot, moment: Moment) -> None:
+    def apply(self, snapshot: Snapshot, moment: Boundary) -> None:
         assert snapshot.nodes is not None
         ids = self._ids
         unreadable = {(ids[name],) for name in snapshot.unreadable("node", ids)}

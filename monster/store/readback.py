@@ -29,7 +29,7 @@ R = TypeVar("R", bound=Record)
 _Fields = dict[str, Any]
 
 
-class Poll(NamedTuple):
+class LoggedPoll(NamedTuple):
     """One that gave nodes."""
 
     time: datetime
@@ -41,17 +41,19 @@ class Poll(NamedTuple):
     rejected: int
 
 
-def polls_around(connection: Connection, cluster: str, time: datetime) -> tuple[Poll | None, Poll | None]:
+def polls_around(
+    connection: Connection, cluster: str, time: datetime
+) -> tuple[LoggedPoll | None, LoggedPoll | None]:
     """The last poll up to and including `time`, and the first after it."""
     found = (
         connection.execute(STATUS[name], {"cluster": cluster, "time": time}).fetchone()
         for name in ("poll_until", "poll_after")
     )
-    before, after = (Poll(*row) if row else None for row in found)
+    before, after = (LoggedPoll(*row) if row else None for row in found)
     return before, after
 
 
-def read_snapshot(connection: Connection, cluster: str, poll: Poll) -> Snapshot:
+def read_snapshot(connection: Connection, cluster: str, poll: LoggedPoll) -> Snapshot:
     """With everything but the single jobs, the aliases and the rejected records."""
     stored = _Stored(connection, cluster, poll.time)
     # An interval runs on through a poll that could not read its node, but there is no sample then.

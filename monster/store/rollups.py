@@ -1,11 +1,10 @@
-"""Keeps a cluster's hourly rollups up to date and, if asked, deletes its old detail."""
+"""Keeps a cluster's hourly rollups up to date."""
 
 import time
 from typing import NamedTuple
 
 from psycopg import sql
 
-from monster.store import pruned_runs, retention, timescale
 from monster.store.bulk import Bulk, table_name
 from monster.store.database import Connection
 from monster.store.session import Session
@@ -13,10 +12,10 @@ from monster.store.statements import statements
 
 ROLLUPS = statements("rollups")
 # Each step holds the cluster's lock, and so may delay a poll.
-_STEP_SECONDS = 14 * retention.DAY
+_STEP_SECONDS = 14 * 86_400
 
 
-class _Progress(NamedTuple):
+class Progress(NamedTuple):
     cluster_id: int
     polls_rolled: int | None
     polls_end: int | None
@@ -25,32 +24,31 @@ class _Progress(NamedTuple):
     pruned: int | None
 
 
-def tidy(session: Session, cluster: str, seconds: float, retention_days: int | None = None) -> None:
+def roll_up(session: Session, cluster: str, seconds: float) -> None:
     """Works in steps for about `seconds` at most. The views work out the hours that are not stored yet."""
     deadline, more = time.monotonic() + seconds, True
-    deleted_before = None
     while more and time.monotonic() < deadline:
         with session.transaction() as bulk:
-            if not (rows := bulk.rows(ROLLUPS["lock"], cluster)):
-                return
-            progress = _Progress(*rows[0])
-            more = _roll_up(bulk.connection, progress)
-            if not more and retention_days and (pruned := _prune(bulk, progress, retention_days)):
-                more, deleted_before = True, pruned
-    if deleted_before:
-        _drop_empty_chunks(session, deleted_before)
+            progress = lock_progress(bulk, cluster)
+            more = progress is not None and roll_up_step(bulk.connection, progress)
+
+
+def lock_progress(bulk: Bulk, cluster: str) -> Progress | None:
+    """Takes the cluster's lock, and gives how far it is rolled up and pruned. None if it is not stored."""
+    rows = bulk.rows(ROLLUPS["lock"], cluster)
+    return Progress(*rows[0]) if rows else None
 
 
 def roll_up_usage(bulk: Bulk, cluster: str, until: int) -> None:
     """Within a long transaction, for the hours that it has finished writing."""
     more = True
     while more:
-        progress = _Progress(*bulk.rows(ROLLUPS["lock"], cluster)[0])
+        progress = Progress(*bulk.rows(ROLLUPS["lock"], cluster)[0])
         end = min(progress.usage_end or 0, until // 3600 * 3600)
-        more = _roll_up(bulk.connection, progress._replace(polls_end=None, usage_end=end))
+        more = roll_up_step(bulk.connection, progress._replace(polls_end=None, usage_end=end))
 
 
-def _roll_up(connection: Connection, progress: _Progress) -> bool:
+def roll_up_step(connection: Connection, progress: Progress) -> bool:
     """Says whether there was anything to do."""
     worked = False
     for column, kinds, end in (
@@ -70,29 +68,3 @@ def _roll_up(connection: Connection, progress: _Progress) -> bool:
             connection.execute(ROLLUPS["advance"].format(column=sql.Identifier(column)), span)
             worked = True
     return worked
-
-
-def _prune(bulk: Bulk, progress: _Progress, days: int) -> int | None:
-    """Takes one step towards pruning the next day, if one is due. Everything must be rolled up."""
-    if progress.polls_end is None:
-        return None
-    limit = retention.freeze_limit(progress.polls_end, progress.usage_end or progress.polls_end, days)
-    cluster_id, pruned = progress.cluster_id, progress.pruned
-    if pruned is not None and pruned >= limit:
-        return None
-    bulk.connection.execute(pruned_runs.FROZEN["fix_seal"], [cluster_id])
-    if pruned is None:
-        return retention.prune_day(bulk, cluster_id, pruned, limit)
-    # Freezing a day deletes only runs that ended before it, so these are all that it would.
-    if pruned_runs.pack(bulk, cluster_id, pruned):
-        return pruned - retention.DAY
-    with pruned_runs.keeping_runs_whole(bulk, cluster_id, pruned):
-        return retention.prune_day(bulk, cluster_id, pruned, limit)
-
-
-def _drop_empty_chunks(session: Session, before: int) -> None:
-    with session.transaction() as bulk:
-        chunks = timescale.empty_chunks(bulk.connection, before)
-    for chunk in chunks:
-        with session.transaction() as bulk:
-            timescale.drop_if_empty(bulk.connection, chunk)

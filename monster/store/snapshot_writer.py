@@ -10,7 +10,7 @@ from monster.store.bulk import Bulk
 from monster.store.database import Connection, one_row
 from monster.store.dating import TOLERANCE_SECONDS, LastPoll, poll_time, redated
 from monster.store.identity import StoredCluster, why_another_cluster
-from monster.store.intervals import Moment
+from monster.store.intervals import Boundary
 from monster.store.job_history import JobHistory
 from monster.store.node_history import NodeHistory, NodeIds
 from monster.store.poll_log import Receipt
@@ -92,9 +92,9 @@ class ClusterHistory:
     def _move_mark(self, snapshot: Snapshot, clock_lead: int) -> None:
         """Brings the intervals of nodes and jobs up to the newest poll."""
         jobs_seen = self.position.jobs_seen
-        self._nodes.apply(snapshot, _moment(snapshot, self.position.mark))
+        self._nodes.apply(snapshot, _boundary(snapshot, self.position.mark))
         if snapshot.jobs is not None:
-            self._jobs.apply(snapshot, _moment(snapshot, jobs_seen), jobs_seen)
+            self._jobs.apply(snapshot, _boundary(snapshot, jobs_seen), jobs_seen)
             jobs_seen = snapshot.time
         self.position = self.position._replace(
             mark=snapshot.time,
@@ -182,9 +182,9 @@ def lock_cluster(bulk: Bulk, name: str) -> Position:
     return Position(*rows[0])
 
 
-def _moment(snapshot: Snapshot, previous: int | None) -> Moment:
+def _boundary(snapshot: Snapshot, previous: int | None) -> Boundary:
     after_gap = previous is not None and is_gap(snapshot.time - previous, snapshot.interval_seconds)
-    return Moment(snapshot.time, after_gap)
+    return Boundary(snapshot.time, after_gap)
 
 
 def _refuse(connection: Connection, snapshot: Snapshot, reason: str) -> Receipt:

@@ -12,7 +12,7 @@ from monster.metrics.exposition import Exporter
 from monster.sources.slurm.client import Response
 from monster.sources.slurm.shares import read_shares
 from monster.store.database import Database
-from monster.store.rollups import tidy
+from monster.store.pruning import prune
 from monster.store.session import Session
 from monster.store.upkeep import copy_clusters, drop_cluster
 from tests.faults.conftest import eventually
@@ -143,7 +143,7 @@ def test_retention_copy_and_drop_cover_both(db, whole_slurm, rig):
         rig.tick(T0 + day * DAY, "shares")
     compress(db)
     rig.restart()
-    tidy(rig.writer.session, "lab", 60, 5)
+    prune(rig.writer.session, "lab", 60, 5)
     assert minutes(db, "scheduler") == minutes(db, "fair_shares") == [40 * 1440, 41 * 1440]
     assert minutes(db, "source_polls") == [40 * 1440, 41 * 1440]
     with (

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from monster.parse.apportion import apportion
 from monster.parse.capacity import node_capacity
-from monster.parse.correlate import apportion
 from monster.parse.totals import CapacityTotals
 from monster.settings import CapacitySettings
 from monster.sources.slurm.nodes import NodePayload

@@ -6,7 +6,7 @@ import math
 import pytest
 
 from monster.cli.app import run
-from monster.store.rollups import tidy
+from monster.store.rollups import roll_up
 from tests.harness import Rig, new_database
 from tests.replay import Replay, job, node, partition
 from tests.report import kth
@@ -42,7 +42,7 @@ def site(postgresql_url):
                 rig.now = MONDAY + day * DAY
                 polls.append(rig.poller.poll())
             rig.writer.write(*polls)
-            tidy(rig.writer.session, "lab", math.inf)
+            roll_up(rig.writer.session, "lab", math.inf)
         yield db
 
 

@@ -9,8 +9,8 @@ import pytest
 from monster.cli.app import run
 from monster.collect import loading
 from monster.store.database import Database
+from monster.store.pruning import prune
 from monster.store.query import reading
-from monster.store.rollups import tidy
 from monster.store.session import Session
 from monster.store.upkeep import copy_clusters
 from tests.replay import T0, job, node
@@ -95,7 +95,7 @@ def copy_of_site(db, site):
 @pytest.mark.parametrize("flags", [(), ("--from", "2026-01-05", "--to", "2026-02")])
 def test_after_retention_each_figure_is_the_same_or_named_as_left_out(report, db, copy_of_site, flags):
     before = report(db, *flags)
-    tidy(copy_of_site, "lab", math.inf, 5)
+    prune(copy_of_site, "lab", math.inf, 5)
     after = report(db, *flags)
     assert after["reliability"] == before["reliability"]
     (note,) = set(after["left_out"]) - set(before["left_out"])
@@ -108,7 +108,7 @@ def test_after_retention_each_figure_is_the_same_or_named_as_left_out(report, db
 
 
 def test_only_runs_that_were_loaded_into_sealed_hours_are_named_as_left_out(report, db, copy_of_site):
-    tidy(copy_of_site, "lab", math.inf, 5)
+    prune(copy_of_site, "lab", math.inf, 5)
     loading.load(copy_of_site, "lab", runs(2))
     assert not any("loaded" in note for note in report(db, "--from", "2026")["left_out"])
     db.rows("UPDATE monster_data.clusters SET sealed_until = pruned")

@@ -11,7 +11,7 @@ from monster.demo.cluster import Cluster, Rates
 from monster.store.database import Database
 from monster.store.query import reading
 from monster.store.roles import make_reader
-from monster.store.rollups import tidy
+from monster.store.rollups import roll_up
 from monster.store.session import Session
 from monster.store.upkeep import copy_clusters
 from tests.harness import Db, Rig, new_database
@@ -52,7 +52,7 @@ def collect_odd_names(db):
             ],
         )
         rig.writer.write(*(rig.poller.poll() for rig.now in range(T0, T0 + 4 * 3600 + 1, 600)))
-        tidy(rig.writer.session, "it's", math.inf)
+        roll_up(rig.writer.session, "it's", math.inf)
 
 
 @pytest.fixture(scope="package")
@@ -63,7 +63,7 @@ def collected(postgresql_url, tmp_path_factory):
     with new_database(postgresql_url) as db:
         with collecting(db, cluster, interval=INTERVAL, hosts=hosts) as rig:
             rig.writer.write(*(rig.poller.poll() for rig.now in POLLS))
-            tidy(rig.writer.session, cluster.name, math.inf)
+            roll_up(rig.writer.session, cluster.name, math.inf)
         collect_odd_names(db)
         yield SimpleNamespace(db=db, truth=Truth(cluster))
 

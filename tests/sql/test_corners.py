@@ -8,7 +8,7 @@ import pytest
 from monster.collect import loading
 from monster.records import Step
 from monster.store.database import Database
-from monster.store.rollups import tidy
+from monster.store.rollups import roll_up
 from monster.store.session import Session
 from monster.store.upkeep import drop_cluster
 from tests.harness import epoch, moment, new_database
@@ -62,7 +62,7 @@ def test_accounting_alone_gives_usage_waits_waste_and_demand(db, rig, monkeypatc
         )
         assert ask(db, waste + ", billing_hours", "outcomes", HOUR, DAY) == [(3, 1500, 1.5, 2, 2, 7)]
         db.rows("UPDATE monster_data.clusters SET jobs_seen = to_timestamp(%s)", T0 + 6 * DAY)
-        tidy(rig.writer.session, "lab", 60)
+        roll_up(rig.writer.session, "lab", 60)
     # Midnight in Anchorage is an hour after T0.
     waiting = ask(
         db, "waiting_cpus, running_cpus", "demand", 0, 2 * HOUR, ", NULL, 'day', 'America/Anchorage'"

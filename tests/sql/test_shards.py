@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from monster.store.rollups import tidy
+from monster.store.rollups import roll_up
 from tests.harness import moment
 from tests.replay import T0, job, node, pending
 
@@ -90,4 +90,4 @@ def test_imported_shards_are_unknown_until_a_poll_sizes_them(db, slurm, rig, com
     for _ in ("from the detail", "from the rollups"):
         assert db.rows(usage) == [(2, "t4", 2 * 3 / 4), (8, None, 0)]
         assert db.row(outcomes) == (2 * 3 / 4, 6)
-        tidy(rig.writer.session, "lab", math.inf)
+        roll_up(rig.writer.session, "lab", math.inf)

@@ -9,7 +9,7 @@ from monster.collect.backfill import backfill
 from monster.errors import SettingsError
 from monster.records import Accounted, Run, Step
 from monster.store.accounting.imports import undo
-from monster.store.rollups import tidy
+from monster.store.rollups import roll_up
 from monster.store.upkeep import drop_cluster
 from tests.labs import on_both_servers
 from tests.replay import T0, job, pending
@@ -238,7 +238,7 @@ def test_imports_are_undone_one_by_one(db, rig, load, see, monkeypatch):
     for rows in files:
         states.append(everything(db))
         assert load(*rows, file="file")
-        tidy(rig.writer.session, "lab", 60)
+        roll_up(rig.writer.session, "lab", 60)
         after = everything(db)
         assert (load(*rows, file="again"), everything(db)) == ({}, after)
     for state in reversed(states):
@@ -273,7 +273,7 @@ def early(job_id, by=7200, **fields):
 @pytest.mark.parametrize("by", ["poll", "slurmdbd"])
 def test_a_first_import_in_the_wrong_zone_does_not_count_twice(db, rig, load, see, by):
     load(early(1, more={"steps": STEPS}), early(2), file="file")
-    tidy(rig.writer.session, "lab", 60)
+    roll_up(rig.writer.session, "lab", 60)
     see(60, done(1, 50, {"n1": 2})) if by == "poll" else load(row(1))
     assert sorted(runs(db)) == [("COMPLETED", -7250, -7150, False), ("COMPLETED", -50, 50, False)]
     assert sorted(held(db)) == [("n1", 2, False, -7250, -7150), ("n1", 2, False, -50, 50)]

@@ -8,7 +8,7 @@ import pytest
 from monster.collect import loading
 from monster.records import Accounted, Run
 from monster.store.accounting import imports
-from monster.store.rollups import tidy
+from monster.store.pruning import prune
 from monster.store.statements import scripts
 from tests.harness import Rig, moment, new_database
 from tests.labs import on_both_servers
@@ -65,7 +65,7 @@ class Twins:
             rig.poll(at(day) + 600)
 
     def prune(self, days):
-        tidy(self.pruned.writer.session, "lab", math.inf, days)
+        prune(self.pruned.writer.session, "lab", math.inf, days)
         compress(self.pruned.db)
         self.compare()
 
@@ -159,7 +159,7 @@ def test_hours_that_an_earlier_release_pruned_stay_but_those_before_them_count(d
     session = twins.pruned.writer.session
     assert loading.load(session, "lab", PAST)["sealed"] == 7
     for days in (7, 3):
-        tidy(session, "lab", math.inf, days)
+        prune(session, "lab", math.inf, days)
         loading.load(session, "lab", PAST)
         assert db.value(usage, moment(MONDAY), moment(at(5))) == sealed
         assert db.value(usage, moment(at(-9)), moment(MONDAY)) == pytest.approx(4.8)

@@ -14,7 +14,8 @@ from monster.collect.backfill import backfill
 from monster.records import Accounted, Run
 from monster.store.accounting.changes import Changes
 from monster.store.database import Database
-from monster.store.rollups import tidy
+from monster.store.pruning import prune
+from monster.store.rollups import roll_up
 from monster.store.session import Session
 from monster.store.upkeep import copy_clusters
 from tests.harness import moment, new_database
@@ -45,7 +46,7 @@ def polled(db, slurm, rig):
         slurm.show(nodes=[node("n1", **fault), node("n2")], jobs=[job(day + 1, job_state=[state], **times)])
         polls.append(rig.poller.poll())
     rig.writer.write(*polls)
-    tidy(rig.writer.session, "lab", math.inf)
+    roll_up(rig.writer.session, "lab", math.inf)
     return rig.writer.session
 
 
@@ -110,11 +111,11 @@ def by_copy(db, session, monkeypatch, midway):
 @pytest.mark.parametrize("fill", [by_import, by_backfill, by_copy])
 def test_pruning_spares_a_new_cluster_that_is_being_filled(db, polled, monkeypatch, fill):
     # Its first step is over, so that the next finds whole chunks to drop.
-    tidy(polled, "lab", math.inf, DAYS - 10)
+    prune(polled, "lab", math.inf, DAYS - 10)
 
     def prune_once():
         if not prunes:
-            prunes.append(thread.submit(tidy, polled, "lab", math.inf, 3))
+            prunes.append(thread.submit(prune, polled, "lab", math.inf, 3))
             wait_until_done_or_blocked(db, prunes[0])
 
     prunes = []
@@ -132,12 +133,12 @@ def test_emptied_chunks_go_but_pruning_does_not_wait_for_their_readers(db, polle
     with psycopg.connect(db.url) as reader, ThreadPoolExecutor(1) as thread:
         reader.execute("SELECT count(*) FROM monster.node_samples")
         try:
-            thread.submit(tidy, polled, "lab", math.inf, 30).result(timeout=60)
+            thread.submit(prune, polled, "lab", math.inf, 30).result(timeout=60)
         finally:
             reader.rollback()
     assert db.value(oldest, "samples") == first["samples"]
     assert db.value(oldest, "capacity_totals") > first["capacity_totals"]
-    tidy(polled, "lab", math.inf, 29)
+    prune(polled, "lab", math.inf, 29)
     assert db.value(oldest, "samples") > first["samples"]
 
 
@@ -159,7 +160,7 @@ def test_outages_and_gaps_outlive_retention(db, polled):
     before = answers()
     # The cut falls within each outage in turn, and then after both.
     for days in (DAYS - 7, DAYS - 22, DAYS - 23, 3):
-        tidy(polled, "lab", math.inf, days)
+        prune(polled, "lab", math.inf, days)
         assert answers() == before
     assert db.value("SELECT count(*) FROM jobs") == 4
     assert ask(db, "outages", "reason, hours, estimated, job_ids, lost_cpu_hours") == [
@@ -169,7 +170,7 @@ def test_outages_and_gaps_outlive_retention(db, polled):
 
 
 def test_pruned_days_that_begin_within_an_hour_still_add_up(db, polled):
-    tidy(polled, "lab", math.inf, 3)
+    prune(polled, "lab", math.inf, 3)
     # Each job runs from 22:09 to 00:09 UTC, and these days begin at 23:30.
     edges = [moment(MONDAY + day * DAY - 1800) for day in range(1, 5)]
     days = "SELECT sum(cpu_hours) FROM usage_hours(%s, %s)"

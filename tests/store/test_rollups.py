@@ -7,7 +7,8 @@ import psycopg
 import pytest
 
 from monster.store.database import Database
-from monster.store.rollups import tidy
+from monster.store.pruning import prune
+from monster.store.rollups import roll_up
 from monster.store.session import Session
 from tests.demo.scenarios import START, eventful
 from tests.harness import epoch
@@ -118,7 +119,7 @@ def test_retention_keeps_the_rollups_and_other_clusters(db, slurm, rig):
     oldest = "SELECT min(time) FROM node_samples WHERE cluster = %s"
     assert epoch(db.value(oldest, "lab")) == T0
     compress(db)
-    tidy(rig.writer.session, "lab", 60, 5)
+    prune(rig.writer.session, "lab", 60, 5)
     assert 5 * DAY <= last - epoch(db.value(oldest, "lab")) < 6 * DAY
     assert 20 <= db.value("SELECT count(*) FROM jobs WHERE cluster = 'lab' AND state = 'COMPLETED'") <= 24
     assert db.value("SELECT count(*) FROM allocations WHERE cluster = 'lab' AND end_time IS NULL") == 1
@@ -127,7 +128,7 @@ def test_retention_keeps_the_rollups_and_other_clusters(db, slurm, rig):
     # A frozen hour is not recomputed from the little that comes late.
     rig.poll(T0 + DAY)
     assert rollups(db) == before
-    tidy(rig.writer.session, "other", 60, 1)
+    prune(rig.writer.session, "other", 60, 1)
     assert rollups(db) == before
 
 
@@ -168,5 +169,5 @@ def test_hours_that_release_0_1_rolled_up_are_made_again_with_their_shards(db, c
     assert db.value("SELECT count(*) FROM allocations WHERE cluster = 'demo' AND shards > 0")
     assert db.value(used) == pytest.approx(db.value(held))
     with contextlib.closing(Session(Database(db.url))) as session:
-        tidy(session, "demo", 60)
+        roll_up(session, "demo", 60)
     assert db.value(used) == pytest.approx(db.value(held))

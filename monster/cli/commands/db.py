@@ -133,11 +133,11 @@ def drop_cluster(name: str, /, *, yes: Switch = False, options: Options = NO_OPT
 
 def _roll_up(session: "Session") -> None:
     """Brings every cluster's rollups up to date. A cluster without a collector would otherwise stay slow."""
-    from monster.store.rollups import tidy
+    from monster.store.rollups import roll_up
     from monster.store.upkeep import cluster_names
 
     for cluster in cluster_names(session.open().connection):
-        tidy(session, cluster, math.inf)
+        roll_up(session, cluster, math.inf)
 
 
 def _confirmed(name: str) -> bool:

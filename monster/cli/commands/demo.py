@@ -66,7 +66,7 @@ def fill(database: "Database", folder: Path, end: int, hours: int) -> int:
     from monster.collect.polled.shares import SharesSource
     from monster.demo import past
     from monster.store.poll_log import LoggedWriter
-    from monster.store.rollups import tidy
+    from monster.store.rollups import roll_up
     from monster.store.session import Session
     from monster.store.snapshot_writer import SnapshotWriter
     from monster.store.upkeep import drop_cluster
@@ -84,7 +84,7 @@ def fill(database: "Database", folder: Path, end: int, hours: int) -> int:
             writer.write(*(snapshot for snapshot, _ in batch))
             shares_writer.write(*(shares for _, shares in batch if shares))
         load(session, cluster.name, bar.track(rows, description="Accounting"))
-        tidy(session, cluster.name, math.inf)
+        roll_up(session, cluster.name, math.inf)
     return len(turns)
 
 

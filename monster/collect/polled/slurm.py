@@ -9,7 +9,8 @@ from monster.errors import DatabaseError
 from monster.parse.visibility import held_by_nobody, hidden_jobs_message
 from monster.records import Snapshot
 from monster.settings import Settings
-from monster.store import rollups
+from monster.store.pruning import prune
+from monster.store.rollups import roll_up
 from monster.store.session import Session
 from monster.store.snapshot_writer import SnapshotWriter
 
@@ -59,7 +60,10 @@ class SlurmSource(Source[Snapshot]):
         assert poll.cluster
         seconds = min(self.settings.interval / 4, _UPKEEP_SECONDS)
         try:
-            rollups.tidy(session, poll.cluster, seconds, self.settings.database.retention_days)
+            if days := self.settings.database.retention_days:
+                prune(session, poll.cluster, seconds, days)
+            else:
+                roll_up(session, poll.cluster, seconds)
         except DatabaseError as error:
             log.error("rollups and retention wait for a later poll", error=str(error))
 

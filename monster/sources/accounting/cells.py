@@ -8,6 +8,7 @@ from typing import TypeVar
 from monster.records import Gpus
 from monster.sources.accounting.rows import ALONE, STATES, Exit, Place, Resources
 from monster.sources.slurm.gres import count_tasks, gpus_in, parse_tres
+from monster.sources.slurm.sentinels import SENTINELS_32
 
 T = TypeVar("T")
 
@@ -16,7 +17,6 @@ BLANK = frozenset({"", '""', "Unknown", "None", "N/A", "NA", "INVALID"})
 _NO_LIMIT = frozenset({"UNLIMITED", "Partition_Limit", "INFINITE"})
 # Larger values are Slurm's sentinels, or sums and means of them.
 MAX_MEASURE = 2**57
-_SENTINELS = frozenset({2**32 - 2, 2**32 - 1})
 # More than a million CPUs use in three months.
 _MAX_CPU_SECONDS = 2**43
 _MAX_CELL = 4096
@@ -61,7 +61,7 @@ def _whole(text: str, base: int = 1024) -> int | None:
     number = _scaled(text, base)
     if number and number % 1 and text[-1].isdigit():
         raise ValueError("is not a whole number")
-    return None if number is None or number in _SENTINELS else round(number)
+    return None if number is None or number in SENTINELS_32 else round(number)
 
 
 def _duration(text: str) -> float | None:
@@ -150,7 +150,7 @@ def state(text: str) -> tuple[str, int | None]:
     word, _, user = text.upper().partition(" BY ")
     if word not in STATES or (user and not re.fullmatch("-?[0-9]{1,10}", user)):
         raise ValueError("is not a job state")
-    return word, int(user) if user.isdigit() and int(user) not in _SENTINELS else None
+    return word, int(user) if user.isdigit() and int(user) not in SENTINELS_32 else None
 
 
 @remembered

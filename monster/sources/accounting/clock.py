@@ -7,11 +7,11 @@ from itertools import pairwise, product
 
 from monster.sources.accounting.cells import BLANK, INTO_HOUR, remembered
 from monster.sources.accounting.rows import LAST_TIME, JobRow, StepRow
+from monster.sources.slurm.sentinels import SENTINELS_32
 
 _ISO = re.compile(
     r"\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?: ?(?:Z|[+-]\d\d(?::?\d\d)?))?", re.ASCII
 )
-_NO_VALUE = (2**32 - 2, 2**32 - 1)
 _HOUR = 3600
 _AT_ONCE = 5
 
@@ -42,7 +42,7 @@ class Clock:
         if text in BLANK:
             return 0
         if re.fullmatch("0|[0-9]{9,11}", text):
-            return 0 if int(text) in _NO_VALUE else int(text)
+            return 0 if int(text) in SENTINELS_32 else int(text)
         try:
             if not _ISO.fullmatch(text):
                 raise ValueError
@@ -53,7 +53,7 @@ class Clock:
             raise ValueError("is not a time such as 2025-11-02T10:00:00, or epoch seconds") from None
         if first > second:
             raise ValueError(f"does not exist in {self._zone}, where clocks skip it: check --timezone")
-        if not 0 < first < LAST_TIME or first in _NO_VALUE:
+        if not 0 < first < LAST_TIME or first in SENTINELS_32:
             return 0
         return first if first == second else -first
 

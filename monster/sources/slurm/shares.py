@@ -12,9 +12,10 @@ from pydantic import AliasPath, Field
 from monster.records import FairShare
 from monster.sources.slurm.client import Response
 from monster.sources.slurm.reader import Reader, require_mostly_readable
+from monster.sources.slurm.sentinels import SENTINELS_32
 from monster.sources.slurm.values import Fraction, Integer, Name, Payload, Text, Words
 
-_NO_VALUE = 2**32 - 2
+_NO_VALUE = min(SENTINELS_32)
 _LONGEST_MATCH = 2**16
 _MENDS = (
     # The list is nested one level deeper than that of any other endpoint.

@@ -4,9 +4,10 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from monster.sources.slurm.sentinels import SENTINELS_16, SENTINELS_32, SENTINELS_64, SIGNED_SENTINELS
+
 INT8_MAX = 2**63 - 1
-_NO_VALUE = frozenset({-1, -2, 2**32 - 2, 2**32 - 1, 2**64 - 2, 2**64 - 1, "INFINITE", "N/A"})
-_NO_VALUE_16 = frozenset({2**16 - 2, 2**16 - 1})
+_NO_VALUE = SIGNED_SENTINELS | SENTINELS_32 | SENTINELS_64 | {"INFINITE", "N/A"}
 _YEAR_10000 = 253_402_300_800
 
 
@@ -22,7 +23,7 @@ def _number(value: Any) -> Any:
 
 def _number_16(value: Any) -> Any:
     value = _number(value)
-    return None if type(value) is int and value in _NO_VALUE_16 else value
+    return None if type(value) is int and value in SENTINELS_16 else value
 
 
 def _nonzero(value: Any) -> Any:

@@ -169,5 +169,5 @@ def _with_pause(held: Held, seconds: int) -> list[Held]:
     share, paused_at = replace(held.share, estimated=True), held.end_time - seconds
     return [
         replace(held, end_time=paused_at, end_estimated=False, share=share),
-        replace(held, start_time=paused_at, share=replace(share, cpus=0, cpu_ids=None, suspended=True)),
+        replace(held, start_time=paused_at, share=share.while_suspended()),
     ]

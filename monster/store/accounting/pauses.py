@@ -32,7 +32,7 @@ def _on_one_node(parts: list[Held], segment: Segment) -> list[Held]:
     for each in reversed(parts):
         seconds = min(left, seconds_within(each, since, until))
         if seconds and each.share.suspended != suspend and not each.share.accounted:
-            share = replace(each.share, cpus=0, cpu_ids=None, suspended=True) if suspend else running[-1]
+            share = each.share.while_suspended() if suspend else running[-1]
             end = min(each.end_time or until, until)
             for part in with_share(each, end - seconds, end, share):
                 result.append(replace(part, share=replace(part.share, estimated=True)))

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
+from monster.parse.apportion import apportion
 from monster.records import Allocation, Run, Segment
 from monster.store.accounting.holdings import Held, seconds_within, with_share
 
@@ -72,9 +73,10 @@ def _rest(
     if left.get("cpus", 0) < len(nodes) or min(left.values()) < 0:
         return None
     estimated = len(nodes) > 1 or any(share.estimated for share in polled)
+    parts = {name: apportion(amount, [1] * len(nodes)) for name, amount in left.items()}
     shares = {}
     for place, (node, share) in enumerate(nodes.items()):
-        own = {name: (amount + len(nodes) - 1 - place) // len(nodes) for name, amount in left.items()}
+        own = {name: each[place] for name, each in parts.items()}
         share = replace(share, estimated=estimated, **own)
         counts = (share.gpus,) if share.gpus else ()
         shares[node] = replace(share, gpu_models=models[: len(counts)], gpu_counts=counts)

@@ -23,7 +23,7 @@ from monster.sources.slurm.replies import NotOffered
 _NODE_SIZE = ("cpus", "effective_cpus", "real_memory", "specialized_memory", "gres", "partitions")
 
 
-class Source:
+class Slurmctld:
     def __init__(self, settings: SlurmSettings, interval: int) -> None:
         self._client = Client(settings)
         self.url = self._client.url
