@@ -91,7 +91,7 @@ class Rig:
         return snapshot
 
     def poll_late(self, at):
-        """Stores a poll as one that comes from a spool."""
+        """Gives a poll straight to the writer, as one that comes from a spool."""
         self.now = at
         self.writer.write(self.poller.poll())
 

@@ -248,7 +248,7 @@ def test_the_rows_of_util_add_up(nodes):
     snapshot = Snapshot(
         time=T0,
         interval_seconds=60,
-        source="",
+        address="",
         nodes=records,
         capacities=capacities,
         capacity_totals=totals.rows(),

@@ -24,7 +24,7 @@ def small_cluster(seed):
 
 def hurry(poller, endpoint):
     """Gives one endpoint, or none, a short deadline. On a busy machine the others need their long one."""
-    patient = poller._source._client
+    patient = poller._slurmctld._client
     # The copy would keep the last replacement alive, and that the copy before it.
     vars(patient).pop("get", None)
     hasty = copy.copy(patient)

@@ -73,7 +73,7 @@ def test_unobserved_time_is_not_counted_until_a_late_poll_fills_it(db, slurm, ri
         1: 6 * 300,
         2: 6 * 1200,
     }
-    rig.poll(T0 + 4000)
+    rig.poll_late(T0 + 4000)
     assert (
         by_hour(db, coverage)
         == by_hour(db, "SELECT hour, job_hours FROM hourly_queue")
@@ -126,7 +126,7 @@ def test_retention_keeps_the_rollups_and_other_clusters(db, slurm, rig):
     assert epoch(db.value(oldest, "other")) == T0
     assert rollups(db) == before
     # A frozen hour is not recomputed from the little that comes late.
-    rig.poll(T0 + DAY)
+    rig.poll_late(T0 + DAY)
     assert rollups(db) == before
     prune(rig.writer.session, "other", 60, 1)
     assert rollups(db) == before

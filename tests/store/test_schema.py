@@ -95,7 +95,7 @@ def test_a_poll_is_stored_whole_or_not_at_all(db, slurm, rig):
     db.rows("ALTER TABLE monster_data.allocations_open ADD CONSTRAINT trap CHECK (job_id <> 2)")
     slurm.show(jobs=[job(2)])
     with pytest.raises(DatabaseError) as failure:
-        rig.poll(T0 + 60)
+        rig.poll_late(T0 + 60)
     assert isinstance(failure.value.__cause__, psycopg.errors.CheckViolation)
     assert db.rows("SELECT job_id, state FROM jobs") == [(1, "RUNNING")]
     assert db.value("SELECT count(DISTINCT time) FROM node_samples") == 1
