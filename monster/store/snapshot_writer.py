@@ -14,7 +14,7 @@ from monster.store.intervals import Boundary
 from monster.store.job_history import JobHistory
 from monster.store.node_history import NodeHistory, NodeIds
 from monster.store.poll_log import Receipt
-from monster.store.series import Series
+from monster.store.series_writer import SeriesWriter
 from monster.store.session import Session
 from monster.store.statements import statements
 
@@ -43,7 +43,7 @@ class ClusterHistory:
     def __init__(self, bulk: Bulk, position: Position) -> None:
         self.bulk, self.position = bulk, position
         self.node_ids = NodeIds(bulk, position.cluster_id)
-        self._series = Series(bulk, position.cluster_id, self.node_ids)
+        self._series = SeriesWriter(bulk, position.cluster_id, self.node_ids)
         self._nodes = NodeHistory(bulk, position.cluster_id, self.node_ids)
         self._jobs = JobHistory(bulk, position.cluster_id, self.node_ids)
         self._polls_changed: int | None = None

@@ -7,7 +7,7 @@ from psycopg import sql
 from monster.errors import DatabaseError
 from monster.store.bulk import BULK, Bulk, table_name
 from monster.store.database import Connection, one_row
-from monster.store.series import BLOCK
+from monster.store.series_writer import BLOCK
 from monster.store.session import Session
 from monster.store.statements import column_list, statements
 

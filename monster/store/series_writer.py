@@ -13,7 +13,7 @@ BLOCK = 64
 _UNKNOWN = (None,) * len(Sample.__struct_fields__)
 
 
-class Series:
+class SeriesWriter:
     def __init__(self, bulk: Bulk, cluster_id: int, node_ids: Mapping[str, int]) -> None:
         self._bulk, self._cluster_id, self._ids = bulk, cluster_id, node_ids
         self._rows: defaultdict[str, list[tuple[Any, ...]]] = defaultdict(list)
