@@ -64,12 +64,22 @@ class Delivery(Generic[P]):
 
     def _replay_oldest(self, cluster: str | None) -> None:
         if chain := self._spool.oldest(self._address, cluster):
+            receipts = []
             for _, polls in itertools.groupby(chain.polls, lambda poll: poll.cluster):
-                self._write(list(polls))
+                receipts += self._write(list(polls))
             log.info("replayed polls from the spool", count=len(chain.polls))
+            # Of the refused polls, those that had failed anyway hold nothing to lose.
+            refused = [
+                receipt
+                for poll, receipt in zip(chain.polls, receipts, strict=True)
+                if receipt.outcome == "refused" and poll.error is None
+            ]
             if chain.damaged:
-                self._spool.set_aside(chain)
                 log.error("polls in the spool cannot be read, and are set aside", count=chain.damaged)
+            if refused:
+                log.error("polls in the spool are refused, and set aside", error=refused[0].reason)
+            if chain.damaged or refused:
+                self._spool.set_aside(chain)
             else:
                 self._spool.remove(chain)
 

@@ -5,15 +5,16 @@ from typing import NamedTuple
 import structlog
 from msgspec.structs import astuple, replace
 
+from monster.parse.dating import TOLERANCE_SECONDS, LastPoll, poll_time, redated, seconds_dated_ahead
+from monster.parse.identity import StoredCluster, why_another_cluster
 from monster.records import Snapshot, is_gap
 from monster.store.bulk import Bulk
 from monster.store.database import Connection, one_row
-from monster.store.dating import TOLERANCE_SECONDS, LastPoll, poll_time, redated
-from monster.store.identity import StoredCluster, why_another_cluster
 from monster.store.intervals import Boundary
 from monster.store.job_history import JobHistory
 from monster.store.node_history import NodeHistory, NodeIds
 from monster.store.poll_log import Receipt
+from monster.store.rewind import polls_ahead, rewind
 from monster.store.series_writer import SeriesWriter
 from monster.store.session import Session
 from monster.store.statements import statements
@@ -35,6 +36,10 @@ class Position(NamedTuple):
     clock_lead: int | None
     slurm_time: int | None
     address: str | None
+
+    @property
+    def last_poll(self) -> LastPoll:
+        return LastPoll(self.mark, self.clock_lead or 0, self.slurm_time)
 
 
 class ClusterHistory:
@@ -108,7 +113,7 @@ class ClusterHistory:
     def _dated(self, snapshot: Snapshot, *, fresh: bool) -> tuple[Snapshot, int]:
         """Gives the poll at the time to store it under, and how far this machine's clock is ahead."""
         mark, usual_lead = self.position.mark, self.position.clock_lead or 0
-        time = poll_time(snapshot, LastPoll(mark, usual_lead, self.position.slurm_time), fresh=fresh)
+        time = poll_time(snapshot, self.position.last_poll, fresh=fresh)
         lead = snapshot.time - time
         if lead and abs(lead - usual_lead) > TOLERANCE_SECONDS:
             log.error(
@@ -148,6 +153,8 @@ class SnapshotWriter:
             if name is None:
                 return [_refuse(bulk.connection, snapshot, UNNAMED) for snapshot in snapshots]
             position, history = lock_cluster(bulk, name), self._history
+            if fresh and _rewind_if_dated_ahead(bulk, position, first):
+                position = lock_cluster(bulk, name)
             # After a failure the connection is new, and what is remembered may be ahead of what is stored.
             if history is None or (history.bulk, history.position) != (bulk, position):
                 # Frees the old one's memory before the new one is loaded.
@@ -180,6 +187,22 @@ def lock_cluster(bulk: Bulk, name: str) -> Position:
         bulk.connection.execute(WRITER["add_cluster"], [name])
         rows = bulk.rows(WRITER["lock_cluster"], name)
     return Position(*rows[0])
+
+
+def _rewind_if_dated_ahead(bulk: Bulk, position: Position, snapshot: Snapshot) -> bool:
+    """Moves the last polls back if a fresh one shows that a clock ran ahead, and says whether it did."""
+    now, interval = poll_time(snapshot, position.last_poll, fresh=True), snapshot.interval_seconds
+    # Another collector's poll can be newer than a fresh one, but only by a little.
+    margin = snapshot.duration_seconds + interval + TOLERANCE_SECONDS
+    if snapshot.nodes is None or position.mark is None or position.mark <= now + margin:
+        return False
+    ahead = polls_ahead(bulk, position.cluster_id, now)
+    seconds = seconds_dated_ahead(ahead, now, interval, position.clock_lead or 0)
+    if seconds is None:
+        return False
+    log.warning("the last polls were dated by a clock that ran ahead, and are moved back", seconds=seconds)
+    rewind(bulk, position.cluster_id, ahead, now, seconds)
+    return True
 
 
 def _boundary(snapshot: Snapshot, previous: int | None) -> Boundary:

@@ -4,7 +4,8 @@ import contextlib
 
 import pytest
 
-from tests.harness import Rig, epoch, monster
+from tests.faults.driven import NO_DATABASE, Driven
+from tests.harness import Rig, epoch, moment, monster
 from tests.replay import T0, Replay, job, node, pending
 
 
@@ -133,3 +134,49 @@ def test_a_cluster_stays_itself_through_large_changes(db, slurm, rig, nodes, job
     slurm.show(nodes=list(map(node, nodes)), jobs=jobs)
     assert rig.poll(T0 + 60).error is None
     assert sorted(db.column("SELECT node FROM nodes")) == sorted(nodes)
+
+
+def test_a_cluster_whose_cloud_nodes_get_new_names_stays_itself(db, slurm, rig):
+    slurm.show(nodes=list(map(node, ["head", "a1", "a2"])), jobs=[job(1, {"a1": 2})])
+    rig.poll(T0)
+    later = job(9, {"b1": 2}, submit_time=T0 + 500, start_time=T0 + 550)
+    slurm.show(nodes=list(map(node, ["head", "b1", "b2"])), jobs=[later])
+    assert rig.poll(T0 + 600).error is None
+    assert db.column("SELECT node FROM allocations ORDER BY job_id") == ["a1", "b1"]
+
+
+def test_a_spool_is_replayed_after_a_collector_at_another_address_has_gone_on(db, slurm, tmp_path):
+    slurm.show(jobs=[job(1)])
+    with contextlib.closing(Driven(db.url, slurm.url, data_dir=tmp_path)) as first:
+        first.tick(T0)
+    with contextlib.closing(Driven(NO_DATABASE, slurm.url, data_dir=tmp_path)) as first:
+        first.tick(T0 + 60)
+        slurm.show(jobs=[job(1, job_state=["COMPLETED"], end_time=T0 + 100), job(2, submit_time=T0 + 10)])
+        first.tick(T0 + 120)
+    later = [job(5, submit_time=T0 + 3000, start_time=T0 + 3000)]
+    with Replay() as elsewhere, contextlib.closing(Rig(db, elsewhere.url)) as second:
+        elsewhere.show(jobs=later)
+        second.poll(T0 + 3600)
+    slurm.show(jobs=later)
+    with contextlib.closing(Driven(db.url, slurm.url, data_dir=tmp_path)) as first:
+        assert first.tick(T0 + 3660) is None
+    assert db.rows("SELECT state, end_time FROM jobs WHERE job_id = 1") == [("COMPLETED", moment(T0 + 100))]
+    assert db.column("SELECT ok FROM polls") == [True] * 5
+
+
+def test_spooled_polls_that_are_refused_wait_for_the_setting_that_accepts_them(db, slurm, tmp_path):
+    def tick(url, at, **settings):
+        with contextlib.closing(Driven(url, slurm.url, data_dir=tmp_path, **settings)) as collector:
+            collector.tick(at)
+
+    slurm.show(jobs=[job(1)])
+    tick(db.url, T0)
+    slurm.show(nodes=[node("x1")])
+    tick(NO_DATABASE, T0 + 60)
+    tick(db.url, T0 + 120)
+    tick(db.url, T0 + 180, accept_new_nodes=True)
+    assert [epoch(time) - T0 for time in db.column("SELECT time FROM polls WHERE ok ORDER BY 1")] == [
+        0,
+        60,
+        180,
+    ]

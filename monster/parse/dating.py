@@ -9,6 +9,8 @@ from monster.records import Snapshot
 # Clocks that differ by less than this agree.
 TOLERANCE_SECONDS = 30
 _JUMP_SECONDS = 900
+# A history that is longer than this is likelier to be right than a clock that says it lies in the future.
+_NEW_HISTORY_SECONDS = 86_400
 
 
 class LastPoll(NamedTuple):
@@ -17,6 +19,14 @@ class LastPoll(NamedTuple):
     time: int | None
     clock_lead: int | None
     slurm_time: int | None
+
+
+class PollsAhead(NamedTuple):
+    """The first and the last stored poll that lie after the present, and the one before them."""
+
+    previous: int | None
+    first: int
+    last: int
 
 
 def poll_time(snapshot: Snapshot, last: LastPoll, *, fresh: bool) -> int:
@@ -44,8 +54,22 @@ def poll_time(snapshot: Snapshot, last: LastPoll, *, fresh: bool) -> int:
     return slurms if advance > 0 and slurms > last.time and not jumped_ahead else expected
 
 
+def seconds_dated_ahead(ahead: PollsAhead, now: int, interval: int, clock_lead: int) -> int | None:
+    """Gives how far stored polls were dated ahead, or None if the clocks may have stepped back instead.
+
+    Polls that were dated ahead have left a gap where they belong, which is long enough to hold them.
+    """
+    shift = ahead.last - (now - interval)
+    if ahead.previous is None:
+        is_new = ahead.last - ahead.first <= _NEW_HISTORY_SECONDS
+        was_in_doubt = clock_lead < -TOLERANCE_SECONDS or ahead.first - now > _JUMP_SECONDS
+        return shift if is_new and was_in_doubt else None
+    shift = min(shift, ahead.first - ahead.previous - 1)
+    return shift if ahead.last - shift < now else None
+
+
 def redated(snapshot: Snapshot, time: int) -> Snapshot:
-    """A copy of the poll with its own times moved to begin at `time`."""
+    """Gives a copy of the poll with its own times moved to begin at `time`."""
     if not (shift := time - snapshot.time):
         return snapshot
     return replace(
