@@ -25,7 +25,7 @@ demo: install
 	$(BIN)/monster demo
 
 test: dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: dev
 	$(BIN)/ruff check .

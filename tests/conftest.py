@@ -25,6 +25,13 @@ def pytest_addoption(parser):
     parser.addoption("--update-golden", action="store_true", help="write tests/golden/expected again")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keeps a file's tests in one process, and all that use the labs too, since those have fixed ports."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("lab" if item.get_closest_marker("lab") else str(item.path)))
+
+
 @pytest.fixture(autouse=True)
 def clean_environment(request, monkeypatch, tmp_path):
     """No test may reach the developer's own cluster or database."""
