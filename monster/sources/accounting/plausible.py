@@ -7,7 +7,7 @@ from monster.sources.accounting.rows import LAST_TIME
 
 # Two time zones differ by up to 26 hours, and this machine's clock may be behind as well.
 FILE_LEAD_SECONDS = 2 * 86_400
-# A record that a collector refuses is not offered again, so only a clock that is far out may do that.
+# A run is missing from the history while its record is refused, so only a clock that is far out may do that.
 REPLY_LEAD_SECONDS = 30 * 86_400
 # A change of the clocks that the given zone does not have moves Start or End by an hour.
 _MISMATCH_SECONDS = 1800

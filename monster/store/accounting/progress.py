@@ -1,4 +1,4 @@
-"""How far slurmdbd has been read, and which runs still lack its records."""
+"""Stores how far slurmdbd has been read, and finds what must be asked for again."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,9 @@ from monster.store.statements import statements
 _SQL = statements("accounting_progress")
 
 
-class Progress(NamedTuple):
+class AccountingProgress(NamedTuple):
+    """Says how far slurmdbd has been read, and how far it can be."""
+
     # slurmdbd has given every run that ended before this.
     complete_until: int
     # The last poll of slurmctld that gave jobs, and the last at which it held no records back for slurmdbd.
@@ -16,7 +18,7 @@ class Progress(NamedTuple):
     delivered_until: int
 
 
-class LackingRun(NamedTuple):
+class UnaccountedRun(NamedTuple):
     """A run that polls saw end, and of which accounting has said nothing since."""
 
     end_time: int
@@ -24,10 +26,19 @@ class LackingRun(NamedTuple):
     submit_time: int
 
 
-def read_progress(bulk: Bulk, cluster: str) -> Progress | None:
+class UnreadablePeriod(NamedTuple):
+    """A period for which slurmdbd gave records that could not be read."""
+
+    since: int
+    until: int
+    # The jobs to ask for again. Empty stands for all that ended in the period.
+    job_ids: tuple[int, ...]
+
+
+def read_progress(bulk: Bulk, cluster: str) -> AccountingProgress | None:
     """Gives None until a poll of the cluster's jobs is stored."""
     rows = bulk.rows(_SQL["progress"], cluster)
-    return Progress(*rows[0]) if rows else None
+    return AccountingProgress(*rows[0]) if rows else None
 
 
 def note_complete(bulk: Bulk, cluster_id: int, since: int, until: int) -> None:
@@ -38,12 +49,32 @@ def note_complete(bulk: Bulk, cluster_id: int, since: int, until: int) -> None:
         )
 
 
-def lacking_runs(bulk: Bulk, cluster: str, since: int, before: LackingRun, limit: int) -> list[LackingRun]:
-    """Gives those that ended from `since` on and before another, the newest first."""
+def unaccounted_runs(
+    bulk: Bulk, cluster: str, since: int, before: UnaccountedRun, limit: int
+) -> list[UnaccountedRun]:
+    """Gives the runs that ended from `since` on and before another, the newest first."""
     parameters = {"cluster": cluster, "since": since, "limit": limit} | before._asdict()
     return [
-        LackingRun(*row) for row in bulk.connection.execute(_SQL["lacking_runs"], parameters, binary=True)
+        UnaccountedRun(*row)
+        for row in bulk.connection.execute(_SQL["unaccounted_runs"], parameters, binary=True)
     ]
+
+
+def unreadable_periods(bulk: Bulk, cluster: str, limit: int) -> list[UnreadablePeriod]:
+    """Gives the periods that have waited longest to be asked for again."""
+    rows = bulk.rows(_SQL["unreadable_periods"], cluster, limit)
+    return [UnreadablePeriod(since, until, tuple(job_ids)) for since, until, job_ids in rows]
+
+
+def note_unreadable(bulk: Bulk, cluster_id: int, period: UnreadablePeriod, now: int) -> None:
+    """Puts a period last in the queue of those to ask for again."""
+    parameters = period._asdict() | {"cluster_id": cluster_id, "job_ids": list(period.job_ids), "now": now}
+    bulk.connection.execute(_SQL["note_unreadable"], parameters)
+
+
+def forget_unreadable(bulk: Bulk, cluster_id: int, period: UnreadablePeriod) -> None:
+    parameters = {"cluster_id": cluster_id, "since": period.since, "until": period.until}
+    bulk.connection.execute(_SQL["forget_unreadable"], parameters)
 
 
 def interrupted_backfill(bulk: Bulk, cluster: str) -> tuple[int, int] | None:

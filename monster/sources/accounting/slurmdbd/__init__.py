@@ -1,0 +1,1 @@
+"""Reads the replies of slurmdbd, and judges whether they hold every job."""
