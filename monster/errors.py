@@ -1,4 +1,4 @@
-"""Failures that a user can act on. Each message names the cause and the remedy."""
+"""Defines the failures that a user can act on. Each message names the cause and the remedy."""
 
 
 class MonsterError(Exception):

@@ -1,13 +1,15 @@
 """What every command gives: rows of plain values, and the names in them."""
 
-import difflib
 import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from monster.errors import SettingsError
+from monster.suggestions import close_matches, did_you_mean
 
 Row = dict[str, Any]
+_MOST_SUGGESTIONS = 5
+# If nothing is like an unknown name, a message lists all names, as long as there are no more than this.
 _LISTED_IN_FULL = 12
 
 
@@ -38,14 +40,12 @@ def split_list(text: str | None) -> list[str] | None:
 
 def near_matches(name: str, known: Collection[str]) -> str:
     """The end of a sentence that says `name` is unknown."""
-    wanted, spellings = name.lower()[:200], {each.lower(): each for each in known}
-    near = difflib.get_close_matches(wanted, spellings, 5, 0.6)
-    near = near or [each for each in spellings if wanted and wanted in each][:5]
-    if near:
-        return f": did you mean {', '.join(spellings[each] for each in near)}?"
-    if known and len(known) <= _LISTED_IN_FULL:
-        return f": there are {', '.join(sorted(known, key=natural))}"
-    return ""
+    matches = close_matches(name, known, most=_MOST_SUGGESTIONS)
+    if name and not matches:
+        matches = [each for each in known if name.lower() in each.lower()][:_MOST_SUGGESTIONS]
+    if 0 < len(known) <= _LISTED_IN_FULL:
+        return did_you_mean(matches, otherwise=f"there are {', '.join(sorted(known, key=natural))}")
+    return did_you_mean(matches)
 
 
 def require_known(kind: str, names: Iterable[str], known: Collection[str]) -> None:

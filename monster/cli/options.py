@@ -1,4 +1,4 @@
-"""The flags that commands share, and the settings that they lead to."""
+"""Declares the flags that commands share, and loads the settings that they lead to."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,19 +13,39 @@ if TYPE_CHECKING:
     from monster.cli.output import Output
     from monster.settings import Settings
 
+# Kinds of flag. Each command that uses one describes it in its own docstring.
 Switch = Annotated[bool, Parameter(negative="", show_default=False)]
+# A path, or - for a standard stream.
+PathOrDash = Annotated[Path | None, Parameter(allow_leading_hyphen=True)]
+# A time may begin with a hyphen, as in -3h.
+_Time = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
+Since = Annotated[_Time, Parameter(name="--from")]
+Until = Annotated[_Time, Parameter(name="--to")]
+Destination = Annotated[PathOrDash, Parameter(name=["--output", "-o"])]
+
+# Flags with their descriptions. To say more in one command, use Annotated[Timezone, Parameter(help=...)].
 Format = Annotated[Literal["table", "csv", "json"], Parameter(help="How to print the result.")]
 Demo = Annotated[Switch, Parameter(help="Read the demo's database.")]
-# Such as -3h.
-_Time = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
+Timezone = Annotated[
+    str | None,
+    Parameter(help="The zone of the times typed and printed, such as UTC. Default: the local one."),
+]
 At = Annotated[
     _Time, Parameter(help="A stored moment, such as '2027-01-02 03:12', yesterday, '3h ago' or last.")
 ]
-Since = Annotated[_Time, Parameter(name="--from")]
-Until = Annotated[_Time, Parameter(name="--to")]
-Destination = Annotated[Path | None, Parameter(name=["--output", "-o"], allow_leading_hyphen=True)]
+PeriodStart = Annotated[Since, Parameter(help="The start of the period.")]
+PeriodEnd = Annotated[Until, Parameter(help="The end of the period.")]
 InPartition = Annotated[
     str | None, Parameter(name=["--partition", "-p"], help="Only these partitions, separated by commas.")
+]
+FileColumns = Annotated[
+    str | None, Parameter(help="For a file without a header: its columns, as given to sacct --format.")
+]
+FileDelimiter = Annotated[
+    str | None, Parameter(help="As given to sacct --delimiter, where the header does not show it.")
+]
+FileTimezone = Annotated[
+    Timezone, Parameter(help="The zone in which sacct ran, such as Europe/Berlin. Default: this machine's.")
 ]
 Exact = Annotated[
     Switch,
@@ -36,6 +56,8 @@ Exact = Annotated[
 @Parameter(name="*", group="Settings")
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    """Holds the flags that override settings. Every command that uses settings takes them."""
+
     slurm_url: str | None = None
     """slurmrestd's address: http://, https:// or unix:///PATH. The token comes from SLURM_JWT."""
     database_url: str | None = None
@@ -50,6 +72,7 @@ class Options:
     """A TOML settings file. Flags and the environment come before it."""
 
     def settings(self, **more: Any) -> "Settings":
+        """Starts logging and loads the settings. `more` has a command's own flags, as for `load_settings`."""
         from monster.cli.logs import log_to_stderr
         from monster.settings import load_settings
 
@@ -65,7 +88,10 @@ class Options:
         )
 
     def demo_settings(self) -> "Settings":
-        """Nothing but the data directory carries over, so the demo never mixes with real history."""
+        """Returns the demo's settings.
+
+        Nothing but the data directory carries over, so the demo never mixes with real history.
+        """
         from monster.settings import Settings
 
         if self.database_url:
@@ -73,28 +99,31 @@ class Options:
         return Settings.model_construct(data_dir=self.settings().data_dir / "demo")
 
     def settings_to_read(self, *, demo: bool) -> "Settings":
-        return self.demo_settings().model_copy(update={"cluster": self.cluster}) if demo else self.settings()
+        """Returns the settings of the database to read: the demo's, or the real one's."""
+        if demo:
+            return self.demo_settings().model_copy(update={"cluster": self.cluster})
+        return self.settings()
 
 
 @Parameter(name="*", group="Settings")
 @dataclass(frozen=True, kw_only=True)
-class Reading(Options):
-    """For the commands that print what they read of a cluster."""
+class ReadOptions(Options):
+    """Adds --format, --timezone and --demo, for the commands that print what they read of a cluster."""
 
     format: Annotated[Format, Parameter(group="Parameters")] = "table"
-    timezone: Annotated[str | None, Parameter(group="Parameters")] = None
-    """The zone of the times typed and printed, such as UTC. Default: the local one."""
+    timezone: Annotated[Timezone, Parameter(group="Parameters")] = None
     demo: Annotated[Demo, Parameter(group="Parameters")] = False
 
-    def begin(self) -> tuple["Output", "Settings"]:
+    def output_and_settings(self) -> tuple["Output", "Settings"]:
         from monster.cli.output import Output
 
         return Output(self.format, self.timezone), self.settings_to_read(demo=self.demo)
 
-    def moment(self, at: str | None) -> str | None:
-        """No collector keeps the demo up to date, so its present is its last poll."""
+    def resolve_at(self, at: str | None) -> str | None:
+        """Returns the --at to use. No collector updates the demo, so its present is its last poll."""
         return LAST if self.demo and at in (None, "now") else at
 
 
+# The defaults of a command's `options` parameter.
 NO_OPTIONS = Options()
-PLAIN_READING = Reading()
+NO_READ_OPTIONS = ReadOptions()

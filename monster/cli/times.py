@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
 from monster.errors import SettingsError
+from monster.suggestions import did_you_mean
 
 # Stands for the last stored poll.
 LAST = "last"
@@ -53,9 +54,10 @@ def parse_zone(name: str | None) -> ZoneInfo:
         return ZoneInfo(name)
     except (LookupError, ValueError, OSError):
         known = sorted(available_timezones())
-        near = [each for each in known if name.lower() in (each.lower(), each.lower().rpartition("/")[2])]
-        hint = f"did you mean {near[0]}?" if near else "give one like Europe/Paris or UTC"
-        raise SettingsError(f"there is no time zone {name!r}: {hint}") from None
+        # Only a zone's own name or its city counts, since a zone of a similar name has another time.
+        matches = [each for each in known if name.lower() in (each.lower(), each.lower().rpartition("/")[2])]
+        hint = did_you_mean(matches[:1], otherwise="give one like Europe/Paris or UTC")
+        raise SettingsError(f"there is no time zone {name!r}{hint}") from None
 
 
 def parse_time(text: str, zone: tzinfo | None = None, now: datetime | None = None) -> datetime:

@@ -1,6 +1,5 @@
 """Which rows of a view belong to a period."""
 
-import difflib
 from collections import defaultdict
 from collections.abc import Generator, Sequence
 from datetime import datetime
@@ -11,6 +10,7 @@ from psycopg import sql
 from monster.errors import SettingsError
 from monster.store.database import Connection
 from monster.store.statements import column_list, statements
+from monster.suggestions import close_matches, did_you_mean
 
 EXPORT = statements("export")
 _TIME = "timestamp with time zone"
@@ -56,9 +56,8 @@ def _column_types(connection: Connection, view: str) -> dict[str, str]:
     for name, column, kind in connection.execute(EXPORT["columns"]):
         views[name][column] = kind
     if view not in views:
-        near = difflib.get_close_matches(view.lower(), views, 1)
-        hint = f"did you mean {near[0]}?" if near else f"give one of {', '.join(views)}"
-        raise SettingsError(f"there is no view {view!r}: {hint}")
+        hint = did_you_mean(close_matches(view, views), otherwise=f"give one of {', '.join(views)}")
+        raise SettingsError(f"there is no view {view!r}{hint}")
     return views[view]
 
 

@@ -7,9 +7,11 @@ import itertools
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from monster.cli.options import NO_OPTIONS, Demo, Destination, Options, Since, Until
+from cyclopts import Parameter
+
+from monster.cli.options import NO_OPTIONS, Demo, Destination, Options, Since, Timezone, Until
 from monster.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -24,7 +26,10 @@ def export(
     until: Until = None,
     output: Destination = None,
     format: Literal["csv", "parquet"] | None = None,
-    timezone: str | None = None,
+    timezone: Annotated[
+        Timezone,
+        Parameter(help="For --from, --to, the months and the times in CSV. Default: this machine's."),
+    ] = None,
     demo: Demo = False,
     options: Options = NO_OPTIONS,
 ) -> None:
@@ -42,8 +47,6 @@ def export(
         The CSV file (default: standard output), or a new folder for Parquet.
     format
         Default: parquet if the output ends in .parquet, else csv.
-    timezone
-        For --from, --to, the months and the times in CSV. Default: this machine's.
     """
     from monster.cli.destination import printing_to, replacing
     from monster.cli.period import read_ends

@@ -6,11 +6,17 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from cyclopts import Parameter
-
-from monster.cli.options import NO_OPTIONS, Options, Switch
+from monster.cli.options import (
+    NO_OPTIONS,
+    FileColumns,
+    FileDelimiter,
+    FileTimezone,
+    Options,
+    PathOrDash,
+    Switch,
+)
 from monster.cli.text import complain
 from monster.errors import SettingsError
 
@@ -21,12 +27,12 @@ if TYPE_CHECKING:
 
 
 def import_(
-    file: Annotated[Path | None, Parameter(allow_leading_hyphen=True)] = None,
+    file: PathOrDash = None,
     /,
     *,
-    columns: str | None = None,
-    delimiter: str | None = None,
-    timezone: str | None = None,
+    columns: FileColumns = None,
+    delimiter: FileDelimiter = None,
+    timezone: FileTimezone = None,
     undo: Switch = False,
     options: Options = NO_OPTIONS,
 ) -> None:
@@ -36,12 +42,6 @@ def import_(
     ----------
     file
         The file, which may be gzipped, or - for standard input.
-    columns
-        For a file without a header: its columns, as given to sacct --format.
-    delimiter
-        As given to sacct --delimiter, where the header does not show it.
-    timezone
-        The zone in which sacct ran, such as Europe/Berlin. Default: this machine's.
     undo
         Take back the cluster's latest import instead.
     """

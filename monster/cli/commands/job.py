@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from monster.cli.options import PLAIN_READING, Reading
+from monster.cli.options import NO_READ_OPTIONS, ReadOptions
 
 Section = Literal["runs", "waits", "allocations", "steps", "neighbours", "events", "peaks", "gaps"]
 # The details of more array tasks than this are too long to read.
@@ -14,7 +14,7 @@ def job(
     /,
     *,
     section: Section | None = None,
-    options: Reading = PLAIN_READING,
+    options: ReadOptions = NO_READ_OPTIONS,
 ) -> None:
     """Show every run of a job: its wait, its share of each node, its neighbours, and its nodes' troubles.
 
@@ -31,7 +31,7 @@ def job(
     from monster.cli.sources import open_history
     from monster.cli.story_tables import print_job
 
-    output, settings = options.begin()
+    output, settings = options.output_and_settings()
     parse_job_id(id)
     with open_history(settings, output.zone) as history:
         runs = find_runs(history, id)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from monster.cli.options import PLAIN_READING, At, InPartition, Reading, Since, Until
+from monster.cli.options import NO_READ_OPTIONS, At, InPartition, PeriodEnd, PeriodStart, ReadOptions
 from monster.errors import SettingsError
 
 _ROWS_ON_A_TERMINAL = 100
@@ -18,10 +18,10 @@ def jobs(
     node: Annotated[str | None, Parameter(name=["--node", "-w"])] = None,
     state: Annotated[str | None, Parameter(name=["--state", "-t"])] = None,
     at: At = None,
-    since: Since = None,
-    until: Until = None,
+    since: PeriodStart = None,
+    until: PeriodEnd = None,
     limit: int | None = None,
-    options: Reading = PLAIN_READING,
+    options: ReadOptions = NO_READ_OPTIONS,
 ) -> None:
     """List the stored runs of jobs, in the order of their submission.
 
@@ -35,10 +35,6 @@ def jobs(
         Only what ran on these nodes: a host list, of any of their names.
     state
         Only these states, such as FAILED,OOM. With a time, RUNNING and PENDING mean at that time.
-    since
-        The start of the period.
-    until
-        The end of the period.
     limit
         Only the latest so many. Default: all, or 100 for a table on a terminal.
     """
@@ -55,7 +51,7 @@ def jobs(
 
     if limit is not None and not 0 < limit < 2**63:
         raise SettingsError("--limit is a number of runs: give 1 or more")
-    output, settings = options.begin()
+    output, settings = options.output_and_settings()
     capped = limit is None and output.for_people and terminal_width() is not None
     with open_history(settings, output.zone) as history:
         period = read_period(history, output.zone, at, since, until)

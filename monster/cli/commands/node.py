@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Literal
 
-from monster.cli.options import PLAIN_READING, At, Reading, Since, Until
+from monster.cli.options import NO_READ_OPTIONS, At, PeriodEnd, PeriodStart, ReadOptions
 
 
 def node(
@@ -11,10 +11,10 @@ def node(
     /,
     *,
     at: At = None,
-    since: Since = None,
-    until: Until = None,
+    since: PeriodStart = None,
+    until: PeriodEnd = None,
     section: Literal["node", "jobs", "states", "boots", "samples", "gaps"] | None = None,
-    options: Reading = PLAIN_READING,
+    options: ReadOptions = NO_READ_OPTIONS,
 ) -> None:
     """Show who ran on a node, its states and its load: at a moment, or by default for its last day.
 
@@ -22,10 +22,6 @@ def node(
     ----------
     name
         Its Slurm name, hostname, BMC name, BMC address or service tag.
-    since
-        The start of the period.
-    until
-        The end of the period.
     section
         Only this part. Default: all of them, or for CSV the jobs.
     """
@@ -35,7 +31,7 @@ def node(
     from monster.cli.sources import open_history
     from monster.cli.story_tables import print_node
 
-    output, settings = options.begin()
+    output, settings = options.output_and_settings()
     with open_history(settings, output.zone) as history:
         period = read_period(history, output.zone, at, since, until)
         if period is None:

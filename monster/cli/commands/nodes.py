@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from monster.cli.options import PLAIN_READING, At, Exact, InPartition, Reading, Since, Switch
+from monster.cli.options import NO_READ_OPTIONS, At, Exact, InPartition, ReadOptions, Since, Switch
 
 if TYPE_CHECKING:
     from monster.cli.output import Output
@@ -19,7 +19,7 @@ def nodes(
     out_of_service: Annotated[Switch, Parameter(name=["--out-of-service", "-R"])] = False,
     since: Since = None,
     exact: Exact = False,
-    options: Reading = PLAIN_READING,
+    options: ReadOptions = NO_READ_OPTIONS,
 ) -> None:
     """Show what is allocated and available on each node.
 
@@ -33,8 +33,8 @@ def nodes(
     from monster.answers.rows import split_list
     from monster.errors import SettingsError
 
-    output, settings = options.begin()
-    wanted, at = split_list(partition), options.moment(at)
+    output, settings = options.output_and_settings()
+    wanted, at = split_list(partition), options.resolve_at(at)
     if since is not None and not out_of_service:
         raise SettingsError("--from goes with --out-of-service: for the nodes at a moment, give --at")
     if since is not None:

@@ -1,6 +1,6 @@
 """`monster partitions`."""
 
-from monster.cli.options import PLAIN_READING, At, InPartition, Reading
+from monster.cli.options import NO_READ_OPTIONS, At, InPartition, ReadOptions
 from monster.errors import SlurmError
 
 
@@ -8,7 +8,7 @@ def partitions(
     *,
     partition: InPartition = None,
     at: At = None,
-    options: Reading = PLAIN_READING,
+    options: ReadOptions = NO_READ_OPTIONS,
 ) -> None:
     """Show each partition's CPUs, GPUs and pending jobs.
 
@@ -19,8 +19,8 @@ def partitions(
     from monster.cli.cluster_tables import PARTITIONS
     from monster.cli.sources import is_live, read_moment
 
-    output, settings = options.begin()
-    moment = read_moment(settings, options.moment(at), output)
+    output, settings = options.output_and_settings()
+    moment = read_moment(settings, options.resolve_at(at), output)
     output.rows(partition_rows(moment, split_list(partition)), PARTITIONS)
     output.finish()
     if not moment.saw_jobs and is_live(settings, at):

@@ -3,11 +3,19 @@
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from cyclopts import Parameter
-
-from monster.cli.options import NO_OPTIONS, Demo, Format, Options, Switch
+from monster.cli.options import (
+    NO_OPTIONS,
+    Demo,
+    FileColumns,
+    FileDelimiter,
+    FileTimezone,
+    Format,
+    Options,
+    PathOrDash,
+    Switch,
+)
 from monster.cli.text import complain
 from monster.errors import MonsterError, SettingsError
 
@@ -18,14 +26,14 @@ if TYPE_CHECKING:
 
 def tasks(
     *job_ids: str,
-    file: Annotated[Path | None, Parameter(allow_leading_hyphen=True)] = None,
+    file: PathOrDash = None,
     summary: Switch = False,
     format: Format = "table",
     plot: Path | None = None,
     user: str | None = None,
-    columns: str | None = None,
-    delimiter: str | None = None,
-    timezone: str | None = None,
+    columns: FileColumns = None,
+    delimiter: FileDelimiter = None,
+    timezone: FileTimezone = None,
     demo: Demo = False,
     options: Options = NO_OPTIONS,
 ) -> None:
@@ -43,12 +51,6 @@ def tasks(
         Also draw hours against memory, by state, in this .png, .svg or .pdf file.
     user
         Take this user's queued and running jobs, instead of yours.
-    columns
-        The columns of a file that has no header, as they were given to sacct --format.
-    delimiter
-        What separates the file's columns. Default: what its header shows.
-    timezone
-        The zone of the file's times. Default: the local one.
     """
     from monster.answers.tasks import listing
     from monster.answers.tasks import summary as summaries

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from monster.cli.options import PLAIN_READING, At, Exact, InPartition, Reading
+from monster.cli.options import NO_READ_OPTIONS, At, Exact, InPartition, ReadOptions
 
 
 def util(
@@ -10,7 +10,7 @@ def util(
     partition: InPartition = None,
     at: At = None,
     exact: Exact = False,
-    options: Reading = PLAIN_READING,
+    options: ReadOptions = NO_READ_OPTIONS,
 ) -> None:
     """Show how much of the cluster is allocated, idle, unallocatable or out of service."""
     from monster.answers.rows import split_list
@@ -18,10 +18,10 @@ def util(
     from monster.cli.cluster_tables import print_utilization
     from monster.cli.sources import read_moment
 
-    output, settings = options.begin()
+    output, settings = options.output_and_settings()
     wanted = split_list(partition)
     need = partial(utilization_need, partitions=wanted, exact=exact)
-    moment = read_moment(settings, options.moment(at), output, need)
+    moment = read_moment(settings, options.resolve_at(at), output, need)
     rows = utilization_rows(moment, wanted)
     if output.for_people:
         print_utilization(output, rows)

@@ -1,51 +1,29 @@
-"""Settings, from flags, then the environment, then a TOML file."""
+"""Declares every setting, with its type, its default and the description that the reference shows."""
 
-import difflib
-import getpass
-import os
 import re
-import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 from urllib.parse import urlsplit
 
 import platformdirs
-import pydantic_settings
 from pydantic import (
     AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
     SecretStr,
-    ValidationError,
     field_validator,
     model_validator,
 )
-from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from monster.errors import SettingsError
 
 # Stands for the data directory of a user without a home. Nobody can make a folder in it, not even root.
 NO_HOME = Path("/proc/(no home directory)")
-_SECRET = re.compile(
-    r"(://[^:/@\s]*:)\S*(?=@)|((?:password|secret|scram_\w+_key)\s*=\s*)(?:'(?:\\.|[^'])*'|[^&\s\"]+)"
-)
 
 
-def hide_secrets(message: str) -> str:
-    """Replaces the passwords and keys of any URL or conninfo that a message quotes."""
-    return _SECRET.sub(lambda found: f"{found[1] or found[2]}***", message)
-
-
-def current_user(remedy: str) -> str:
-    """The name of the user who runs monster."""
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        raise SettingsError(f"uid {os.getuid()} has no user name on this machine: {remedy}") from None
-
-
-def _expand_home(path: Path) -> Path:
+def expand_home(path: Path) -> Path:
     try:
         return path.expanduser()
     except RuntimeError:
@@ -63,10 +41,12 @@ def _default_data_dir() -> Path:
     return folder if folder.is_absolute() else NO_HOME
 
 
-UserPath = Annotated[Path, AfterValidator(_expand_home)]
+UserPath = Annotated[Path, AfterValidator(expand_home)]
 
 
 class Section(BaseModel):
+    """The base of each table of the settings file, such as [slurm]."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
 
@@ -116,7 +96,8 @@ class SlurmSettings(Section):
 
     @model_validator(mode="after")
     def _check_one_token_source(self) -> Self:
-        if sum(source is not None for source in (self.token_file, self.token_command, self.jwt_key)) > 1:
+        given = [each for each in (self.token_file, self.token_command, self.jwt_key) if each is not None]
+        if len(given) > 1:
             raise ValueError("set only one of token_file, token_command and jwt_key")
         return self
 
@@ -175,7 +156,7 @@ Interval = Annotated[int, Field(ge=1, le=86_400)]
 
 
 class ClusterSettings(Section):
-    """One of several clusters. What it leaves out is as at the top level, except for `slurm`."""
+    """Describes one of several clusters. What it leaves out is as at the top level, except for `slurm`."""
 
     name: ClusterName
     slurm: SlurmSettings
@@ -218,102 +199,25 @@ class Settings(BaseSettings):
     """Several clusters for one process. `cluster` then picks one of them."""
 
     def each_cluster(self) -> list["Settings"]:
+        """Returns whole settings for each cluster to work on, with its own values over the top level's."""
+        if not self.clusters:
+            return [self]
         names = [each.name for each in self.clusters]
-        if len(set(names)) < len(names) or (names and self.slurm.url):
+        if len(set(names)) < len(names) or self.slurm.url:
             raise SettingsError("with [[clusters]], give each its own name, and a Slurm URL nowhere else")
-        if names and self.cluster and self.cluster not in names:
+        if self.cluster and self.cluster not in names:
             raise SettingsError(f"the settings have no cluster {self.cluster}, only {', '.join(names)}")
-        chosen = []
-        for each in self.clusters:
-            own = {key: value for key, value in each if value is not None and key != "name"}
-            if len(names) > 1:
-                # SLURM_JWT and scontrol give one cluster's token, which must not be sent to the others.
-                given = each.slurm.model_dump(exclude_unset=True)
-                own["slurm"] = each.slurm.model_copy(
-                    update={"token_variable": "", "renew_token": False} | given
-                )
-            if self.cluster in (None, each.name):
-                chosen.append(self.model_copy(update={**own, "cluster": each.name, "clusters": ()}))
-        return chosen or [self]
+        return [self._for_cluster(each) for each in self.clusters if self.cluster in (None, each.name)]
 
+    def _for_cluster(self, cluster: ClusterSettings) -> "Settings":
+        overrides = {key: value for key, value in cluster if value is not None and key != "name"}
+        if len(self.clusters) > 1:
+            # SLURM_JWT and scontrol give one cluster's token, which must not be sent to the others.
+            no_shared_token = {"token_variable": "", "renew_token": False}
+            given = cluster.slurm.model_dump(exclude_unset=True)
+            overrides["slurm"] = cluster.slurm.model_copy(update=no_shared_token | given)
+        return self.model_copy(update={**overrides, "cluster": cluster.name, "clusters": ()})
 
-def load_settings(config: Path | None = None, **flags: Any) -> Settings:
-    """`flags` are named as in the environment (`slurm__url`); None means that a flag was not given."""
-    from_file = _read_file(config) if config else {}
-
-    class Layered(Settings):
-        @classmethod
-        def settings_customise_sources(  # type: ignore[override]
-            cls,
-            settings_cls: type[BaseSettings],
-            init_settings: PydanticBaseSettingsSource,
-            env_settings: PydanticBaseSettingsSource,
-            **_: PydanticBaseSettingsSource,
-        ) -> tuple[PydanticBaseSettingsSource, ...]:
-            return init_settings, env_settings, InitSettingsSource(settings_cls, from_file)
-
-    given: dict[str, Any] = {}
-    for name, value in flags.items():
-        section, _, key = name.rpartition("__")
-        if value is not None:
-            (given.setdefault(section, {}) if section else given)[key] = value
-    _refuse_misspelt_variables()
-    try:
-        return Layered(**given)
-    except ValidationError as error:
-        problems = (_describe(each["loc"], each["type"], each["msg"]) for each in error.errors())
-        raise SettingsError("; ".join(problems)) from None
-    except pydantic_settings.SettingsError as error:
-        raise SettingsError(f"{error}: a list or a whole section in the environment must be JSON") from None
-
-
-def setting_names(model: type[BaseModel] = Settings, prefix: str = "") -> list[str]:
-    names = []
-    for name, field in model.model_fields.items():
-        if isinstance(field.default, Section):
-            names += setting_names(type(field.default), f"{name}.")
-        else:
-            names.append(prefix + name)
-    return names
-
-
-def _read_file(path: Path) -> dict[str, Any]:
-    try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise SettingsError(f"cannot read the settings file {path}: {error.strerror}") from None
-    except UnicodeError:
-        raise SettingsError(f"{path} is not UTF-8 text: save it as UTF-8") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise SettingsError(f"{path} is not valid TOML: {error}. Text values need quotes.") from None
-    _anchor_paths(values, path.parent)
-    return values
-
-
-def _anchor_paths(table: Any, folder: Path) -> None:
-    """A service's working directory is not where its settings file lives."""
-    if isinstance(table, dict):
-        for key in table.keys() & {"data_dir", "hosts", "token_file", "jwt_key", "ca_file"}:
-            if isinstance(table[key], str):
-                table[key] = folder / _expand_home(Path(table[key]))
-        clusters = table.get("clusters")
-        for inner in (table.get("slurm"), *(clusters if isinstance(clusters, list) else ())):
-            _anchor_paths(inner, folder)
-
-
-def _refuse_misspelt_variables() -> None:
-    """Ignoring MONSTER_DATABASE_URL would quietly send the history to the embedded database."""
-    known = {"MONSTER_" + name.replace(".", "__").upper() for name in setting_names()}
-    for variable in os.environ.keys() - known:
-        if variable.startswith("MONSTER_") and (near := difflib.get_close_matches(variable, known, 1, 0.93)):
-            raise SettingsError(f"{variable} is not a setting: did you mean {near[0]}?")
-
-
-def _describe(location: tuple[int | str, ...], kind: str, message: str) -> str:
-    name = ".".join(map(str, location))
-    if kind != "extra_forbidden":
-        return f"the setting {name} is wrong: {message.removeprefix('Value error, ')}"
-    known = setting_names()
-    near = [other for other in known if other.split(".")[-1] == location[-1]]
-    near = near or difflib.get_close_matches(name, known, 1)
-    return f"{name} is not a setting" + (f": did you mean {' or '.join(near)}?" if near else "")
+    def without_mapping(self) -> "Settings":
+        """Returns the settings for a command that shows no BMC names, which a bad mapping must not fail."""
+        return self.model_copy(update={"hosts": None, "host_rules": ()})

@@ -1,0 +1,29 @@
+"""Declares the settings (`models`) and loads them (`loading`)."""
+
+from monster.settings.credentials import current_user, hide_secrets
+from monster.settings.loading import load_settings, setting_names
+from monster.settings.models import (
+    NO_HOME,
+    CapacitySettings,
+    DatabaseSettings,
+    HostRule,
+    ReportSettings,
+    Section,
+    Settings,
+    SlurmSettings,
+)
+
+__all__ = [
+    "NO_HOME",
+    "CapacitySettings",
+    "DatabaseSettings",
+    "HostRule",
+    "ReportSettings",
+    "Section",
+    "Settings",
+    "SlurmSettings",
+    "current_user",
+    "hide_secrets",
+    "load_settings",
+    "setting_names",
+]
