@@ -1,7 +1,6 @@
 """The dashboards and documented queries on 1,000 nodes, 30 days and 1,000,000 jobs."""
 
 import contextlib
-import re
 import time
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from benchmarks.figures import Figure
 from benchmarks.history import add_past
 from benchmarks.replayed import START, Shape
 from monster.demo.cluster import Cluster
+from monster.store.statements import read_statements
 from tests.grafana import DASHBOARDS, requests
 from tests.harness import moment, new_database
 from tests.simulated import collecting
@@ -21,7 +21,7 @@ HOUR, DAY = 3600, 86_400
 NOW = START + 1500
 # 36 hours is the longest range that is read poll by poll.
 RANGES = {"1 h": HOUR, "6 h": 6 * HOUR, "24 h": DAY, "36 h": 36 * HOUR, "7 d": 7 * DAY, "30 d": 30 * DAY}
-_, FILL, ALLOCATED_CPUS = re.split(r"-- name: \w+", (Path(__file__).parent / "legacy.sql").read_text())
+LEGACY = read_statements(Path(__file__).parent / "legacy.sql")
 
 
 @contextlib.contextmanager
@@ -74,9 +74,9 @@ def asking(database, since, until):
 def against_monster(database):
     connection, variables = database
     month = NOW - 30 * DAY, NOW
-    connection.execute(FILL)
+    connection.execute(LEGACY["fill"])
     connection.execute("VACUUM ANALYZE public.node_jobs")
-    baseline, theirs = timed(connection, ALLOCATED_CPUS, month, repeats=2)
+    baseline, theirs = timed(connection, LEGACY["allocated_cpus"], month, repeats=2)
     connection.execute("DROP TABLE public.node_jobs")
     (panel,) = (r for r in requests(DASHBOARDS["overview"], *month, variables) if r.title == "CPUs: (all)")
     seconds, ours = timed(connection, panel.sql)

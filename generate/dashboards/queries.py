@@ -7,14 +7,16 @@ from typing import Any
 from grafana_foundation_sdk.cog.variants import Dataquery
 from grafana_foundation_sdk.models.common import DataSourceRef
 
+from monster.store.statements import read_statements
+
 POSTGRESQL = "grafana-postgresql-datasource"
 DATASOURCE = DataSourceRef(type_val=POSTGRESQL, uid="${datasource}")
 
 
 def panel_sql(file: str, name: str) -> str:
-    text = (Path(__file__).parent / f"{file}.sql").read_text(encoding="utf-8")
-    (block,) = re.findall(rf"^-- name: {name}\n(.*?)(?=^-- name: |\Z)", text, re.MULTILINE | re.DOTALL)
-    return re.sub(r"(?<![:\w]):([a-z_]+)", lambda found: panel_sql("shorthand", found[1]), block.strip())
+    """Gives a statement of this folder, with each `:name` replaced by that statement of shorthand.sql."""
+    text = read_statements(Path(__file__).parent / f"{file}.sql")[name]
+    return re.sub(r"(?<![:\w]):([a-z_]+)", lambda found: panel_sql("shorthand", found[1]), text.strip())
 
 
 class Query(Dataquery):
