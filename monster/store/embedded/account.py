@@ -17,13 +17,15 @@ NOBODY = 65534
 
 
 @dataclass(frozen=True)
-class Account:
+class ServerUser:
+    """The user who runs the server."""
+
     file_owner: int
     launcher: tuple[str, ...] = ()
     """The words to put before a command."""
 
     def take_over(self, folder: Path) -> None:
-        """Give the folder the owner and the mode that PostgreSQL demands, which a copy loses."""
+        """Gives the folder the owner and the mode that PostgreSQL demands, which a copy loses."""
         folder.chmod(0o700)
         if folder.stat().st_uid != self.file_owner:
             # The folder itself goes last, so that an interrupted run is repeated.
@@ -31,7 +33,7 @@ class Account:
                 os.chown(path, self.file_owner, -1, follow_symlinks=False)
 
 
-def _nobody_with(capability: str) -> Account:
+def _nobody_with(capability: str) -> ServerUser:
     launcher = (
         "setpriv",
         f"--reuid={NOBODY}",
@@ -42,15 +44,15 @@ def _nobody_with(capability: str) -> Account:
         f"--ambient-caps=+{capability}",
         "--securebits=+no_setuid_fixup",  # Without it, access(2) ignores the capability.
     )
-    return Account(NOBODY, launcher)
+    return ServerUser(NOBODY, launcher)
 
 
-STAND_INS_FOR_ROOT = (
+USERS_FOR_ROOT = (
     _nobody_with("dac_read_search"),
     # Docker withholds the narrower capability, and user namespaces too.
     _nobody_with("dac_override"),
     # In a rootless container, root may be the only user there is.
-    Account(0, ("unshare", "--user", f"--map-user={NOBODY}", f"--map-group={NOBODY}")),
+    ServerUser(0, ("unshare", "--user", f"--map-user={NOBODY}", f"--map-group={NOBODY}")),
 )
 
 
@@ -65,18 +67,17 @@ def require_user_name() -> None:
         ) from None
 
 
-def choose_account(private_folder: Path, programs: Programs) -> Account:
+def choose_server_user(private_folder: Path, programs: Programs) -> ServerUser:
+    """Gives the current user or, for root, the first way of running as another that works here."""
     if os.geteuid() != 0:
-        return Account(os.geteuid())
+        return ServerUser(os.geteuid())
     probe = ("test", "-r", private_folder, "-a", "-x", programs.folder / "postgres")
-    for account in STAND_INS_FOR_ROOT:
+    for user in USERS_FOR_ROOT:
         try:
-            subprocess.run(
-                [*account.launcher, *probe], capture_output=True, check=True, timeout=PROBE_SECONDS
-            )
+            subprocess.run([*user.launcher, *probe], capture_output=True, check=True, timeout=PROBE_SECONDS)
         except (OSError, subprocess.SubprocessError):
             continue
-        return account
+        return user
     raise DatabaseError(
         "PostgreSQL refuses to run as root, and neither setpriv nor unshare (from util-linux) can change "
         "the user here. Run monster as an ordinary user, or name a server with --database-url."

@@ -1,4 +1,4 @@
-"""How clients reach the server's socket, and no other."""
+"""Lets clients reach the server's socket, and no other."""
 
 import os
 import tempfile
@@ -15,7 +15,7 @@ LONGEST_SOCKET_PATH = 103  # On macOS; Linux allows 107.
 
 @contextmanager
 def socket_url(socket_folder: Path) -> Iterator[str]:
-    """A URL that holds until the block ends, across restarts of the server."""
+    """Gives a URL that holds until the block ends, across restarts of the server."""
     if _suits_libpq(socket_folder):
         yield _url(socket_folder)
         return
@@ -28,7 +28,7 @@ def socket_url(socket_folder: Path) -> Iterator[str]:
 
 @contextmanager
 def libpq_variables_hidden() -> Iterator[None]:
-    """Unset PG* for the block: no URL can override some of them, such as PGSERVICE and PGTZ."""
+    """Unsets PG* for the block: no URL can override some of them, such as PGSERVICE and PGTZ."""
     # Passwords do no harm, and a connection to another server may need them.
     names = [name for name in os.environ if name.startswith("PG") and not name.startswith("PGPASS")]
     hidden = {name: os.environ.pop(name) for name in names}

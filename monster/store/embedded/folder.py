@@ -9,6 +9,8 @@ LOG_LINES_SHOWN = 8
 
 
 class Folder:
+    """Names the files of the embedded database in a data directory."""
+
     def __init__(self, data_dir: Path) -> None:
         self.path = data_dir / "embedded-postgres"
         self.data = self.path / "data"
@@ -22,7 +24,7 @@ class Folder:
         self.server_lock = self.path / "server.lock"
 
     def major_version(self) -> int | None:
-        """The PostgreSQL version that made the data, or None if there is no data."""
+        """Gives the PostgreSQL version that made the data, or None if there is no data."""
         if not self.data.exists():
             return None
         try:
@@ -48,5 +50,6 @@ class Folder:
         self.path.chmod(0o700)
 
     def failure(self, what: str) -> DatabaseError:
+        """Makes an error that quotes the end of the server's log."""
         lines = self.log.read_text(errors="replace").splitlines()[-LOG_LINES_SHOWN:]
         return DatabaseError("\n".join([f"The embedded database {what}. The end of {self.log}:", *lines]))

@@ -9,7 +9,7 @@ import structlog
 
 from monster.errors import DatabaseError
 from monster.store.embedded.locks import locked
-from monster.store.embedded.waiting import Wait, WaitExpired
+from monster.store.embedded.waiting import Deadline, WaitExpired
 
 DEFAULT_MAJOR = 18
 NETWORK_TIMEOUT_SECONDS = 120
@@ -19,7 +19,7 @@ log = structlog.get_logger()
 
 
 def install_postgresql(major: int) -> Path:
-    """Return the folder of programs, installing them unless an earlier call did."""
+    """Gives the folder of programs, installing them unless an earlier call did."""
     try:
         cache = platformdirs.user_cache_path("monster").absolute()
     except RuntimeError:
@@ -31,7 +31,7 @@ def install_postgresql(major: int) -> Path:
     prefix = cache / f"postgresql-{major}-{platform.machine()}"
     try:
         prefix.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with locked(prefix.with_suffix(".lock"), Wait(INSTALL_SECONDS)):
+        with locked(prefix.with_suffix(".lock"), Deadline(INSTALL_SECONDS)):
             _install_unless_complete(major, prefix)
     except WaitExpired:
         raise

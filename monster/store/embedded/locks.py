@@ -6,15 +6,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from monster.store.embedded.waiting import Wait
+from monster.store.embedded.waiting import Deadline
 
 
 @contextmanager
-def locked(path: Path, wait: Wait, *, shared: bool = False) -> Iterator[TextIO]:
-    """Wait for the lock. A child that is given the file keeps the lock after the block ends."""
+def locked(path: Path, deadline: Deadline, *, shared: bool = False) -> Iterator[TextIO]:
+    """Waits for the lock. A child that is given the file keeps the lock after the block ends."""
     with path.open("a+") as file:
         while not _try_to_lock(file, fcntl.LOCK_SH if shared else fcntl.LOCK_EX):
-            wait.pause(f"another monster command to release {path}", "Let that command finish, or end it.")
+            deadline.pause(
+                f"another monster command to release {path}", "Let that command finish, or end it."
+            )
         yield file
 
 

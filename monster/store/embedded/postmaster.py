@@ -14,13 +14,13 @@ from typing import TextIO
 from psycopg import pq
 
 from monster.errors import DatabaseError
-from monster.store.embedded.account import Account, choose_account, require_user_name
+from monster.store.embedded.account import ServerUser, choose_server_user, require_user_name
 from monster.store.embedded.address import PORT, SOCKET_NAME, SUPERUSER
 from monster.store.embedded.folder import Folder
 from monster.store.embedded.locks import is_locked, locked
-from monster.store.embedded.processes import is_alive, is_frozen, server_processes, this_place, works_in
+from monster.store.embedded.processes import is_alive, is_frozen, server_processes, this_host, works_in
 from monster.store.embedded.programs import find_programs, program_environment
-from monster.store.embedded.waiting import Wait
+from monster.store.embedded.waiting import Deadline
 
 PING_SECONDS = 2
 CREATE_SECONDS = 300
@@ -47,37 +47,39 @@ INITDB_OPTIONS = (
 
 
 class Postmaster:
+    """Controls the PostgreSQL server of one folder."""
+
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
         self._major = folder.major_version()
         self.programs = find_programs(self._major)
 
-    def ensure_answering(self, url: str, wait: Wait) -> None:
-        """Wait for a server that is starting; outwait and replace one that is stopping or dying."""
+    def ensure_answering(self, url: str, deadline: Deadline) -> None:
+        """Waits for a server that is starting. Starts one if there is none, or once the last has ended."""
         started = False
         while (answer := pq.PGconn.ping(f"{url}&connect_timeout={PING_SECONDS}".encode())) != pq.Ping.OK:
             # Not held during the pause, so that each command keeps to its own deadline.
-            with locked(self._folder.control_lock, wait):
+            with locked(self._folder.control_lock, deadline):
                 if not is_locked(self._folder.server_lock):
                     if started:
                         raise self._folder.failure("did not start")
-                    self._start(wait)
+                    self._start(deadline)
                     started = True
-                    wait.restart()  # Making the data has a deadline of its own.
+                    deadline.restart()  # Making the data has a deadline of its own.
                     continue
-                place = self._started_in()
-            if answer == pq.Ping.NO_RESPONSE and place != this_place():
+                host = self._started_in()
+            if answer == pq.Ping.NO_RESPONSE and host != this_host():
                 raise DatabaseError(
-                    f"The embedded database in {self._folder.path} is running on {place}. "
+                    f"The embedded database in {self._folder.path} is running on {host}. "
                     "Run monster there, or name a shared server with --database-url."
                 )
-            self._pause(wait, silent=answer == pq.Ping.NO_RESPONSE)
+            self._pause(deadline, silent=answer == pq.Ping.NO_RESPONSE)
 
-    def stop(self, wait: Wait) -> None:
-        """The caller holds the control lock."""
+    def stop(self, deadline: Deadline) -> None:
+        """Stops the server, and waits for its end. The caller holds the control lock."""
         signalled = False
         # A process id from another machine or container would name a stranger here.
-        while is_locked(self._folder.server_lock) and self._started_in() == this_place():
+        while is_locked(self._folder.server_lock) and self._started_in() == this_host():
             if pid := self._recorded_pid():
                 if not is_alive(pid):
                     return  # What it left behind ends by itself.
@@ -87,54 +89,54 @@ class Postmaster:
                     signalled = True
                 if is_frozen(pid):
                     return  # It stops when it wakes.
-            wait.pause("the server to stop", f"See {self._folder.log}.")
+            deadline.pause("the server to stop", f"See {self._folder.log}.")
 
-    def _pause(self, wait: Wait, *, silent: bool) -> None:
+    def _pause(self, deadline: Deadline, *, silent: bool) -> None:
         """Waits a moment for a server that has the data but takes no connection."""
         data, pid = self._folder.data, self._recorded_pid()
         if not (silent and pid and (data / SOCKET_NAME).exists()):
-            wait.pause("the server to start", f"See {self._folder.log}, or raise database.timeout.")
+            deadline.pause("the server to start", f"See {self._folder.log}, or raise database.timeout.")
         elif is_alive(pid):
             remedy = f"If a signal has stopped it, run 'kill -CONT {pid}'."
-            wait.pause(f"the server (process {pid}) to answer", remedy, stuck=True)
+            deadline.pause(f"the server (process {pid}) to answer", remedy, stuck=True)
         else:
             # A busy process notices the server's death only when its query ends.
             time.sleep(PROCESS_SCAN_SECONDS)
             left = " ".join(server_processes(data)) or "PID"
             remedy = f"It starts again when that ends. To end it now, run 'kill -QUIT {left}'."
-            wait.pause("a query that has outlived the crashed server", remedy, stuck=True)
+            deadline.pause("a query that has outlived the crashed server", remedy, stuck=True)
 
-    def _start(self, wait: Wait) -> None:
+    def _start(self, deadline: Deadline) -> None:
         folder = self._folder
         if (major := folder.major_version()) != self._major:
             # Another command has made the data since, perhaps with other programs.
             self._major, self.programs = major, find_programs(major)
-        account = choose_account(folder.path, self.programs)
+        user = choose_server_user(folder.path, self.programs)
         with suppress(FileNotFoundError):
             folder.log.replace(folder.log.with_suffix(".previous.log"))
-        with locked(folder.server_lock, wait) as lock:
+        with locked(folder.server_lock, deadline) as lock:
             lock.truncate(0)
-            lock.write(this_place())
+            lock.write(this_host())
             lock.flush()
             if not folder.data.exists():
-                self._create_data(account, lock)
-            account.take_over(folder.data)
+                self._create_data(user, lock)
+            user.take_over(folder.data)
             self._remove_stale_pid_files()
             settings = FIXED_SETTINGS + (TIMESCALEDB_SETTINGS if self.programs.has_timescaledb else ())
-            server = self._spawn(account, lock, folder.data, "postgres", *settings)
+            server = self._spawn(user, lock, folder.data, "postgres", *settings)
         # Reaps the server, whichever command stops it.
         threading.Thread(target=server.communicate, daemon=True).start()
 
-    def _create_data(self, account: Account, lock: TextIO) -> None:
-        """Build the data aside and rename it, so that it is either whole or absent."""
+    def _create_data(self, user: ServerUser, lock: TextIO) -> None:
+        """Builds the data aside and renames it, so that it is either whole or absent."""
         require_user_name()
         unfinished = self._folder.unfinished_data
         shutil.rmtree(unfinished, ignore_errors=True)
         unfinished.mkdir()
-        account.take_over(unfinished)
+        user.take_over(unfinished)
 
         def run(*command: str, script: bytes = b"") -> None:
-            with self._spawn(account, lock, unfinished, *command) as process:
+            with self._spawn(user, lock, unfinished, *command) as process:
                 try:
                     process.communicate(script, timeout=CREATE_SECONDS)
                 except subprocess.TimeoutExpired:
@@ -149,11 +151,11 @@ class Postmaster:
         unfinished.rename(self._folder.data)
 
     def _spawn(
-        self, account: Account, lock: TextIO, data: Path, program: str, *arguments: str
+        self, user: ServerUser, lock: TextIO, data: Path, program: str, *arguments: str
     ) -> subprocess.Popen[bytes]:
         with self._folder.log.open("ab") as log:
             return subprocess.Popen(
-                [*account.launcher, self.programs.folder / program, *arguments],
+                [*user.launcher, self.programs.folder / program, *arguments],
                 cwd=data,
                 env=program_environment() | {"PGDATA": str(data)},
                 stdin=subprocess.PIPE,
@@ -165,7 +167,7 @@ class Postmaster:
             )
 
     def _remove_stale_pid_files(self) -> None:
-        """After a reboot or a copy, the id in them may be a live process's, which PostgreSQL would heed."""
+        """Deletes PostgreSQL's own lock files. After a reboot or a copy, they may name a live stranger."""
         if (pid := self._recorded_pid()) and works_in(pid, self._folder.data):
             return  # A server started by hand holds no lock of ours.
         for name in ("postmaster.pid", f"{SOCKET_NAME}.lock"):

@@ -1,4 +1,4 @@
-"""What the system knows of the server's processes."""
+"""Asks the system about the server's processes."""
 
 import os
 import socket
@@ -18,7 +18,7 @@ def is_alive(pid: int) -> bool:
 
 
 def is_frozen(pid: int) -> bool:
-    """Whether this is a process of PostgreSQL's on this machine that a signal has stopped."""
+    """Says whether this is a process of PostgreSQL's on this machine that a signal has stopped."""
     return _is_postgres_in_state(pid, "T")
 
 
@@ -37,7 +37,7 @@ def works_in(pid: int | str, folder: Path) -> bool:
 
 
 def server_processes(data: Path) -> list[str]:
-    """The ids of PostgreSQL's processes that work on this data, as far as /proc shows them."""
+    """Gives the ids of PostgreSQL's processes that work on this data, as far as /proc shows them."""
     found = []
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
@@ -46,7 +46,7 @@ def server_processes(data: Path) -> list[str]:
     return found
 
 
-def this_place() -> str:
+def this_host() -> str:
     """Names the machine and the container, within which a process id has a meaning."""
     try:
         return f"{socket.gethostname()} ({Path('/proc/self/ns/pid').readlink()})"

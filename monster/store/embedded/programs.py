@@ -23,7 +23,7 @@ class Programs:
 
 
 def find_programs(major: int | None) -> Programs:
-    """The machine's programs of that major version, else conda-forge's. None takes any supported one."""
+    """Finds the machine's programs of a major version, or of any for None. Else installs conda-forge's."""
     usable = [
         Programs(folder, _has_timescaledb(folder))
         for folder in dict.fromkeys(_server_folders())
@@ -36,7 +36,7 @@ def find_programs(major: int | None) -> Programs:
 
 
 def program_environment() -> dict[str, str]:
-    """Only what the programs need to load: none of the user's PG* variables, locale or tokens."""
+    """Gives only what the programs need to load: none of the user's PG* variables, locale or tokens."""
     kept = {name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH") if name in os.environ}
     return kept | {"LC_ALL": "C", "TZ": "UTC"}
 
@@ -53,7 +53,7 @@ def _server_folders() -> Iterator[Path]:
 
 
 def _major_version(folder: Path) -> int:
-    """0 if the server program does not run."""
+    """Gives the version of the server program, or 0 if it does not run."""
     version = re.search(r"\(PostgreSQL\) (\d+)", _output(folder / "postgres", "--version"))
     return int(version[1]) if version else 0
 

@@ -14,7 +14,7 @@ from monster.store.embedded.address import libpq_variables_hidden, socket_url
 from monster.store.embedded.folder import Folder
 from monster.store.embedded.locks import is_locked, locked
 from monster.store.embedded.postmaster import Postmaster
-from monster.store.embedded.waiting import Wait, WaitExpired
+from monster.store.embedded.waiting import Deadline, WaitExpired
 
 # For a caller with a spool: as long as for a remote server, and less if no end is in sight.
 BRIEF_SECONDS = 4
@@ -24,6 +24,8 @@ log = structlog.get_logger()
 
 
 class EmbeddedServer:
+    """One command's use of the shared server."""
+
     url: str
     """A libpq URL for database `monster`, as a superuser."""
 
@@ -38,19 +40,19 @@ class EmbeddedServer:
         return self._postmaster.programs.folder / "psql"
 
     def ensure_running(self) -> None:
-        """Return once the server accepts connections, starting it if need be. Raises WaitExpired."""
+        """Returns once the server accepts connections, starting it if need be. Raises WaitExpired."""
         self._await_answer(self._timeout if self._patient else min(self._timeout, BRIEF_SECONDS))
 
     def _await_answer(self, seconds: float) -> None:
-        wait = Wait(seconds) if self._patient else Wait(seconds, BRIEF_SECONDS_IF_STUCK)
+        deadline = Deadline(seconds) if self._patient else Deadline(seconds, BRIEF_SECONDS_IF_STUCK)
         self._gave_up = False
         try:
             with _os_errors_explained(self._folder):
                 if not self._joined:
                     # A command that left before this one came may be about to stop the server.
-                    with locked(self._folder.control_lock, wait):
+                    with locked(self._folder.control_lock, deadline):
                         self._joined = True
-                self._postmaster.ensure_answering(self.url, wait)
+                self._postmaster.ensure_answering(self.url, deadline)
         except WaitExpired:
             self._gave_up = True
             raise
@@ -59,14 +61,14 @@ class EmbeddedServer:
         # A server that is recovering would have to begin again, and one that is stuck would not stop.
         if self._gave_up:
             return
-        wait = Wait(self._timeout)
+        deadline = Deadline(self._timeout)
         with _os_errors_explained(self._folder):
             if not self._folder.path.exists():
                 return  # PostgreSQL stops by itself when its files are gone.
             try:
-                with locked(self._folder.control_lock, wait):
+                with locked(self._folder.control_lock, deadline):
                     if not is_locked(self._folder.users_lock):
-                        self._postmaster.stop(wait)
+                        self._postmaster.stop(deadline)
             except WaitExpired as error:
                 log.warning("the server is left to the next command", error=str(error))
 
@@ -75,7 +77,7 @@ class EmbeddedServer:
 def embedded_server(
     data_dir: Path, *, create: bool, timeout: float = 300, patient: bool = True
 ) -> Iterator[EmbeddedServer]:
-    """Keep the server in `data_dir` running for the block, during which PG* variables are unset.
+    """Keeps the server in `data_dir` running for the block, during which PG* variables are unset.
 
     Unless the caller is patient, the block begins without a server that is stuck or slow to start.
     """
@@ -97,7 +99,7 @@ def embedded_server(
                 folder, stack.enter_context(socket_url(folder.data)), timeout, patient=patient
             )
             stack.callback(server._stop_if_unused)
-            stack.enter_context(locked(folder.users_lock, Wait(timeout), shared=True))
+            stack.enter_context(locked(folder.users_lock, Deadline(timeout), shared=True))
         try:
             server._await_answer(timeout)
         except WaitExpired:

@@ -14,10 +14,12 @@ log = structlog.get_logger()
 
 
 class WaitExpired(DatabaseError):
-    """What was waited for may still come about."""
+    """A wait has reached its deadline. What was waited for may still come about."""
 
 
-class Wait:
+class Deadline:
+    """Limits one wait, which consists of many brief pauses."""
+
     def __init__(self, seconds: float, seconds_if_stuck: float = math.inf) -> None:
         self._seconds, self._seconds_if_stuck = seconds, seconds_if_stuck
         self._announced: set[str] = set()
