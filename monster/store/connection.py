@@ -38,22 +38,28 @@ class WatchedConnection(psycopg.Connection[tuple[Any, ...]]):
         return super().wait(self._watched(gen), *arguments, **options)
 
     def _watched(self, operation: Generator[Any, Any, T]) -> Generator[Any, Any, T]:
-        """psycopg resumes an operation ten times a second, with a false value unless the socket is ready."""
-        heard, due = time.monotonic(), min(_FIRST_CHECK_SECONDS, self.timeout)
+        """Runs an operation of psycopg's, and checks the server whenever it has been silent for too long.
+
+        psycopg resumes an operation ten times a second, with a false value unless the socket is ready.
+        """
+        first_check = min(_FIRST_CHECK_SECONDS, self.timeout)
+        last_heard, next_check = time.monotonic(), first_check
         try:
             awaited = next(operation)
             while True:
-                if ready := (yield awaited):
-                    heard, due = time.monotonic(), min(_FIRST_CHECK_SECONDS, self.timeout)
-                elif (silence := time.monotonic() - heard) >= due:
+                ready = yield awaited
+                if ready:
+                    last_heard, next_check = time.monotonic(), first_check
+                elif (silence := time.monotonic() - last_heard) >= next_check:
                     self._check(silence)
-                    due = self.timeout if silence < self.timeout else silence + self.timeout
+                    next_check = self.timeout if silence < self.timeout else silence + self.timeout
                 awaited = operation.send(ready)
         except StopIteration as end:
             result: T = end.value
             return result
 
     def _check(self, silence: float) -> None:
+        """Warns of a server that is not at work, or raises ServerFrozen once the timeout is over."""
         if self._is_at_work():
             return
         if silence >= self.timeout:
@@ -66,7 +72,7 @@ class WatchedConnection(psycopg.Connection[tuple[Any, ...]]):
             log.warning("the database is silent", waiting_for="an answer", up_to_seconds=self.timeout)
 
     def _is_at_work(self) -> bool:
-        """Also logs which sessions the query waits for."""
+        """Asks on a second connection whether the query runs, and logs which sessions the query waits for."""
         if not self.check_parameters:
             return False
         if self.info.host.startswith("/") and is_frozen(self.info.backend_pid):

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import re
+import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,6 +30,9 @@ _DEFAULTS = {
     "keepalives_count": 3,
     "tcp_user_timeout": 30_000,
 }
+# SQLSTATEs. The first is a class: a value is too large, whatever the state of the server.
+_LIMIT_EXCEEDED = "54"
+_READ_ONLY_SERVER = "25006"
 
 
 class DatabaseUnavailable(DatabaseError):
@@ -37,17 +41,32 @@ class DatabaseUnavailable(DatabaseError):
 
 @dataclass(frozen=True)
 class Database:
+    """Says how to reach a database, and connects to it."""
+
     url: str = field(repr=False)
     psql: Path | None = None
+    """The embedded server's own psql."""
     ensure_running: Callable[[], object] = lambda: None
     timeout: float = DatabaseSettings().timeout
     """Seconds to wait for a server that shows no sign of work."""
+    data_dir: Path | None = None
+    """Where it is, if it is an embedded one."""
+
+    def migrate_command(self) -> str:
+        """Gives the command that upgrades this very database, without any password."""
+        if self.data_dir is None:
+            return "monster db migrate --database-url URL, with its URL"
+        # The empty URL overrides one in the settings, which --demo does not heed but this command would.
+        return f"monster db migrate --data-dir {shlex.quote(str(self.data_dir))} --database-url ''"
 
     def parameters(self) -> dict[str, Any]:
+        """Gives libpq's parameters for the URL. Raises SettingsError if that is malformed."""
         # libpq's own complaints quote the URL, password and all.
         with contextlib.suppress(psycopg.ProgrammingError):
             given = conninfo_to_dict(self.url)
-            if "@" not in str(given.get("host"))[1:] and re.fullmatch(r"[\d,]*", str(given.get("port", ""))):
+            host, port = str(given.get("host", "")), str(given.get("port", ""))
+            # Part of an unescaped password ends up in one of these. A socket's name may begin with @.
+            if "@" not in host[1:] and re.fullmatch(r"[\d,]*", port):
                 return _DEFAULTS | given | {"client_encoding": "UTF8"}
         raise SettingsError(
             "the database URL is malformed: write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
@@ -55,6 +74,7 @@ class Database:
         )
 
     def connect(self, *, writing: bool = False, timeout: float = math.inf) -> Connection:
+        """Connects in autocommit mode, and to the primary if `writing`. Raises DatabaseUnavailable."""
         parameters = self.parameters()
         if writing:
             parameters.setdefault("target_session_attrs", "read-write")
@@ -75,7 +95,7 @@ class Database:
 
 @contextlib.contextmanager
 def open_database(settings: Settings, *, create: bool, patient: bool | None = None) -> Iterator[Database]:
-    """The configured server, or the embedded one, which runs for the block.
+    """Gives the configured server, or else runs the embedded one for the block.
 
     A patient caller waits for the embedded server for up to database.timeout. Any other soon gets
     DatabaseUnavailable from `connect`, as from a remote server that is down. By default that is one who
@@ -89,11 +109,12 @@ def open_database(settings: Settings, *, create: bool, patient: bool | None = No
         return
     patient = not create if patient is None else patient
     with embedded_server(settings.data_dir, create=create, timeout=timeout, patient=patient) as server:
-        yield Database(server.url, server.psql, server.ensure_running, timeout)
+        yield Database(server.url, server.psql, server.ensure_running, timeout, settings.data_dir)
 
 
 @contextlib.contextmanager
 def database_errors() -> Iterator[None]:
+    """Turns psycopg's errors into DatabaseUnavailable if a later try may work, and else DatabaseError."""
     try:
         yield
     except psycopg.errors.LockNotAvailable as error:
@@ -101,11 +122,7 @@ def database_errors() -> Iterator[None]:
             "another session keeps monster's tables locked: find it in pg_stat_activity, and end it or wait."
         ) from error
     except psycopg.Error as error:
-        # Class 54 is a value too large, whatever the state of the server. 25006 is a read-only server.
-        down = (
-            isinstance(error, psycopg.OperationalError | psycopg.InterfaceError) or error.sqlstate == "25006"
-        )
-        if down and not (error.sqlstate or "").startswith("54"):
+        if _may_work_later(error):
             raise DatabaseUnavailable(f"the database failed: {_one_line(error)}.") from error
         raise DatabaseError(f"the database refused: {_one_line(error)}.") from error
 
@@ -115,6 +132,13 @@ def one_row(
 ) -> tuple[Any, ...]:
     (row,) = connection.execute(query, parameters, binary=True).fetchall()
     return row
+
+
+def _may_work_later(error: psycopg.Error) -> bool:
+    state = error.sqlstate or ""
+    if state.startswith(_LIMIT_EXCEEDED):
+        return False
+    return state == _READ_ONLY_SERVER or isinstance(error, psycopg.OperationalError | psycopg.InterfaceError)
 
 
 def _one_line(error: psycopg.Error) -> str:

@@ -1,4 +1,4 @@
-"""The views that have the names of MonSter's tables."""
+"""Makes the views that have the names of MonSter's tables."""
 
 import psycopg
 import structlog
@@ -12,9 +12,10 @@ SCHEMA, LEGACY_VIEWS = statements("schema"), statements("legacy_views")
 
 
 def choose_legacy_views(connection: Connection) -> list[str]:
-    """Names those to make: all, unless the database has any table of MonSter's. Then it removes what it can.
+    """Names the legacy views to make, which is all of them unless the database has a table of MonSter's.
 
-    Each program numbers the nodes itself, so a join of one's table to the other's view would mix nodes up.
+    If it has, this drops them, and names those that could not be dropped. Each program numbers the nodes
+    itself, so a join of one's table to the other's view would mix nodes up.
     """
     names = list(LEGACY_VIEWS)
     tables = [name for (name,) in connection.execute(SCHEMA["tables_of_monster"], [names])]

@@ -1,4 +1,4 @@
-"""What keeps a collector from writing to a server that answers."""
+"""Finds what keeps a collector from writing to a server that answers."""
 
 from typing import NamedTuple
 
@@ -7,9 +7,12 @@ from monster.store.schema import stored_version
 from monster.store.statements import statements
 
 SESSION = statements("session")
+_TABLES_NAMED = 3
 
 
 class LockHolder(NamedTuple):
+    """A session that holds a lock on monster's tables."""
+
     pid: int
     user: str
     program: str
@@ -23,11 +26,12 @@ class LockHolder(NamedTuple):
 
 
 def lock_holder(connection: Connection, for_seconds: float) -> LockHolder | None:
+    """Finds the likeliest blocker among the sessions whose transactions have lasted `for_seconds`."""
     row = connection.execute(SESSION["lock_holder"], [for_seconds]).fetchone()
     return LockHolder(*row) if row else None
 
 
-def who_blocks(connection: Connection, for_seconds: float) -> str:
+def describe_blocker(connection: Connection, for_seconds: float) -> str:
     """Says, after a lock was not granted in time, who has it and what to do."""
     if row := connection.execute(SESSION["migration_holder"]).fetchone():
         return (
@@ -38,11 +42,12 @@ def who_blocks(connection: Connection, for_seconds: float) -> str:
 
 
 def limit(connection: Connection, setting: str, seconds: float) -> None:
+    """Sets one of the server's timeouts, such as lock_timeout, for the session."""
     connection.execute(SESSION["limit"], [setting, seconds])
 
 
 def refuse_while_restoring(connection: Connection) -> None:
-    """In this mode a row would go to a hypertable's root, where no query finds it."""
+    """Raises while TimescaleDB restores: a row would go to a hypertable's root, where no query finds it."""
     if one_row(connection, SESSION["is_restoring"])[0]:
         raise DatabaseUnavailable(
             "the database is being restored. When that is done, run: SELECT timescaledb_post_restore()."
@@ -50,7 +55,7 @@ def refuse_while_restoring(connection: Connection) -> None:
 
 
 def refuse_if_emptied(connection: Connection) -> None:
-    """New tables would be in the way of a restore."""
+    """Raises if monster's tables are gone, since new ones would be in the way of a restore."""
     if not stored_version(connection):
         raise DatabaseUnavailable(
             "monster's tables are gone from the database. "
@@ -59,9 +64,13 @@ def refuse_if_emptied(connection: Connection) -> None:
 
 
 def require_rights(connection: Connection) -> None:
+    """Raises unless the role may read and write all of monster's tables."""
     user, tables = one_row(connection, SESSION["forbidden_tables"])
     if tables:
+        named = ", ".join(tables[:_TABLES_NAMED])
+        if len(tables) > _TABLES_NAMED:
+            named += " and more"
         raise DatabaseUnavailable(
-            f"{user} may not write to {', '.join(tables[:3])}{' and more' * (len(tables) > 3)}. "
+            f"{user} may not write to {named}. "
             f"Connect as the tables' owner, or run: GRANT ALL ON ALL TABLES IN SCHEMA monster_data TO {user}"
         )

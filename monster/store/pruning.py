@@ -2,43 +2,54 @@
 
 import time
 
-from monster.store import pruned_runs, retention, timescale
+from monster.store import pruned_runs, retention, series, timescale
 from monster.store.bulk import Bulk
-from monster.store.rollups import Progress, lock_progress, roll_up_step
+from monster.store.rollups import Progress, lock_progress, roll_up, roll_up_step
+from monster.store.series import SLURM
 from monster.store.session import Session
 
 
-def prune(session: Session, cluster: str, seconds: float, days: int) -> None:
-    """Deletes the detail that is older than `days`, for about `seconds` at most. It rolls up first."""
-    deadline, more = time.monotonic() + seconds, True
+def roll_up_and_prune(session: Session, cluster: str, seconds: float, days: int | None, source: str) -> None:
+    """Looks after the series that follow a source, after one of its polls. Without `days`, all is kept."""
+    if source != SLURM and source not in series.other_sources():
+        return
+    if days:
+        prune(session, cluster, seconds, days, source)
+    else:
+        roll_up(session, cluster, seconds, source)
+
+
+def prune(session: Session, cluster: str, seconds: float, days: int, source: str = SLURM) -> None:
+    """Deletes a source's detail that is older than `days`, for about `seconds` at most. It rolls up first."""
+    deadline = time.monotonic() + seconds
     deleted_before = None
-    while more and time.monotonic() < deadline:
+    while time.monotonic() < deadline:
         with session.transaction() as bulk:
-            if (progress := lock_progress(bulk, cluster)) is None:
-                return
-            more = roll_up_step(bulk.connection, progress)
-            if not more and (pruned := _prune_step(bulk, progress, days)):
-                more, deleted_before = True, pruned
+            marks = lock_progress(bulk, cluster, source)
+            if roll_up_step(bulk, marks):
+                continue
+            if not marks or (reached := _prune_step(bulk, marks, source, days)) is None:
+                break
+            deleted_before = reached
     if deleted_before:
         _drop_empty_chunks(session, deleted_before)
 
 
-def _prune_step(bulk: Bulk, progress: Progress, days: int) -> int | None:
-    """Takes one step towards pruning the next day, if one is due. Everything must be rolled up."""
-    if progress.polls_end is None:
+def _prune_step(bulk: Bulk, marks: dict[str, Progress], source: str, days: int) -> int | None:
+    """Takes one step towards pruning the next day, if one is due. Every complete hour must be rolled up.
+
+    Gives the time before which the detail is gone, or None if there was nothing to do.
+    """
+    polls = marks[source]
+    rolled = min(progress.complete or 0 for progress in marks.values())
+    if (limit := retention.freeze_limit(bulk, polls, rolled, days)) is None:
         return None
-    limit = retention.freeze_limit(progress.polls_end, progress.usage_end or progress.polls_end, days)
-    cluster_id, pruned = progress.cluster_id, progress.pruned
-    if pruned is not None and pruned >= limit:
-        return None
-    bulk.connection.execute(pruned_runs.FROZEN["fix_seal"], [cluster_id])
-    if pruned is None:
-        return retention.prune_day(bulk, cluster_id, pruned, limit)
-    # Freezing a day deletes only runs that ended before it, so these are all that it would.
-    if pruned_runs.pack(bulk, cluster_id, pruned):
-        return pruned - retention.DAY
-    with pruned_runs.keeping_runs_whole(bulk, cluster_id, pruned):
-        return retention.prune_day(bulk, cluster_id, pruned, limit)
+    if source == SLURM:
+        bulk.connection.execute(pruned_runs.FROZEN["fix_seal"], [polls.cluster_id])
+        # The runs that ended in frozen hours go first, while the polls around them are still there.
+        if polls.pruned is not None and pruned_runs.pack(bulk, polls.cluster_id, polls.pruned):
+            return polls.pruned - retention.DAY
+    return retention.prune_day(bulk, polls, limit)
 
 
 def _drop_empty_chunks(session: Session, before: int) -> None:

@@ -19,15 +19,16 @@ from monster.store.statements import statements
 
 @contextlib.contextmanager
 def reading(database: Database) -> Iterator[Connection]:
+    """Opens a read-only connection for the block. Raises unless the schema is up to date."""
     # Only closed: a rollback would wait for ever for a stream of rows that a failure left unfinished.
     with database_errors(), contextlib.closing(database.connect()) as connection:
         connection.execute(SCHEMA["reading_session"])
-        require_current(connection)
+        require_current(connection, database.migrate_command())
         yield connection
 
 
 def choose_cluster(connection: Connection, wanted: str | None) -> str:
-    """The cluster that a command is about: the one named, or else the only one stored."""
+    """Gives the cluster that a command is about: the one named, or else the only one stored."""
     names: list[str] = [name for (name,) in connection.execute(statements("status")["clusters"])]
     if not names:
         raise DatabaseError("the database holds no cluster yet: run 'monster collect' or 'monster import'")
@@ -38,7 +39,7 @@ def choose_cluster(connection: Connection, wanted: str | None) -> str:
 
 
 def run_query(connection: Connection, query: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
-    """Column names, and rows that are fetched as they are used."""
+    """Runs a user's query, and gives its column names and its rows, which are fetched as they are used."""
     statement = query.encode(errors="surrogateescape")
     # Describing it first gives the columns of an empty result, and refuses a second statement.
     connection.pgconn.send_prepare(b"", statement)
@@ -53,7 +54,7 @@ def run_query(connection: Connection, query: str) -> tuple[list[str], Iterator[t
         ("timestamp", TimestampLoader),
         ("date", DateLoader),
     ):
-        connection.adapters.register_loader(kind, _or_text(loader))
+        connection.adapters.register_loader(kind, _with_text_fallback(loader))
     return columns, connection.cursor().stream(statement, size=1000)
 
 
@@ -65,8 +66,8 @@ def _result(connection: Connection) -> pq.abc.PGresult:
     return result
 
 
-def _or_text(loader: type[Loader]) -> type[Loader]:
-    """Python has no time for 'infinity', nor for years before 1 or after 9999."""
+def _with_text_fallback(loader: type[Loader]) -> type[Loader]:
+    """Makes a loader that gives text where Python has no time: 'infinity', and years beyond 1 to 9999."""
 
     def load(self: Loader, data: Buffer) -> Any:
         try:
@@ -78,6 +79,7 @@ def _or_text(loader: type[Loader]) -> type[Loader]:
 
 
 def describe_server(connection: Connection) -> str:
+    """Says in one line which server this is, and how large the database is."""
     version, mib, replica, _ = one_row(connection, statements("upkeep")["server"])
     role = ", a replica" if replica else ""
     return f"PostgreSQL {version.split()[0]} {timescale.edition(connection)}{role}: {mib:,} MiB."

@@ -1,44 +1,83 @@
-"""Deletes a cluster's old detail, once its rollups are stored."""
+"""Decides how much of a cluster's detail is old enough to go, and deletes one day of it."""
 
 from psycopg import sql
 
-from monster.store import timescale
+from monster.store import series
 from monster.store.bulk import Bulk, table_name
+from monster.store.database import one_row
+from monster.store.rollups import Progress
+from monster.store.series import SLURM
 from monster.store.statements import statements
 
 RETENTION = statements("retention")
 DAY = 86_400
 # Hours freeze a day before their detail goes, since a poll also stands for some time after it.
 _OVERLAP = DAY
-# The tables that are pruned by time alone, with the column that holds it.
-_DETAIL = {
-    name: table.column for name, table in timescale.HYPERTABLES.items() if name != "allocations_closed"
-} | {"polls": "time", "rejections": "time", "source_polls": "time"}
 
 
-def freeze_limit(last_poll: int, rolled_until: int, days: int) -> int:
-    """Gives the midnight, in UTC, up to which hours may be frozen so that `days` of detail are left."""
-    return min(last_poll - days * DAY + _OVERLAP, rolled_until) // DAY * DAY
+def freeze_limit(bulk: Bulk, polls: Progress, rolled: int, days: int) -> int | None:
+    """Gives the midnight, in UTC, up to which hours may be frozen so that `days` of detail are left.
+
+    Gives None if no more may be frozen. Any clock can be wrong, so the days are counted back from the
+    earliest of the last poll, the server's time, and the time that the polls have confirmed.
+    """
+
+    def limit_at(now: int | None) -> int | None:
+        if now is None:
+            return None
+        limit = min(now - days * DAY + _OVERLAP, rolled) // DAY * DAY
+        return limit if polls.pruned is None or limit > polls.pruned else None
+
+    # This settles nearly every poll without a query.
+    if polls.last_poll is None or limit_at(polls.last_poll) is None:
+        return None
+    if (confirmed := _confirmed_time(bulk, polls)) is None:
+        return None
+    return limit_at(min(polls.last_poll, server_time(bulk), confirmed))
 
 
-def prune_day(bulk: Bulk, cluster_id: int, pruned: int | None, limit: int) -> int | None:
+def server_time(bulk: Bulk) -> int:
+    now: int = one_row(bulk.connection, RETENTION["server_time"])[0]
+    return now
+
+
+def _confirmed_time(bulk: Bulk, polls: Progress) -> int | None:
+    """Gives the time of the last poll, or of the last before a gap that a day of polls has not followed yet.
+
+    A clock that jumps ahead looks like a gap, and the server's clock may be the very same one. The first
+    poll has to be confirmed too, so this is None until there is a day of polls.
+    """
+    time: int | None = one_row(bulk.connection, RETENTION["confirmed_time"], polls._asdict())[0]
+    return time
+
+
+def prune_day(bulk: Bulk, polls: Progress, limit: int) -> int | None:
     """Freezes the next day that has history, and deletes the detail that is then no longer needed.
 
-    The caller holds the cluster's lock, so polls wait meanwhile. Gives the time before which the detail is
-    gone, or None if there was nothing to do.
+    The caller holds the source's lock, so its polls wait meanwhile. Gives the time before which the detail
+    is gone, or None if there was nothing to do.
     """
-    if pruned is not None and pruned >= limit:
-        return None
-    ((next_hour,),) = bulk.rows(RETENTION["next_hour"], cluster_id, cluster_id, cluster_id, pruned)
-    if pruned is None and (next_hour is None or next_hour >= limit):
+    connection, is_slurm = bulk.connection, polls.follows == SLURM
+    (next_hour,) = one_row(connection, RETENTION["next_hour" if is_slurm else "next_poll"], polls._asdict())
+    if polls.pruned is None and (next_hour is None or next_hour >= limit):
         return None
     frozen: int = limit if next_hour is None else min(limit, (next_hour // DAY + 1) * DAY)
-    connection = bulk.connection
-    span = {"cluster_id": cluster_id, "since": pruned and pruned - _OVERLAP, "until": frozen - _OVERLAP}
-    for statement in ("keep_failures", "keep_downtime", "prune_allocations", "prune_jobs"):
-        connection.execute(RETENTION[statement], span)
-    for name, column in _DETAIL.items():
-        delete = RETENTION["prune"].format(table=table_name(name), column=sql.Identifier(column))
-        connection.execute(delete, span)
-    connection.execute(RETENTION["freeze"], [frozen, cluster_id])
+    span = {
+        "cluster_id": polls.cluster_id,
+        "follows": polls.follows,
+        "other_sources": series.other_sources(),
+        "since": None if polls.pruned is None else polls.pruned - _OVERLAP,
+        "until": frozen - _OVERLAP,
+        "frozen": frozen,
+    }
+    if is_slurm:
+        steps = ["keep_failures", "keep_downtime", "prune_orphans", "prune_other_polls", "freeze_cluster"]
+    else:
+        steps = ["prune_source_polls", "freeze_source"]
+    for step in steps:
+        connection.execute(RETENTION[step], span)
+    for each in series.SERIES:
+        if each.follows == polls.follows and each.expires:
+            names = {"table": table_name(each.table), "column": sql.Identifier(each.time_column)}
+            connection.execute(RETENTION["prune"].format(**names), span)
     return frozen - _OVERLAP

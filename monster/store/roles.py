@@ -1,4 +1,4 @@
-"""The read-only roles, for Grafana and people, and their rights on each view."""
+"""Makes read-only roles for Grafana and people, and keeps their rights through upgrades."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,9 @@ READER = statements("reader")
 COMMANDS_VIEW = "monster.job_commands"
 
 
-class Grant(NamedTuple):
+class RolePrivilege(NamedTuple):
+    """What one role may do with a view, one of its columns, or a function."""
+
     privilege: str
     column: str | None
     role: str
@@ -23,8 +25,10 @@ class Grant(NamedTuple):
 
 
 class Access(NamedTuple):
+    """Who owns a view or function, and who may use it."""
+
     owner: str
-    grants: set[Grant]
+    grants: set[RolePrivilege]
 
 
 # By the kind and the name of a view or function.
@@ -34,12 +38,13 @@ Rights = dict[tuple[str, str], Access]
 def make_reader(connection: Connection, role: str, password: str, *, commands: bool) -> bool:
     """Lets a role read the views, and says whether the role is new. One that exists keeps its password."""
     names = {"role": sql.Identifier(role), "database": sql.Identifier(connection.info.dbname)}
-    (powerful,) = one_row(connection, READER["role"], [role])
-    if powerful:
+    (is_privileged,) = one_row(connection, READER["role"], [role])
+    is_new = is_privileged is None
+    if is_privileged:
         raise DatabaseError(
             f"{role} owns the history or is a superuser, so it cannot be a reader: name another"
         )
-    if powerful is None:
+    if is_new:
         # Hashed here, so that the server's log cannot show it.
         verifier = connection.pgconn.encrypt_password(password.encode(), role.encode(), b"scram-sha-256")
         try:
@@ -50,43 +55,43 @@ def make_reader(connection: Connection, role: str, password: str, *, commands: b
                 f"run this command again: CREATE ROLE {names['role'].as_string()} LOGIN PASSWORD '...'"
             ) from None
     connection.execute(READER["admit"].format(name=role, **names))
-    _open_view(connection, "monster.schema_version", role)
+    _let_read(connection, "monster.schema_version", role)
     for view in filter(_is_for_readers, own_objects(connection)):
         if not commands and COMMANDS_VIEW in (view.name, view.stands_in_for):
-            _run(connection, "revoke_view", view.name, role)
+            _run_on_view(connection, "revoke_view", view.name, role)
         elif view.stands_in_for:
             # Without its schema, so that it serves only the users' objects that are built on it.
-            _run(connection, "grant_view", view.name, role)
+            _run_on_view(connection, "grant_view", view.name, role)
         else:
-            _open_view(connection, view.name, role)
+            _let_read(connection, view.name, role)
     search_path.set_for_reader(connection, role)
-    return powerful is None
+    return is_new
 
 
 def current_rights(connection: Connection) -> Rights:
-    """The rights on monster's own views and functions."""
+    """Gives the rights on monster's own views and functions."""
     return {
         (each.kind, each.name): Access(each.owner, _grants(connection, each))
-        for each in _with_rights(connection)
+        for each in _objects_with_rights(connection)
     }
 
 
 def carry_over_rights(connection: Connection, before: Rights) -> None:
     """Gives each view and function the owner and rights that it had, and opens new views to the readers."""
     readers = [role for (role,) in connection.execute(READER["readers"])]
-    for each in _with_rights(connection):
+    for each in _objects_with_rights(connection):
         if access := before.get((each.kind, each.name)):
             _restore(connection, each, access)
         elif each.name == COMMANDS_VIEW:
             _restore(connection, each, Access(each.owner, set()))
         elif _is_for_readers(each):
             for role in readers:
-                _open_view(connection, each.name, role)
+                _let_read(connection, each.name, role)
     for role in readers:
         search_path.set_for_reader(connection, role)
 
 
-def _with_rights(connection: Connection) -> list[ViewObject]:
+def _objects_with_rights(connection: Connection) -> list[ViewObject]:
     return [each for each in own_objects(connection) if each.kind != "trigger" and not each.stands_in_for]
 
 
@@ -94,32 +99,31 @@ def _is_for_readers(target: ViewObject) -> bool:
     return target.kind == "view" and not (target.stands_in_for or target.name).startswith("monster_data.")
 
 
-def _grants(connection: Connection, target: ViewObject) -> set[Grant]:
+def _grants(connection: Connection, target: ViewObject) -> set[RolePrivilege]:
     rows = connection.execute(READER["grants"], {"oid": target.oid, "is_view": target.kind == "view"})
-    return set(map(Grant._make, rows))
+    return set(map(RolePrivilege._make, rows))
 
 
 def _restore(connection: Connection, target: ViewObject, access: Access) -> None:
-    """What was made anew has lost its rights, and has gained any default privileges."""
+    """Gives a recreated object its earlier owner and rights, and takes away any default privileges."""
     if target.owner != access.owner:
         target.run(connection, READER["set_owner"], role=access.owner)
     present = _grants(connection, target)
-    changes = [("revoke", grant) for grant in present - access.grants] + [
-        ("grant_with_option" if grant.grantable else "grant", grant)
-        for grant in access.grants - present
-        if grant.column is None or grant.column in dict(target.columns)
-    ]
     kind = "TABLE" if target.kind == "view" else target.kind
-    for statement, grant in changes:
-        target.run(connection, READER[statement], kind=kind, privilege=grant.privilege, role=grant.role)
+    for grant in present - access.grants:
+        target.run(connection, READER["revoke"], kind=kind, privilege=grant.privilege, role=grant.role)
+    for grant in access.grants - present:
+        if grant.column is None or grant.column in dict(target.columns):
+            statement = READER["grant_with_option" if grant.grantable else "grant"]
+            target.run(connection, statement, kind=kind, privilege=grant.privilege, role=grant.role)
 
 
-def _open_view(connection: Connection, view: str, role: str) -> None:
-    _run(connection, "grant_schema", view, role)
-    _run(connection, "grant_view", view, role)
+def _let_read(connection: Connection, view: str, role: str) -> None:
+    _run_on_view(connection, "grant_schema", view, role)
+    _run_on_view(connection, "grant_view", view, role)
 
 
-def _run(connection: Connection, statement: str, view: str, role: str) -> None:
+def _run_on_view(connection: Connection, statement: str, view: str, role: str) -> None:
     schema, name = view.split(".")
     connection.execute(
         READER[statement].format(

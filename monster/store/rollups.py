@@ -3,68 +3,108 @@
 import time
 from typing import NamedTuple
 
-from psycopg import sql
-
+from monster.store import series
 from monster.store.bulk import Bulk, table_name
-from monster.store.database import Connection
+from monster.store.series import RUNS, SLURM
 from monster.store.session import Session
 from monster.store.statements import statements
 
 ROLLUPS = statements("rollups")
-# Each step holds the cluster's lock, and so may delay a poll.
-_STEP_SECONDS = 14 * 86_400
+_HOUR = 3600
+# Each step holds its source's lock, and so may delay a poll.
+_STEP_SECONDS = 14 * 24 * _HOUR
 
 
 class Progress(NamedTuple):
+    """How far the rollups that follow one mark have come. Each time is the start of an hour."""
+
     cluster_id: int
-    polls_rolled: int | None
-    polls_end: int | None
-    usage_rolled: int | None
-    usage_end: int | None
+    follows: str
+    # The stored hours are right up to here. None if there is nothing to roll up yet.
+    rolled: int | None
+    # The hour of the last poll. None if there was no poll.
+    last_poll: int | None
+    # The hours before this are complete, and so can be stored.
+    complete: int | None
+    # The hours before this are frozen, because retention deletes their detail.
     pruned: int | None
 
 
-def roll_up(session: Session, cluster: str, seconds: float) -> None:
-    """Works in steps for about `seconds` at most. The views work out the hours that are not stored yet."""
-    deadline, more = time.monotonic() + seconds, True
-    while more and time.monotonic() < deadline:
-        with session.transaction() as bulk:
-            progress = lock_progress(bulk, cluster)
-            more = progress is not None and roll_up_step(bulk.connection, progress)
+def roll_up(session: Session, cluster: str, seconds: float, source: str | None = None) -> None:
+    """Stores the complete hours of one source's series, or of all, for about `seconds` at most.
 
-
-def lock_progress(bulk: Bulk, cluster: str) -> Progress | None:
-    """Takes the cluster's lock, and gives how far it is rolled up and pruned. None if it is not stored."""
-    rows = bulk.rows(ROLLUPS["lock"], cluster)
-    return Progress(*rows[0]) if rows else None
+    The views work out the hours that are not stored yet.
+    """
+    deadline = time.monotonic() + seconds
+    for each in [source] if source else [SLURM, *series.other_sources()]:
+        more = True
+        while more and time.monotonic() < deadline:
+            with session.transaction() as bulk:
+                more = roll_up_step(bulk, lock_progress(bulk, cluster, each))
 
 
 def roll_up_usage(bulk: Bulk, cluster: str, until: int) -> None:
-    """Within a long transaction, for the hours that it has finished writing."""
+    """Rolls up the runs within a long transaction, for the hours that it has finished writing."""
     more = True
     while more:
-        progress = Progress(*bulk.rows(ROLLUPS["lock"], cluster)[0])
-        end = min(progress.usage_end or 0, until // 3600 * 3600)
-        more = roll_up_step(bulk.connection, progress._replace(polls_end=None, usage_end=end))
+        progress = lock_progress(bulk, cluster, SLURM)[RUNS]
+        complete = min(progress.complete or 0, until // _HOUR * _HOUR)
+        more = _advance(bulk, progress._replace(complete=complete))
 
 
-def roll_up_step(connection: Connection, progress: Progress) -> bool:
-    """Says whether there was anything to do."""
-    worked = False
-    for column, kinds, end in (
-        ("polls_rolled", ("coverage", "capacity", "queue"), progress.polls_end),
-        ("usage_rolled", ("usage", "starts", "ends"), progress.usage_end),
-    ):
-        if (since := getattr(progress, column)) is not None and end is not None and since < end:
-            span = {
-                "cluster_id": progress.cluster_id,
-                "since": since,
-                "until": min(since + _STEP_SECONDS, end),
-            }
-            for kind in kinds:
-                names = {"table": table_name(f"hourly_{kind}"), "function": table_name(f"{kind}_by_hour")}
-                connection.execute(ROLLUPS["clear"].format(**names), span)
-                connection.execute(ROLLUPS["fill"].format(**names), span)
-            connection.execute(ROLLUPS["advance"].format(column=sql.Identifier(column)), span)
-            worked = True
-    return worked
+def lock_progress(bulk: Bulk, cluster: str, source: str) -> dict[str, Progress]:
+    """Takes a source's lock, and gives the progress of each mark under it. Empty if nothing is stored."""
+    if source == SLURM:
+        rows = bulk.rows(ROLLUPS["lock_cluster"], cluster)
+    else:
+        rows = bulk.rows(ROLLUPS["lock_source"], cluster, source)
+    return {progress.follows: progress for progress in map(Progress._make, rows)}
+
+
+def roll_up_step(bulk: Bulk, marks: dict[str, Progress]) -> bool:
+    """Takes one step for each mark, and says whether there was anything to do."""
+    worked = [_rewind(bulk, progress) or _advance(bulk, progress) for progress in marks.values()]
+    return any(worked)
+
+
+def reopen(bulk: Bulk, cluster_id: int, source: str, poll_time: int) -> None:
+    """Has the hours that a poll changes rolled up again. The caller holds the source's lock."""
+    parameters = {"cluster_id": cluster_id, "follows": source, "time": poll_time}
+    bulk.connection.execute(ROLLUPS["reopen_polls" if source == SLURM else "reopen_source"], parameters)
+
+
+def _advance(bulk: Bulk, progress: Progress) -> bool:
+    """Stores the next complete hours, and says whether there were any."""
+    since, complete = progress.rolled, progress.complete
+    if since is None or complete is None or since >= complete:
+        return False
+    until = min(since + _STEP_SECONDS, complete)
+    span = {"cluster_id": progress.cluster_id, "since": since, "until": until}
+    for rollup in series.rollups_following(progress.follows):
+        names = {"table": table_name(f"hourly_{rollup}"), "function": table_name(f"{rollup}_by_hour")}
+        bulk.connection.execute(ROLLUPS["clear"].format(**names), span)
+        bulk.connection.execute(ROLLUPS["fill"].format(**names), span)
+    _set_rolled(bulk, progress, until)
+    return True
+
+
+def _rewind(bulk: Bulk, progress: Progress) -> bool:
+    """Deletes the hours that are stored beyond the last poll, and says whether there were any.
+
+    They are left when a poll was dated too far ahead, and the mark has been set back since.
+    """
+    if progress.rolled is None or progress.last_poll is None:
+        return False
+    since = max(progress.last_poll, progress.pruned or 0)
+    if progress.rolled <= since:
+        return False
+    for rollup in series.rollups_following(progress.follows):
+        clear = ROLLUPS["clear_from"].format(table=table_name(f"hourly_{rollup}"))
+        bulk.connection.execute(clear, [progress.cluster_id, since])
+    _set_rolled(bulk, progress, since)
+    return True
+
+
+def _set_rolled(bulk: Bulk, progress: Progress, hour: int) -> None:
+    name = {SLURM: "set_polls_rolled", RUNS: "set_usage_rolled"}.get(progress.follows, "set_source_rolled")
+    bulk.connection.execute(ROLLUPS[name], progress._replace(rolled=hour)._asdict())

@@ -4,10 +4,10 @@ import psycopg
 import structlog
 
 from monster.errors import DatabaseError
-from monster.store import timescale, view_versions, views
+from monster.store import series, timescale, view_versions, views
 from monster.store.database import Connection, one_row
 from monster.store.statements import scripts, statements
-from monster.store.view_objects import obstacle
+from monster.store.view_objects import upgrade_blocked
 
 OLDEST_SERVER = 15
 
@@ -16,7 +16,10 @@ SCHEMA = statements("schema")
 
 
 def migrate(connection: Connection) -> None:
-    """One transaction under a lock, so a second collector waits and a killed one changes nothing."""
+    """Applies the missing migrations and the current views.
+
+    It is one transaction under a lock, so a second collector waits and a killed one changes nothing.
+    """
     with connection.transaction():
         connection.execute(SCHEMA["lock"])
         connection.execute(SCHEMA["neutral_search_path"])
@@ -26,9 +29,10 @@ def migrate(connection: Connection) -> None:
             check_server(connection)
             connection.execute(SCHEMA["create_migrations"])
         if missing or view_versions.are_outdated(connection):
-            with views.made_anew(connection):
+            with views.recreating(connection):
                 for version, (name, script) in enumerate(missing, stored + 1):
                     _apply_migration(connection, version, name, script)
+                _record_rollups(connection)
                 timescale.adapt(connection)
             view_versions.record(connection)
         else:
@@ -42,30 +46,38 @@ def _apply_migration(connection: Connection, version: int, name: str, script: by
     except (psycopg.errors.DependentObjectsStillExist, psycopg.errors.FeatureNotSupported) as error:
         if not error.diag.message_detail:
             raise
-        raise obstacle(f"{error.diag.message_detail}, which migration {name} changes") from error
+        raise upgrade_blocked(f"{error.diag.message_detail}, which migration {name} changes") from error
     connection.execute(SCHEMA["neutral_search_path"])
     connection.execute(SCHEMA["record_migration"], [version])
     log.info("applied a migration", migration=name)
 
 
-def require_current(connection: Connection) -> None:
-    """For the commands that only read."""
+def _record_rollups(connection: Connection) -> None:
+    for each in series.SERIES:
+        for rollup in each.rollups:
+            connection.execute(SCHEMA["record_rollup"], [rollup, each.follows])
+
+
+def require_current(connection: Connection, migrate_command: str = "monster db migrate") -> None:
+    """Raises unless the schema is up to date. The commands that only read call this in place of `migrate`."""
     stored = stored_version(connection)
     if not stored:
         raise DatabaseError("this database holds no history yet: run 'monster collect' on it first")
     if stored < len(scripts("migrations")) or view_versions.are_outdated(connection):
-        raise DatabaseError("this database is of an older monster: run 'monster db migrate'")
+        raise DatabaseError(f"this database is of an older monster. Run: {migrate_command}")
 
 
 def stored_version(connection: Connection) -> int:
-    stored: int = (
-        one_row(connection, SCHEMA["has_migrations"])[0] and one_row(connection, SCHEMA["version"])[0]
-    )
-    if stored > (known := len(scripts("migrations"))):
+    """Gives the number of migrations applied. Raises if this program does not know them all."""
+    if not one_row(connection, SCHEMA["has_migrations"])[0]:
+        return 0
+    stored: int = one_row(connection, SCHEMA["version"])[0]
+    known = len(scripts("migrations"))
+    if stored > known:
         raise DatabaseError(
             f"the database is newer than this program (schema {stored}, against {known}): upgrade monster"
         )
-    return int(stored)
+    return stored
 
 
 def check_server(connection: Connection) -> None:

@@ -18,10 +18,12 @@ from monster.store.schema import SCHEMA, migrate
 
 
 class DatabaseSlow(DatabaseUnavailable):
-    """Trying again at once would only take as long again."""
+    """The database took too long. Trying again at once would only take as long again."""
 
 
 class Session:
+    """Connects when needed, and runs transactions that end within `timeout` seconds."""
+
     def __init__(self, database: Database, timeout: float = 86_400, lock_timeout: float = 3600) -> None:
         self._database, self._timeout = database, timeout
         self._lock_timeout = min(lock_timeout, timeout / 2)
@@ -35,7 +37,7 @@ class Session:
         return self._bulk is not None
 
     def open(self) -> Bulk:
-        """Migrates too, which may take as long as it needs once it has its locks."""
+        """Connects and migrates, unless it is open. A migration that has its locks may take any time."""
         if self._bulk is None:
             if self._aborted:
                 raise DatabaseUnavailable("the collector is stopping")
@@ -54,7 +56,7 @@ class Session:
         return self._bulk
 
     def require(self) -> Bulk:
-        """For a collector at work, to which every reason is one to wait."""
+        """Opens it, and raises any failure as DatabaseUnavailable, so that a collector at work waits."""
         try:
             return self.open()
         except DatabaseError as error:
@@ -62,14 +64,15 @@ class Session:
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[Bulk]:
+        """Runs the block in one transaction. A failure closes the connection, until the next call."""
         bulk = self.require()
-        with self._watched(), self._closed_on_failure(), bulk.connection.transaction():
+        with self._ended_at_timeout(), self._closed_on_failure(), bulk.connection.transaction():
             yield bulk
 
     def abort(self) -> None:
-        """From another thread: makes what is under way fail at once, and all that follows."""
+        """Makes what is under way fail at once, and all that follows. Another thread calls this."""
         self._aborted = True
-        self._cut()
+        self._shut_down_socket()
 
     def close(self) -> None:
         if self._connection:
@@ -82,7 +85,7 @@ class Session:
 
     @contextlib.contextmanager
     def _closed_on_failure(self) -> Iterator[None]:
-        """That frees the locks that the connection held."""
+        """Translates a failure of the block, and closes the connection to free its locks."""
         try:
             with database_errors():
                 try:
@@ -90,7 +93,9 @@ class Session:
                 except psycopg.errors.LockNotAvailable as error:
                     if self._connection is None:
                         raise
-                    raise DatabaseSlow(obstacles.who_blocks(self._connection, self._lock_wait)) from error
+                    raise DatabaseSlow(
+                        obstacles.describe_blocker(self._connection, self._lock_wait)
+                    ) from error
                 except ServerFrozen as error:
                     raise DatabaseSlow(f"the database failed: {error}.") from error
         except BaseException:
@@ -98,13 +103,13 @@ class Session:
             raise
 
     @contextlib.contextmanager
-    def _watched(self) -> Iterator[None]:
+    def _ended_at_timeout(self) -> Iterator[None]:
         """Ends the block at the timeout, even if the server is at work."""
         expired = threading.Event()
 
         def expire() -> None:
             expired.set()
-            self._cut()
+            self._shut_down_socket()
 
         watchdog = threading.Timer(self._timeout, expire)
         watchdog.daemon = True
@@ -119,7 +124,7 @@ class Session:
         finally:
             watchdog.cancel()
 
-    def _cut(self) -> None:
+    def _shut_down_socket(self) -> None:
         if connection := self._connection:
             with (
                 contextlib.suppress(OSError, psycopg.Error),
@@ -130,7 +135,7 @@ class Session:
 
 @contextlib.contextmanager
 def open_session(settings: Settings, *, create: bool) -> Iterator[Session]:
-    """For a command that writes, and fails if the database is down."""
+    """Opens a session for a command that writes. Raises if the database is down."""
     with (
         open_database(settings, create=create, patient=True) as database,
         contextlib.closing(Session(database)) as session,

@@ -1,4 +1,4 @@
-"""All that differs between plain PostgreSQL and TimescaleDB's two editions."""
+"""Handles all that differs between plain PostgreSQL and TimescaleDB's two editions."""
 
 import contextlib
 from typing import NamedTuple
@@ -7,6 +7,7 @@ import psycopg
 import structlog
 from psycopg import sql
 
+from monster.store import series
 from monster.store.bulk import table_name
 from monster.store.database import Connection, one_row
 from monster.store.statements import statements
@@ -15,84 +16,89 @@ log = structlog.get_logger()
 TIMESCALE = statements("timescale")
 
 
-class Hypertable(NamedTuple):
-    column: str
-    # Long chunks keep a query over years from opening thousands of tables.
-    chunk: str
-    segment_by: str
-    order_by: str
+class Extension(NamedTuple):
+    """What the server has of TimescaleDB."""
+
+    licence: str | None
+    # The schema of its functions, or None if the database does not use it.
+    schema: str | None
+    installable: bool
+
+    @property
+    def can_compress(self) -> bool:
+        return self.licence == "timescale"
 
 
 class Chunk(NamedTuple):
     table: str
+    time_column: str
     start: float
     end: float
 
 
-HYPERTABLES = {
-    "samples": Hypertable("time", "7 days", "cluster_id, sample_block", "time"),
-    "capacity_totals": Hypertable("time", "7 days", "cluster_id, partition, resource, gpu_model", "time"),
-    "queue_totals": Hypertable("time", "7 days", "cluster_id, partition, state, reason", "time"),
-    "diagnostics": Hypertable("time", "28 days", "cluster_id", "time"),
-    "fair_shares": Hypertable("time", "28 days", "cluster_id, account", "time"),
-    "allocations_closed": Hypertable("end_time", "28 days", "cluster_id", "end_time, job_id, node_id"),
-    "waits_closed": Hypertable("end_time", "28 days", "cluster_id", "end_time, job_id"),
-    "node_states_closed": Hypertable("end_time", "28 days", "cluster_id", "end_time, node_id"),
-    "node_capacities_closed": Hypertable("end_time", "28 days", "cluster_id", "end_time, node_id"),
-}
-
-
 def adapt(connection: Connection) -> None:
-    """Uses what the server offers, also for tables that were filled before it did."""
-    _, schema, installable = one_row(connection, TIMESCALE["state"])
-    if schema is None and installable:
+    """Makes hypertables and turns on compression where the server can, also for tables that have rows."""
+    extension = _extension(connection)
+    if extension.schema is None and extension.installable:
         try:
             with connection.transaction():
                 connection.execute(TIMESCALE["create_extension"])
         except psycopg.errors.InsufficientPrivilege:
             log.warning("using plain tables until an administrator runs: CREATE EXTENSION timescaledb")
-    licence, schema, _ = one_row(connection, TIMESCALE["state"])
-    if schema is None:
+        extension = _extension(connection)
+    if extension.schema is None:
         return
     connection.execute(TIMESCALE["allow_large_deletes"])
-    compressed: dict[str, bool] = dict(connection.execute(TIMESCALE["hypertables"]).fetchall())
-    extension = sql.SQL(schema)
-    for name, table in HYPERTABLES.items():
-        parameters = {"table": f"monster_data.{name}", **table._asdict()}
-        if name not in compressed:
-            connection.execute(TIMESCALE["create_hypertable"].format(extension=extension), parameters)
-        if licence == "timescale" and not compressed.get(name):
-            connection.execute(TIMESCALE["compress"].format(table=table_name(name), **_layout(table)))
-            connection.execute(TIMESCALE["compress_in_time"].format(extension=extension), parameters)
+    is_compressed = _hypertables(connection)
+    schema = sql.SQL(extension.schema)
+    for each in series.SERIES:
+        if each.chunking is None:
+            continue
+        table = {"table": f"monster_data.{each.table}"}
+        if each.table not in is_compressed:
+            chunks = {"column": each.time_column, "chunk": f"{each.chunking.days} days"}
+            connection.execute(TIMESCALE["create_hypertable"].format(extension=schema), table | chunks)
+        if extension.can_compress and not is_compressed.get(each.table):
+            layout = {"segment_by": each.chunking.segment_by, "order_by": each.chunking.order_by}
+            connection.execute(TIMESCALE["compress"].format(table=table_name(each.table), **layout))
+            connection.execute(TIMESCALE["add_compression_policy"].format(extension=schema), table)
 
 
 def edition(connection: Connection) -> str:
-    licence, schema, _ = one_row(connection, TIMESCALE["state"])
-    if schema is None:
+    """Says which TimescaleDB the database uses, in words that follow the server's version."""
+    extension = _extension(connection)
+    if extension.schema is None:
         return "without TimescaleDB"
-    return "with TimescaleDB, " + (
-        "community edition" if licence == "timescale" else "Apache edition (no compression)"
-    )
+    if extension.can_compress:
+        return "with TimescaleDB, community edition"
+    return "with TimescaleDB, Apache edition (no compression)"
 
 
 def advice(connection: Connection) -> str | None:
-    """If the server offers more than the tables use."""
-    licence, schema, installable = one_row(connection, TIMESCALE["state"])
-    if schema is None:
-        return "TimescaleDB is installed but not in use. Run: monster db migrate" if installable else None
-    compressed = [enabled for _, enabled in connection.execute(TIMESCALE["hypertables"])]
-    if len(compressed) < len(HYPERTABLES) or (licence == "timescale" and not all(compressed)):
+    """Says what to run if the server offers more than the tables use."""
+    extension = _extension(connection)
+    if extension.schema is None:
+        if extension.installable:
+            return "TimescaleDB is installed but not in use. Run: monster db migrate"
+        return None
+    is_compressed = _hypertables(connection)
+    lacks_chunks = any(each.chunking and each.table not in is_compressed for each in series.SERIES)
+    if lacks_chunks or (extension.can_compress and not all(is_compressed.values())):
         return "The tables do not use all that TimescaleDB offers. Run: monster db migrate"
     return None
 
 
 def empty_chunks(connection: Connection, before: int) -> list[Chunk]:
     """Lists the chunks that end by `before` and have no committed rows."""
-    _, schema, _ = one_row(connection, TIMESCALE["state"])
-    if schema is None:
+    if _extension(connection).schema is None:
         return []
-    chunks = map(Chunk._make, connection.execute(TIMESCALE["old_chunks"], [before]).fetchall())
-    return [chunk for chunk in chunks if chunk.table in HYPERTABLES and _is_empty(connection, chunk)]
+    time_columns = {each.table: each.time_column for each in series.SERIES}
+    chunks = [
+        Chunk(table, time_columns[table], start, end)
+        for table, start, end in connection.execute(TIMESCALE["old_chunks"], [before])
+        if table in time_columns
+    ]
+    return [chunk for chunk in chunks if _is_empty(connection, chunk)]
 
 
 def drop_if_empty(connection: Connection, chunk: Chunk) -> None:
@@ -101,8 +107,9 @@ def drop_if_empty(connection: Connection, chunk: Chunk) -> None:
     All clusters share the chunks, so one goes only if it is empty while nothing can write to it. One that is
     in use is left for the next time.
     """
-    connection.execute(TIMESCALE["brief_waits"])
-    _, schema, _ = one_row(connection, TIMESCALE["state"])
+    connection.execute(TIMESCALE["limit_lock_waits"])
+    schema = _extension(connection).schema
+    assert schema
     with contextlib.suppress(psycopg.errors.LockNotAvailable), connection.transaction():
         connection.execute(TIMESCALE["lock_out_writers"].format(table=table_name(chunk.table)))
         if _is_empty(connection, chunk):
@@ -110,10 +117,15 @@ def drop_if_empty(connection: Connection, chunk: Chunk) -> None:
 
 
 def _is_empty(connection: Connection, chunk: Chunk) -> bool:
-    column = sql.Identifier(HYPERTABLES[chunk.table].column)
+    column = sql.Identifier(chunk.time_column)
     has_rows = TIMESCALE["has_rows"].format(table=table_name(chunk.table), column=column)
     return not one_row(connection, has_rows, chunk._asdict())[0]
 
 
-def _layout(table: Hypertable) -> dict[str, sql.Literal]:
-    return {"segment_by": sql.Literal(table.segment_by), "order_by": sql.Literal(table.order_by)}
+def _extension(connection: Connection) -> Extension:
+    return Extension(*one_row(connection, TIMESCALE["extension"]))
+
+
+def _hypertables(connection: Connection) -> dict[str, bool]:
+    """Gives, for each hypertable, whether compression is on."""
+    return dict(connection.execute(TIMESCALE["hypertables"]).fetchall())

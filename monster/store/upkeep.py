@@ -1,4 +1,7 @@
-"""Work on whole clusters: dropping one, and copying them to another server."""
+"""Drops a whole cluster, or copies clusters to another server.
+
+Both find a cluster's tables by their column `cluster_id`, so a new table needs no change here.
+"""
 
 from collections.abc import Callable
 
@@ -7,7 +10,7 @@ from psycopg import sql
 from monster.errors import DatabaseError
 from monster.store.bulk import BULK, Bulk, table_name
 from monster.store.database import Connection, one_row
-from monster.store.series_writer import BLOCK
+from monster.store.series_writer import NODES_PER_BLOCK
 from monster.store.session import Session
 from monster.store.statements import column_list, statements
 
@@ -19,51 +22,55 @@ def cluster_names(connection: Connection) -> list[str]:
 
 
 def drop_cluster(session: Session, name: str) -> None:
+    """Deletes a cluster's whole history, in one transaction."""
     with session.transaction() as bulk:
-        for cluster_id, *_ in bulk.rows(statements("writer")["lock_cluster"], name):
+        for (cluster_id,) in bulk.rows(UPKEEP["lock_cluster"], name):
             delete_cluster(bulk, cluster_id)
 
 
 def delete_cluster(bulk: Bulk, cluster_id: int) -> None:
+    """Deletes a cluster's rows from every table. The caller holds the cluster's lock."""
+    bulk.connection.execute(UPKEEP["lock_sources"], [cluster_id])
     for table, _ in bulk.rows(UPKEEP["cluster_tables"]):
         bulk.connection.execute(UPKEEP["delete_cluster_rows"].format(table=table_name(table)), [cluster_id])
 
 
 def copy_clusters(source: Connection, target: Session, copied: Callable[[str, int], None]) -> None:
-    """All of the source as of one moment, in one transaction, beside the clusters that the target has."""
+    """Adds all clusters of the source to those of the target, as of one moment and in one transaction.
+
+    Calls `copied` with each table's name and number of rows.
+    """
     with source.transaction(), target.transaction() as bulk:
-        source.execute(UPKEEP["one_moment"])
+        source.execute(UPKEEP["use_one_snapshot"])
         if one_row(source, UPKEEP["is_collecting"])[0]:
             raise DatabaseError("a collector is writing to the embedded database: stop it, then copy")
-        answer = bulk.connection.execute(UPKEEP["offsets"])
-        answer.nextset()
-        clusters, blocks, has_unnamed = answer.fetchall()[0]
+        bulk.connection.execute(UPKEEP["lock_ids"])
+        clusters, blocks, has_unnamed_polls = one_row(bulk.connection, UPKEEP["offsets"])
         if both := sorted({*cluster_names(source)} & {*cluster_names(bulk.connection)}):
             raise DatabaseError(
                 f"the target already has cluster {', '.join(both)}, so nothing was copied. "
                 "To replace that history, first run 'monster db drop-cluster' on the target."
             )
-        offsets = {"cluster_id": clusters, "node_id": blocks * BLOCK, "sample_block": blocks}
+        offsets = {"cluster_id": clusters, "node_id": blocks * NODES_PER_BLOCK, "sample_block": blocks}
         for table, columns in bulk.rows(UPKEEP["cluster_tables"]):
-            values = (
-                UPKEEP["shifted"].format(
-                    column=sql.Identifier(name), offset=offsets[name], keep_zero=name == "node_id"
-                )
-                if name in offsets
-                else sql.Identifier(name)
-                for name in columns
-            )
             name = table_name(table)
-            out = UPKEEP["copy_out"].format(
-                columns=sql.SQL(", ").join(values), table=name, unnamed_too=not has_unnamed
+            values = sql.SQL(", ").join(_shifted(column, offsets) for column in columns)
+            copy_out = UPKEEP["copy_out"].format(
+                columns=values, table=name, unnamed_too=not has_unnamed_polls
             )
+            copy_in = BULK["copy"].format(table=name, columns=column_list(columns))
             cursor = bulk.connection.cursor()
-            with (
-                source.cursor().copy(out) as reading,
-                cursor.copy(BULK["copy"].format(table=name, columns=column_list(columns))) as writing,
-            ):
+            with source.cursor().copy(copy_out) as reading, cursor.copy(copy_in) as writing:
                 for data in reading:
                     writing.write(data)
             copied(table, cursor.rowcount)
             bulk.connection.execute(UPKEEP["analyze"].format(table=name))
-        bulk.connection.execute(UPKEEP["after_copy"])
+        bulk.connection.execute(UPKEEP["advance_sequences"])
+
+
+def _shifted(column: str, offsets: dict[str, int]) -> sql.Composable:
+    """Gives the expression that copies a column. Ids move past those that the target has."""
+    if column not in offsets:
+        return sql.Identifier(column)
+    expression = UPKEEP["shifted_node_id" if column == "node_id" else "shifted_id"]
+    return expression.format(column=sql.Identifier(column), offset=offsets[column])

@@ -1,4 +1,4 @@
-"""The views, functions and triggers in a database, and which of them monster made."""
+"""Lists the views, functions and triggers in a database, and says which of them monster made."""
 
 from typing import NamedTuple
 
@@ -12,6 +12,8 @@ VIEWS = statements("views")
 
 
 class ViewObject(NamedTuple):
+    """A view, a function or a trigger, as the catalog describes it."""
+
     oid: int
     kind: str
     identity: str
@@ -26,6 +28,7 @@ class ViewObject(NamedTuple):
     result: str
     volatility: str
     stands_in_for: str | None = None
+    """The name that it had before an upgrade made it a stand-in: see stand_ins.py."""
 
     def run(self, connection: Connection, statement: sql.SQL, **parts: str | sql.Composable) -> None:
         """Fills the statement with these fields and with `parts`, in which a string is SQL."""
@@ -37,6 +40,8 @@ class ViewObject(NamedTuple):
 
 
 class Dependent(NamedTuple):
+    """An object that is built on a view or function, with its definition and a column that it reads."""
+
     name: str
     text: str | None
     column: str | None
@@ -47,6 +52,7 @@ def all_objects(connection: Connection) -> list[ViewObject]:
 
 
 def own_objects(connection: Connection) -> list[ViewObject]:
+    """Gives the objects that monster made."""
     has_list = one_row(connection, VIEWS["has_list"])[0]
     query = VIEWS["list"] if has_list else statements("unlisted_objects")["of_release_0.1"]
     listed: dict[str, str | None] = dict(connection.execute(query).fetchall())
@@ -69,7 +75,8 @@ def dependents(connection: Connection, target: ViewObject) -> list[Dependent]:
     return list(map(Dependent._make, rows))
 
 
-def obstacle(cause: str) -> DatabaseError:
+def upgrade_blocked(cause: str) -> DatabaseError:
+    """Makes the error for a user's object that is in the way of an upgrade."""
     return DatabaseError(
         f"the upgrade changed nothing, because {cause}. Save its definition and drop it, "
         "run 'monster db migrate', and then make it again to fit the new schema"
@@ -77,7 +84,7 @@ def obstacle(cause: str) -> DatabaseError:
 
 
 def _was_taken_over(connection: Connection, listed: ViewObject) -> bool:
-    """Whether a user has put a view of their own in the place of one with a name of MonSter's."""
+    """Says whether a user has put a view of their own in the place of one with a name of MonSter's."""
     return (
         listed.kind == "view"
         and not listed.name.startswith(("monster.", "monster_data."))

@@ -1,4 +1,4 @@
-"""Whether a database has this program's views, older ones or newer ones."""
+"""Tells whether a database has this program's views, older ones or newer ones."""
 
 import hashlib
 import json
@@ -16,13 +16,18 @@ from monster.store.view_objects import VIEWS
 log = structlog.get_logger()
 
 
-class Version(NamedTuple):
+class ViewsVersion(NamedTuple):
+    """A set of views: the release that applied it, and a hash of its text."""
+
     release: list[int]
     digest: str
 
 
 def are_outdated(connection: Connection) -> bool:
-    """The later release has the newer views. Within a release, a text that was replaced is the older."""
+    """Says whether this program's views are newer than the database's.
+
+    The later release has the newer views. Within a release, a text that was replaced is the older.
+    """
     applied, own = _applied(connection), _own()
     if not applied:
         return True
@@ -32,6 +37,7 @@ def are_outdated(connection: Connection) -> bool:
 
 
 def record(connection: Connection) -> None:
+    """Adds this program's views to the list of those that were applied."""
     versions = [*_applied(connection), _own()]
     connection.execute(VIEWS["record_versions"].format(versions=json.dumps(versions)))
 
@@ -44,11 +50,11 @@ def warn_if_superseded(connection: Connection) -> None:
         )
 
 
-def _applied(connection: Connection) -> list[Version]:
-    return list(map(Version._make, one_row(connection, VIEWS["versions"])[0]))
+def _applied(connection: Connection) -> list[ViewsVersion]:
+    return list(map(ViewsVersion._make, one_row(connection, VIEWS["versions"])[0]))
 
 
-def _own() -> Version:
+def _own() -> ViewsVersion:
     legacy = [f"{name}\n{query.as_string()}".encode() for name, query in LEGACY_VIEWS.items()]
     digest = hashlib.sha256(b"\0".join([*scripts("views").values(), *legacy])).hexdigest()
-    return Version([int(part) for part in re.findall(r"\d+", version("monster-hpc"))[:3]], digest)
+    return ViewsVersion([int(part) for part in re.findall(r"\d+", version("monster-hpc"))[:3]], digest)

@@ -16,36 +16,36 @@ from monster.store.view_objects import (
     ViewObject,
     all_objects,
     dependents,
-    obstacle,
     own_objects,
     record_own_objects,
+    upgrade_blocked,
 )
 
 log = structlog.get_logger()
 
 
 @contextlib.contextmanager
-def made_anew(connection: Connection) -> Iterator[None]:
+def recreating(connection: Connection) -> Iterator[None]:
     """Takes the views away for the block, which may change any table, and then applies today's."""
-    faults = _faults_of_functions(connection)
+    errors = _function_errors(connection)
     legacy = choose_legacy_views(connection)
     rights = roles.current_rights(connection)
     in_use = _drop_unused(connection, own_objects(connection))
     for each in in_use:
-        stand_ins.empty(connection, each)
+        stand_ins.make_empty(connection, each)
     in_use = _drop_unused(connection, in_use)
     yield
     _apply(connection, in_use, legacy)
     roles.carry_over_rights(connection, rights)
     own = {each.identity for each in own_objects(connection)}
-    for function, fault in _faults_of_functions(connection).items():
-        if fault and function not in own and not faults.get(function):
-            raise obstacle(f"function {function} would no longer work ({fault})")
+    for function, error in _function_errors(connection).items():
+        if error and function not in own and not errors.get(function):
+            raise upgrade_blocked(f"function {function} would no longer work ({error})")
     log.info("applied the views")
 
 
 def _drop_unused(connection: Connection, objects: list[ViewObject]) -> list[ViewObject]:
-    """Returns those on which something else is built."""
+    """Drops the objects on which nothing else is built, and gives the rest."""
     while unused := [each for each in objects if not dependents(connection, each)]:
         for each in unused:
             each.run(connection, VIEWS["drop"])
@@ -54,6 +54,7 @@ def _drop_unused(connection: Connection, objects: list[ViewObject]) -> list[View
 
 
 def _apply(connection: Connection, in_use: list[ViewObject], legacy: list[str]) -> None:
+    """Creates today's views. One in use that cannot be replaced in place becomes a stand-in."""
     own = {each.identity for each in in_use}
     others = [each for each in all_objects(connection) if each.identity not in own]
     _refuse_taken_names(others)
@@ -64,7 +65,8 @@ def _apply(connection: Connection, in_use: list[ViewObject], legacy: list[str]) 
     for each in aside:
         stand_ins.forward(connection, each, made.get((each.kind, each.stands_in_for or "")))
     known = {each.identity for each in others + aside}
-    record_own_objects(connection, aside + [e for e in all_objects(connection) if e.identity not in known])
+    created = [each for each in all_objects(connection) if each.identity not in known]
+    record_own_objects(connection, aside + created)
 
 
 def _create(connection: Connection, legacy: list[str]) -> dict[tuple[str, str], ViewObject]:
@@ -76,7 +78,7 @@ def _create(connection: Connection, legacy: list[str]) -> dict[tuple[str, str], 
 
 
 def _not_replaceable(connection: Connection, named: list[ViewObject], legacy: list[str]) -> list[ViewObject]:
-    """Learns today's columns and arguments from a trial, which is rolled back."""
+    """Gives those that CREATE OR REPLACE could not replace. It finds out by a trial, which is rolled back."""
     if not named:
         return []
     with connection.transaction(force_rollback=True):
@@ -96,23 +98,23 @@ def _can_replace(old: ViewObject, new: ViewObject | None) -> bool:
 
 
 def _refuse_taken_names(others: list[ViewObject]) -> None:
-    """CREATE OR REPLACE would overwrite a user's object."""
+    """Raises if a user's object has a name that we need, since CREATE OR REPLACE would overwrite it."""
     text = b"\n".join(scripts("views").values()).decode()
     defined = re.findall(r"^CREATE OR REPLACE (\w+) ([\w.]+)", text, flags=re.MULTILINE)
     for each in others:
         if (each.kind.upper(), each.name) in defined:
-            raise obstacle(f"{each.kind} {each.identity} is not monster's, and monster needs its name")
+            raise upgrade_blocked(f"{each.kind} {each.identity} is not monster's, and monster needs its name")
 
 
-def _faults_of_functions(connection: Connection) -> dict[str, str | None]:
-    """For each SQL function that finds views by name when it runs, why it would fail, or None."""
-    faults: dict[str, str | None] = {}
+def _function_errors(connection: Connection) -> dict[str, str | None]:
+    """Gives, for each SQL function that finds views by name when it runs, why it would fail, or None."""
+    errors: dict[str, str | None] = {}
     for oid, identity, path in connection.execute(VIEWS["functions_in_text"]).fetchall():
         try:
             with connection.transaction(force_rollback=True):
                 connection.execute(VIEWS["prepare_check"], [path])
                 connection.execute(VIEWS["check_function"], [oid])
-            faults[identity] = None
+            errors[identity] = None
         except (psycopg.ProgrammingError, psycopg.DataError, psycopg.NotSupportedError) as error:
-            faults[identity] = error.diag.message_primary
-    return faults
+            errors[identity] = error.diag.message_primary
+    return errors

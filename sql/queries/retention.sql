@@ -1,12 +1,46 @@
+-- name: server_time
+SELECT now()
+
+-- name: confirmed_time
+-- Goes back from the last good poll until it has passed a day of polling, and gives the poll before the earliest
+-- gap on the way, or else the last poll. A gap counts as an hour at most, so that no jump can confirm another.
+WITH polls AS (
+    SELECT time, interval_seconds FROM monster_data.polls
+    WHERE cluster_id = %(cluster_id)s AND %(follows)s = 'slurm' AND saw_nodes
+    UNION ALL
+    SELECT time, interval_seconds FROM monster_data.source_polls
+    WHERE cluster_id = %(cluster_id)s AND source = %(follows)s AND error IS NULL
+), steps AS (
+    SELECT time, lag(time) OVER newest_first - time AS length,
+           lag(time) OVER newest_first > monster_data.next_poll_by(time, interval_seconds * interval '1 second') AS is_gap
+    FROM polls
+    WINDOW newest_first AS (ORDER BY time DESC)
+), walk AS (
+    SELECT time,
+           sum(CASE WHEN is_gap THEN least(length, interval '1 hour') ELSE length END) OVER newest_first AS polled,
+           coalesce(min(time) FILTER (WHERE is_gap) OVER newest_first, max(time) OVER newest_first) AS confirmed
+    FROM steps
+    WINDOW newest_first AS (ORDER BY time DESC)
+)
+SELECT (SELECT confirmed FROM walk WHERE polled >= interval '24 hours' ORDER BY time DESC LIMIT 1)
+
 -- name: next_hour
 -- The first hour with any history that is not frozen yet.
-SELECT least((SELECT min(hour) FROM monster_data.hourly_coverage WHERE cluster_id = %s AND hour >= since),
-             (SELECT min(hour) FROM monster_data.hourly_usage WHERE cluster_id = %s AND hour >= since),
-             (SELECT min(hour) FROM monster_data.hourly_ends WHERE cluster_id = %s AND hour >= since))
-FROM coalesce(to_timestamp(%s), '-infinity') since
+SELECT least((SELECT min(hour) FROM monster_data.hourly_coverage WHERE cluster_id = %(cluster_id)s AND hour >= since),
+             (SELECT min(hour) FROM monster_data.hourly_usage WHERE cluster_id = %(cluster_id)s AND hour >= since),
+             (SELECT min(hour) FROM monster_data.hourly_ends WHERE cluster_id = %(cluster_id)s AND hour >= since))
+FROM coalesce(to_timestamp(%(pruned)s), '-infinity') since
 
--- name: freeze
-UPDATE monster_data.clusters SET pruned = to_timestamp(%s) WHERE cluster_id = %s
+-- name: next_poll
+-- The same for a source other than slurmctld.
+SELECT min(time) FROM monster_data.source_polls
+WHERE cluster_id = %(cluster_id)s AND source = %(follows)s AND time >= coalesce(to_timestamp(%(pruned)s), '-infinity')
+
+-- name: freeze_cluster
+UPDATE monster_data.clusters SET pruned = to_timestamp(%(frozen)s) WHERE cluster_id = %(cluster_id)s
+
+-- name: freeze_source
+UPDATE monster_data.source_marks SET pruned = to_timestamp(%(frozen)s) WHERE cluster_id = %(cluster_id)s AND source = %(follows)s
 
 -- name: keep_failures
 -- Those that the first poll after the cut saw too, since the poll before them is about to go.
@@ -33,26 +67,20 @@ WHERE u.cluster_id = %(cluster_id)s AND u.end_time < to_timestamp(%(until)s)
 -- name: prune
 DELETE FROM {table} WHERE cluster_id = %(cluster_id)s AND {column} < to_timestamp(%(until)s)
 
--- name: prune_allocations
--- What accounting gave after its time was pruned is in no rollup, so it stays. The same goes for runs.
-DELETE FROM monster_data.allocations_closed
+-- name: prune_source_polls
+DELETE FROM monster_data.source_polls
+WHERE cluster_id = %(cluster_id)s AND source = %(follows)s AND time < to_timestamp(%(until)s)
+
+-- name: prune_other_polls
+-- The polls of a source that no series follows go with those of slurmctld.
+DELETE FROM monster_data.source_polls
+WHERE cluster_id = %(cluster_id)s AND source <> ALL(%(other_sources)s::text[]) AND time < to_timestamp(%(until)s)
+
+-- name: prune_orphans
+-- Allocations go with their runs, but release 0.1 could delete a run before its allocations.
+DELETE FROM monster_data.allocations_closed a
 WHERE cluster_id = %(cluster_id)s AND end_time < to_timestamp(%(until)s)
   AND (NOT accounted OR end_time >= coalesce(to_timestamp(%(since)s), '-infinity'))
-
--- name: prune_jobs
--- A run stays while Slurm lists it. Slurm dates a suspended run's end back, so it may have held memory for longer.
-WITH gone AS (
-    DELETE FROM monster_data.jobs j
-    WHERE cluster_id = %(cluster_id)s AND end_time < to_timestamp(%(until)s)
-      AND (polled OR end_time >= coalesce(to_timestamp(%(since)s), '-infinity'))
-      AND NOT EXISTS (SELECT FROM monster_data.listed_jobs l WHERE (l.job_id, l.cluster_id) = (j.job_id, j.cluster_id))
-      AND (suspend_time IS NULL OR NOT EXISTS (
-          SELECT FROM monster_data.allocations_closed a
-          WHERE (a.job_id, a.cluster_id, a.submit_time) = (j.job_id, j.cluster_id, j.submit_time)
-            AND a.end_time >= to_timestamp(%(until)s) OFFSET 0))
-    RETURNING job_id, cluster_id, submit_time
-), images AS (
-    DELETE FROM monster_data.import_undo u USING gone
-    WHERE (u.job_id, u.cluster_id, u.now_submit_time) = (gone.job_id, gone.cluster_id, gone.submit_time))
-DELETE FROM monster_data.steps s USING gone
-WHERE (s.job_id, s.cluster_id, s.submit_time) = (gone.job_id, gone.cluster_id, gone.submit_time)
+  AND NOT EXISTS (
+      SELECT FROM monster_data.jobs j
+      WHERE (j.job_id, j.cluster_id, j.submit_time) = (a.job_id, a.cluster_id, a.submit_time) OFFSET 0)

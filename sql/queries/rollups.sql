@@ -1,13 +1,45 @@
--- name: lock
--- A poll's last hour is settled by the poll after it, and usage by the last sighting of jobs.
-SELECT cluster_id, polls_rolled, monster_data.hour(mark), usage_rolled, monster_data.hour(coalesce(jobs_seen, now())), pruned
-FROM monster_data.clusters WHERE name = %s FOR UPDATE
+-- name: lock_cluster
+-- A poll's last hour is completed by the poll after it, and usage by the last sighting of jobs.
+WITH locked AS (SELECT * FROM monster_data.clusters WHERE name = %s FOR UPDATE)
+SELECT cluster_id, 'slurm', polls_rolled, monster_data.hour(mark), monster_data.hour(mark), pruned
+FROM locked
+UNION ALL
+SELECT cluster_id, 'runs', usage_rolled, monster_data.hour(jobs_seen), monster_data.hour(coalesce(jobs_seen, now())), pruned
+FROM locked
+
+-- name: lock_source
+SELECT cluster_id, m.source, m.rolled, monster_data.hour(m.mark), monster_data.hour(m.mark), m.pruned
+FROM monster_data.source_marks m JOIN monster_data.clusters c USING (cluster_id)
+WHERE c.name = %s AND m.source = %s FOR UPDATE OF m
 
 -- name: clear
 DELETE FROM {table} WHERE cluster_id = %(cluster_id)s AND hour >= to_timestamp(%(since)s) AND hour < to_timestamp(%(until)s)
 
+-- name: clear_from
+DELETE FROM {table} WHERE cluster_id = %s AND hour >= to_timestamp(%s)
+
 -- name: fill
 INSERT INTO {table} SELECT * FROM {function}(%(cluster_id)s, to_timestamp(%(since)s), to_timestamp(%(until)s))
 
--- name: advance
-UPDATE monster_data.clusters SET {column} = to_timestamp(%(until)s) WHERE cluster_id = %(cluster_id)s
+-- name: set_polls_rolled
+UPDATE monster_data.clusters SET polls_rolled = to_timestamp(%(rolled)s) WHERE cluster_id = %(cluster_id)s
+
+-- name: set_usage_rolled
+UPDATE monster_data.clusters SET usage_rolled = to_timestamp(%(rolled)s) WHERE cluster_id = %(cluster_id)s
+
+-- name: set_source_rolled
+UPDATE monster_data.source_marks SET rolled = to_timestamp(%(rolled)s) WHERE cluster_id = %(cluster_id)s AND source = %(follows)s
+
+-- name: reopen_polls
+-- least() and greatest() pass over NULL.
+UPDATE monster_data.clusters SET polls_rolled = greatest(pruned, least(polls_rolled, monster_data.hour(to_timestamp(%(time)s))))
+WHERE cluster_id = %(cluster_id)s
+
+-- name: reopen_source
+-- A late poll also changes how long the one before it stands for.
+UPDATE monster_data.source_marks
+SET rolled = greatest(pruned, least(rolled, monster_data.hour(coalesce(
+    (SELECT max(time) FROM monster_data.source_polls
+     WHERE cluster_id = %(cluster_id)s AND source = %(follows)s AND error IS NULL AND time < to_timestamp(%(time)s)),
+    to_timestamp(%(time)s)))))
+WHERE cluster_id = %(cluster_id)s AND source = %(follows)s

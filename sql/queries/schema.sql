@@ -21,6 +21,9 @@ SELECT version FROM monster.schema_version
 -- name: record_migration
 INSERT INTO monster_data.migrations (version) VALUES (%s)
 
+-- name: record_rollup
+INSERT INTO monster_data.rollups VALUES (%s, %s) ON CONFLICT (rollup) DO UPDATE SET follows = excluded.follows
+
 -- name: database
 SELECT current_database(), current_user, current_setting('server_encoding'),
        has_database_privilege(current_database(), 'CREATE')

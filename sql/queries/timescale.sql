@@ -1,4 +1,4 @@
--- name: state
+-- name: extension
 SELECT current_setting('timescaledb.license', true),
        (SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'timescaledb'),
        EXISTS (SELECT FROM pg_available_extensions WHERE name = 'timescaledb')
@@ -22,7 +22,7 @@ SELECT {extension}.create_hypertable(
 ALTER TABLE {table} SET (
     timescaledb.compress, timescaledb.compress_segmentby = {segment_by}, timescaledb.compress_orderby = {order_by})
 
--- name: compress_in_time
+-- name: add_compression_policy
 -- The server compresses a chunk a day after its end, by when late polls have arrived.
 SELECT {extension}.add_compression_policy(%(table)s::regclass, interval '1 day', if_not_exists => true)
 
@@ -36,7 +36,7 @@ FROM timescaledb_information.chunks
 WHERE hypertable_schema = 'monster_data' AND range_end <= to_timestamp(%s)
 ORDER BY range_end
 
--- name: brief_waits
+-- name: limit_lock_waits
 -- Writers queue behind a wait for a lock. Each statement must see all that was committed before it.
 SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
 SET LOCAL lock_timeout = '200ms'

@@ -6,6 +6,12 @@ WHERE c.relnamespace = 'monster_data'::regnamespace AND c.relkind = 'r'
 GROUP BY c.relname
 HAVING bool_or(a.attname = 'cluster_id')
 
+-- name: lock_cluster
+SELECT cluster_id FROM monster_data.clusters WHERE name = %s FOR UPDATE
+
+-- name: lock_sources
+SELECT FROM monster_data.source_marks WHERE cluster_id = %s FOR UPDATE
+
 -- name: delete_cluster_rows
 DELETE FROM {table} WHERE cluster_id = %s
 
@@ -25,15 +31,18 @@ ORDER BY c.name
 SELECT current_setting('server_version'), pg_database_size(current_database()) / 1048576, pg_is_in_recovery(),
        date_part('epoch', clock_timestamp())
 
--- name: one_moment
+-- name: use_one_snapshot
 SET TRANSACTION ISOLATION LEVEL REPEATABLE READ
 
 -- name: is_collecting
+-- Looks for a leader lock: see leader_lock.sql.
 SELECT EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND classid = 1836019316)
+
+-- name: lock_ids
+LOCK monster_data.clusters, monster_data.nodes IN SHARE ROW EXCLUSIVE MODE
 
 -- name: offsets
 -- What to add to copied ids. Nodes move by whole blocks, so they keep their places in the samples.
-LOCK monster_data.clusters, monster_data.nodes IN SHARE ROW EXCLUSIVE MODE;
 SELECT coalesce((SELECT max(cluster_id) FROM monster_data.clusters), 0),
        coalesce((SELECT max(sample_block) + 1 FROM monster_data.nodes), 0),
        EXISTS (SELECT FROM monster_data.polls WHERE cluster_id IS NULL)
@@ -41,11 +50,14 @@ SELECT coalesce((SELECT max(cluster_id) FROM monster_data.clusters), 0),
 -- name: copy_out
 COPY (SELECT {columns} FROM {table} WHERE cluster_id IS NOT NULL OR {unnamed_too}) TO STDOUT (FORMAT binary)
 
--- name: shifted
--- 0 is no node.
-CASE WHEN {column} = 0 AND {keep_zero} THEN 0 ELSE {column} + {offset} END
+-- name: shifted_id
+{column} + {offset}
 
--- name: after_copy
+-- name: shifted_node_id
+-- 0 is no node.
+CASE WHEN {column} = 0 THEN 0 ELSE {column} + {offset} END
+
+-- name: advance_sequences
 SELECT setval(pg_get_serial_sequence('monster_data.clusters', 'cluster_id'), max(cluster_id)) FROM monster_data.clusters;
 SELECT setval(pg_get_serial_sequence('monster_data.nodes', 'node_id'), max(node_id)) FROM monster_data.nodes
 

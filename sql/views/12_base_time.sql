@@ -1,6 +1,6 @@
 -- Arithmetic on times, periods and steps.
 
--- Never negative, and NULL if either time is.
+-- The seconds between two times. Never negative, and NULL if either time is.
 CREATE OR REPLACE FUNCTION monster_data.seconds(since timestamptz, until timestamptz) RETURNS double precision
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE WHEN until < since THEN 0 ELSE date_part('epoch', until - since) END;
@@ -21,6 +21,7 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE WHEN coalesce(sealed_from, '-infinity') < coalesce(sealed_until, pruned)
             THEN tstzrange(sealed_from, coalesce(sealed_until, pruned)) ELSE 'empty' END;
 
+-- A step, rounded up to whole hours.
 CREATE OR REPLACE FUNCTION monster_data.whole_hours(step interval) RETURNS interval
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN float8larger(ceil(date_part('epoch', step) / 3600), 1) * interval '1 hour';
@@ -35,7 +36,7 @@ BEGIN
 END
 $$;
 
--- For the functions that need the detail, which is there from `kept_from` on.
+-- Warns if a period begins before `kept_from`, from which on the detail is still there.
 CREATE OR REPLACE FUNCTION monster_data.warn_if_pruned(cluster text, since timestamptz, kept_from timestamptz) RETURNS void
 LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
@@ -52,7 +53,7 @@ LANGUAGE sql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = monster_dat
     SELECT true
 $$;
 
--- Steps of a week begin on Monday.
+-- The start of the step that holds a moment. Steps of a week begin on Monday.
 CREATE OR REPLACE FUNCTION monster_data.step_of(moment timestamptz, step interval) RETURNS timestamptz
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN date_bin(step, moment, timestamptz '2000-01-03 00:00Z');
@@ -77,7 +78,7 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN (SELECT coalesce(sum(monster_data.seconds(lower(span), upper(span))), 0) / 3600 FROM unnest(spans) span);
 
 -- The observed hours of an interval. Most lie clear of any gap, which is quick to tell.
-CREATE OR REPLACE FUNCTION monster_data.hours_seen(observed tstzmultirange, since timestamptz, until timestamptz)
+CREATE OR REPLACE FUNCTION monster_data.observed_hours(observed tstzmultirange, since timestamptz, until timestamptz)
 RETURNS double precision
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE WHEN until <= since THEN 0

@@ -19,6 +19,7 @@ SELECT node_id, bmc, bmc_address, service_tag,
        coalesce(end_time, 'infinity') AS through
 FROM monster_data.node_aliases;
 
+-- The samples, with a row for each node.
 -- No running node uses no memory. Release 0.1 stored 0 where the use was unknown.
 CREATE OR REPLACE VIEW monster_data.node_samples AS
 SELECT n.cluster_id, n.node_id, n.name, s.time,
@@ -29,6 +30,7 @@ FROM monster_data.samples s
 JOIN monster_data.nodes n USING (cluster_id, sample_block)
 WHERE s.listed & (1::bigint << (n.node_id % 64)) <> 0;
 
+-- The runs, with their last priority and the time that they ran.
 -- The table's columns come last: a view can be replaced only by one that adds columns at its end.
 CREATE OR REPLACE VIEW monster_data.runs AS
 SELECT coalesce(l.priority, j.priority) AS last_priority,
@@ -40,6 +42,7 @@ SELECT coalesce(l.priority, j.priority) AS last_priority,
 FROM monster_data.jobs j
 LEFT JOIN monster_data.listed_jobs l USING (job_id, cluster_id, submit_time);
 
+-- The allocations that overlap a period.
 -- What overlaps a period either ends soon after it, or is long and so has an index of its own.
 CREATE OR REPLACE FUNCTION monster_data.allocations_during(cluster integer, since timestamptz, until timestamptz)
 RETURNS SETOF monster_data.allocations_open
@@ -54,7 +57,7 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT * FROM monster_data.allocations_open WHERE cluster_id = cluster AND start_time < until
 $$;
 
--- Also what ends just as the period begins. An OR would keep compressed batches from being skipped.
+-- The capacities that overlap a period, or end just as it begins. An OR would keep compressed batches from being skipped.
 CREATE OR REPLACE FUNCTION monster_data.capacities_during(cluster integer, since timestamptz, until timestamptz)
 RETURNS SETOF monster_data.node_capacities_open
 LANGUAGE sql STABLE PARALLEL SAFE AS $$

@@ -28,6 +28,7 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WHERE next IS NOT NULL
 $$;
 
+-- The seconds that each poll stands for in each step.
 CREATE OR REPLACE FUNCTION monster_data.poll_steps(cluster integer, since timestamptz, until timestamptz, step interval)
 RETURNS TABLE ("time" timestamptz, start_time timestamptz, seconds double precision, saw_jobs boolean)
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
@@ -36,7 +37,7 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
 $$;
 
 -- The clusters asked for. An endless period becomes the time for which each was polled.
-CREATE OR REPLACE FUNCTION monster_data.polled(period_start timestamptz, period_end timestamptz, in_cluster text)
+CREATE OR REPLACE FUNCTION monster_data.polled_clusters(period_start timestamptz, period_end timestamptz, in_cluster text)
 RETURNS TABLE (cluster_id integer, cluster text, since timestamptz, until timestamptz)
 LANGUAGE sql STABLE PARALLEL SAFE ROWS 1 AS $$
     SELECT monster_data.check_period(period_start, period_end);
@@ -49,7 +50,7 @@ LANGUAGE sql STABLE PARALLEL SAFE ROWS 1 AS $$
     WHERE name = coalesce(in_cluster, name) AND since IS NOT NULL
 $$;
 
--- Only the time that the rollup does not show as observed is read poll by poll.
+-- The observed parts of a period. Only the time that the rollup does not show as observed is read poll by poll.
 CREATE OR REPLACE FUNCTION monster_data.observed(
     cluster integer, since timestamptz, until timestamptz, with_jobs boolean DEFAULT false)
 RETURNS tstzmultirange
@@ -68,9 +69,9 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
           AND hour < (SELECT polls_rolled FROM monster_data.clusters WHERE cluster_id = cluster)) w
 $$;
 
--- `polled`, with the time for which nodes were observed and retention has kept their intervals.
+-- `polled_clusters`, with the time for which nodes were observed and retention has kept their intervals.
 -- It keeps the intervals of downtime for longer than the rest.
-CREATE OR REPLACE FUNCTION monster_data.watched(
+CREATE OR REPLACE FUNCTION monster_data.observed_clusters(
     period_start timestamptz, period_end timestamptz, in_cluster text, only_downtime boolean DEFAULT false)
 RETURNS TABLE (cluster_id integer, cluster text, since timestamptz, until timestamptz, observed tstzmultirange)
 LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 1 AS $$
@@ -79,7 +80,7 @@ BEGIN
     -- Not SQL, which would be inlined and then work out `observed` anew for each row that uses it.
     FOR cluster_id, cluster, since, until, kept_from IN
         SELECT p.*, CASE WHEN only_downtime THEN c.outages_from ELSE c.pruned END
-        FROM monster_data.polled(period_start, period_end, in_cluster) p
+        FROM monster_data.polled_clusters(period_start, period_end, in_cluster) p
         JOIN monster_data.clusters c ON c.cluster_id = p.cluster_id
     LOOP
         PERFORM monster_data.warn_if_pruned(cluster, since, kept_from);
@@ -90,7 +91,7 @@ END
 $$;
 
 -- The clusters asked for, each with the part of a period for which retention has kept all runs.
-CREATE OR REPLACE FUNCTION monster_data.with_runs(period_start timestamptz, period_end timestamptz, in_cluster text)
+CREATE OR REPLACE FUNCTION monster_data.clusters_with_runs(period_start timestamptz, period_end timestamptz, in_cluster text)
 RETURNS TABLE (cluster_id integer, name text, jobs_seen timestamptz, kept_since timestamptz)
 LANGUAGE sql STABLE PARALLEL SAFE ROWS 1 AS $$
     SELECT monster_data.check_period(period_start, period_end);

@@ -128,9 +128,18 @@ CREATE OR REPLACE FUNCTION monster_data.if_left(total float8, measured float8, l
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE WHEN least_sign < 0 AND abs(measured) < 0.001 THEN NULL ELSE total END;
 
+-- For each cluster and rollup, the hour up to which it is right and the hour before which it is frozen.
+CREATE OR REPLACE VIEW monster_data.rollup_progress AS
+SELECT c.cluster_id, c.name AS cluster, r.rollup,
+       CASE r.follows WHEN 'slurm' THEN c.polls_rolled WHEN 'runs' THEN c.usage_rolled ELSE m.rolled END AS rolled,
+       CASE WHEN r.follows IN ('slurm', 'runs') THEN c.pruned ELSE m.pruned END AS pruned
+FROM monster_data.clusters c
+CROSS JOIN monster_data.rollups r
+LEFT JOIN monster_data.source_marks m ON (m.cluster_id, m.source) = (c.cluster_id, r.follows);
+
 -- Any period, by the hour: whole hours from the rollup where it is right, and the rest from the detail.
 -- `rollup` is a NULL of the rollup table's type. The bounds become literals, so the plans fit them.
-CREATE OR REPLACE FUNCTION monster_data.hours(
+CREATE OR REPLACE FUNCTION monster_data.rollup_hours(
     rollup anyelement, since timestamptz, until timestamptz, with_stored boolean DEFAULT true,
     in_cluster text DEFAULT NULL)
 RETURNS SETOF anyelement
@@ -144,8 +153,9 @@ DECLARE
 BEGIN
     PERFORM monster_data.check_period(since, until);
     FOR c IN SELECT cluster_id, monster_data.period_edge(since, pruned) AS since, monster_data.period_edge(until, pruned) AS until,
-                    CASE WHEN kind IN ('usage', 'starts', 'ends') THEN usage_rolled ELSE polls_rolled END AS rolled
-             FROM monster_data.clusters WHERE name = coalesce(in_cluster, name) LOOP
+                    rolled
+             FROM monster_data.rollup_progress p WHERE p.rollup = kind AND cluster = coalesce(in_cluster, cluster)
+             ORDER BY cluster_id LOOP
         first_whole := least(monster_data.hour(c.since + interval '3599.999999 seconds'), c.until);
         last_whole := greatest(first_whole, least(monster_data.hour(c.until), coalesce(c.rolled, first_whole)));
         IF c.since < first_whole THEN

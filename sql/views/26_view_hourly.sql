@@ -4,7 +4,7 @@
 CREATE OR REPLACE VIEW monster.hourly_coverage AS
 SELECT c.name AS cluster, r.hour, r.node_seconds / 3600 AS observed_hours, r.job_seconds / 3600 AS jobs_observed_hours
 FROM (SELECT h.* FROM monster_data.hourly_coverage h JOIN monster_data.clusters USING (cluster_id) WHERE hour < polls_rolled
-      UNION ALL SELECT * FROM monster_data.hours(NULL::monster_data.hourly_coverage, '-infinity', 'infinity', false)) r
+      UNION ALL SELECT * FROM monster_data.rollup_hours(NULL::monster_data.hourly_coverage, '-infinity', 'infinity', false)) r
 JOIN monster_data.clusters c USING (cluster_id);
 
 CALL monster_data.describe('hourly_coverage', $$
@@ -18,7 +18,7 @@ SELECT c.name AS cluster, r.hour, r.resource, r.gpu_model,
        r.maintenance / 3600 AS maintenance_hours, r.powered_down / 3600 AS powered_down_hours,
        r.down / 3600 AS down_hours, r.overallocated / 3600 AS overallocated_hours
 FROM (SELECT h.* FROM monster_data.hourly_capacity h JOIN monster_data.clusters USING (cluster_id) WHERE hour < polls_rolled
-      UNION ALL SELECT * FROM monster_data.hours(NULL::monster_data.hourly_capacity, '-infinity', 'infinity', false)) r
+      UNION ALL SELECT * FROM monster_data.rollup_hours(NULL::monster_data.hourly_capacity, '-infinity', 'infinity', false)) r
 JOIN monster_data.clusters c USING (cluster_id)
 WHERE r.partition IS NULL;
 
@@ -30,7 +30,7 @@ CREATE OR REPLACE VIEW monster.hourly_queue AS
 SELECT c.name AS cluster, r.hour, r.state, r.reason, r.jobs / 3600 AS job_hours, r.cpus / 3600 AS cpu_hours,
        r.memory_mib / 3600 AS memory_mib_hours, r.gpus / 3600 AS gpu_hours
 FROM (SELECT h.* FROM monster_data.hourly_queue h JOIN monster_data.clusters USING (cluster_id) WHERE hour < polls_rolled
-      UNION ALL SELECT * FROM monster_data.hours(NULL::monster_data.hourly_queue, '-infinity', 'infinity', false)) r
+      UNION ALL SELECT * FROM monster_data.rollup_hours(NULL::monster_data.hourly_queue, '-infinity', 'infinity', false)) r
 JOIN monster_data.clusters c USING (cluster_id)
 WHERE r.partition IS NULL;
 
@@ -44,7 +44,7 @@ SELECT c.name AS cluster, r.hour, r.partition, r.account, r.user_name, r.gpu_mod
        r.cpus / 3600 AS cpu_hours, r.memory_mib / 3600 AS memory_mib_hours, r.gpus / 3600 AS gpu_hours,
        r.billing / 3600 AS billing_hours, r.shards / 3600 AS shard_hours
 FROM (SELECT h.* FROM monster_data.hourly_usage h JOIN monster_data.clusters USING (cluster_id) WHERE hour < usage_rolled
-      UNION ALL SELECT * FROM monster_data.hours(NULL::monster_data.hourly_usage, '-infinity', 'infinity', false)) r
+      UNION ALL SELECT * FROM monster_data.rollup_hours(NULL::monster_data.hourly_usage, '-infinity', 'infinity', false)) r
 JOIN monster_data.clusters c USING (cluster_id);
 
 CALL monster_data.describe('hourly_usage', $$
@@ -57,7 +57,7 @@ CREATE OR REPLACE VIEW monster.hourly_outcomes AS
 SELECT c.name AS cluster, r.hour, r.partition, r.account, r.user_name, r.state, r.runs,
        r.cpus / 3600 AS cpu_hours, r.gpus / 3600 AS gpu_hours, r.shards / 3600 AS shard_hours
 FROM (SELECT h.* FROM monster_data.hourly_ends h JOIN monster_data.clusters USING (cluster_id) WHERE hour < usage_rolled
-      UNION ALL SELECT * FROM monster_data.hours(NULL::monster_data.hourly_ends, '-infinity', 'infinity', false)) r
+      UNION ALL SELECT * FROM monster_data.rollup_hours(NULL::monster_data.hourly_ends, '-infinity', 'infinity', false)) r
 JOIN monster_data.clusters c USING (cluster_id);
 
 CALL monster_data.describe('hourly_outcomes', $$

@@ -33,8 +33,8 @@ RETURNS TABLE (cluster text, hours float8, observed_hours float8, jobs_observed_
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off AS $$
     SELECT p.cluster, seconds(p.since, p.until) / 3600, coalesce(sum(node_seconds), 0) / 3600,
            coalesce(sum(job_seconds), 0) / 3600, coalesce(sum(node_seconds), 0) / nullif(seconds(p.since, p.until), 0)
-    FROM polled(since, until, in_cluster) p
-    LEFT JOIN hours(NULL::hourly_coverage, coverage.since, coverage.until, true, in_cluster) USING (cluster_id)
+    FROM polled_clusters(since, until, in_cluster) p
+    LEFT JOIN rollup_hours(NULL::hourly_coverage, coverage.since, coverage.until, true, in_cluster) USING (cluster_id)
     GROUP BY p.cluster, p.since, p.until
     ORDER BY 1
 $$;
@@ -54,7 +54,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
             WHERE cluster_id = p.cluster_id AND time >= lower(gap) - interval '5 seconds' AND time < upper(gap)
               AND NOT saw_jobs
             ORDER BY time LIMIT 1)
-    FROM polled(since, until, in_cluster) p
+    FROM polled_clusters(since, until, in_cluster) p
     JOIN clusters c USING (cluster_id)
     -- The time since the last poll is no gap until the next is overdue.
     LEFT JOIN LATERAL (

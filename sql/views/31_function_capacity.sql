@@ -37,14 +37,14 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
         SELECT cluster_id, partitions, cpus, memory_mib, gpu_models, gpu_counts, sum(seconds(
                    CASE WHEN start_time > first_poll THEN greatest(start_time, p.since) ELSE p.since END,
                    least(end_time, p.until))) AS seconds
-        FROM polled(since, until, in_cluster) p
+        FROM polled_clusters(since, until, in_cluster) p
         JOIN (SELECT *, min(start_time) OVER (PARTITION BY cluster_id) AS first_poll FROM node_configs) f
              USING (cluster_id)
         GROUP BY 1, 2, 3, 4, 5, 6
     ), parts AS (
         SELECT cluster_id, partition, resource, gpu_model, 0 AS installed, allocated, idle, unallocatable, reserved,
                maintenance, powered_down, down, lacking_cpus, lacking_memory, lacking_gpus, held_exclusively, overallocated
-        FROM hours(NULL::hourly_capacity, since, until, true, in_cluster)
+        FROM rollup_hours(NULL::hourly_capacity, since, until, true, in_cluster)
         WHERE ((partition IS NOT NULL) = by_partition) IS NOT FALSE
         UNION ALL
         SELECT cluster_id, partition, resource, gpu_model, seconds * amount, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0
@@ -92,7 +92,7 @@ DECLARE
     w record;
     chosen integer[] := ARRAY(SELECT node_id FROM nodes WHERE name = ANY(in_nodes));
 BEGIN
-    FOR w IN SELECT * FROM watched(since, until, in_cluster) ORDER BY 2 LOOP
+    FOR w IN SELECT * FROM observed_clusters(since, until, in_cluster) ORDER BY 2 LOOP
         RETURN QUERY
         WITH kinds AS MATERIALIZED (
             -- A reboot begins a new configuration. Those that are alike are one kind, or each interval would meet them all.
@@ -107,7 +107,7 @@ BEGIN
                    sum(hours) * (SELECT sum(count) FROM unnest(allocated_gpus) count) AS held_gpus
             FROM (SELECT kind, least(allocated_cpus, cpus) AS cpus, int4smaller(allocated_memory_mib, memory_mib) AS memory_mib,
                          allocated_gpus, allocated_shards, spare_cpus, spare_class,
-                         hours_seen(seen, greatest(start_time, w.since), least(end_time, w.until)) AS hours
+                         observed_hours(seen, greatest(start_time, w.since), least(end_time, w.until)) AS hours
                   FROM capacities_during(w.cluster_id, w.since, w.until) JOIN kinds USING (node_id)
                   WHERE NOT isempty(seen) AND (in_nodes IS NULL OR node_id = ANY(chosen)) OFFSET 0) u
             GROUP BY kind, allocated_gpus
@@ -151,7 +151,7 @@ DECLARE
     w record;
     gpu_nodes integer[] := ARRAY(SELECT DISTINCT node_id FROM node_configs WHERE gpus > 0);
 BEGIN
-    FOR w IN SELECT * FROM watched(since, until, in_cluster) WHERE NOT isempty(observed) LOOP
+    FOR w IN SELECT * FROM observed_clusters(since, until, in_cluster) WHERE NOT isempty(observed) LOOP
         RETURN QUERY
         WITH stranded AS MATERIALIZED (
             SELECT node_id, h.hour, lower(span) AS start_time, upper(span) AS end_time, cause,

@@ -8,7 +8,7 @@ RETURNS TABLE (
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off SET work_mem = '64MB' AS $$
     SELECT (SELECT name FROM clusters WHERE cluster_id = h.cluster_id), partition, account, user_name, gpu_model,
            sum(cpus) / 3600, sum(memory_mib) / 3600, sum(gpus) / 3600, sum(billing) / 3600, sum(shards) / 3600
-    FROM hours(NULL::hourly_usage, since, until, true, in_cluster) h
+    FROM rollup_hours(NULL::hourly_usage, since, until, true, in_cluster) h
     GROUP BY cluster_id, 2, 3, 4, 5, cpus IS NULL, memory_mib IS NULL, gpus IS NULL, billing IS NULL
 $$;
 
@@ -32,7 +32,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
            sum(measured_memory_mib) / 3600, sum(unused_memory_mib) / 3600, sum(measured_gpus) / 3600,
            sum(unused_gpus) / 3600, sum(unused_limit_cpus) / 3600, sum(energy_joules) / 3.6e6, sum(billing) / 3600,
            sum(shards) / 3600, sum(accounted_runs)::bigint
-    FROM hours(NULL::hourly_ends, since, until, true, in_cluster) h
+    FROM rollup_hours(NULL::hourly_ends, since, until, true, in_cluster) h
     GROUP BY cluster_id, 2, 3, 4, 5, cpus IS NULL, gpus IS NULL
 $$;
 
@@ -55,7 +55,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
 SET enable_sort = off AS $$
     SELECT c.name, partition, nullif(gpu_model, ''), node_count, cpus, memory_mib, gpus,
            memory_mib::float8 / nullif(cpus, 0), cpus::float8 / nullif(gpus, 0), runs, hours, hours * cpus, hours * gpus
-    FROM with_runs(since, until, in_cluster) c, LATERAL (
+    FROM clusters_with_runs(since, until, in_cluster) c, LATERAL (
         SELECT partition, gpu_models[1] AS gpu_model, node_count, coalesce(requested_cpus, cpus) AS cpus,
                coalesce(requested_memory_mib, memory_mib) AS memory_mib,
                CASE WHEN requested_gpus > 0 OR requested_tres IS NOT NULL THEN requested_gpus ELSE gpus END AS gpus,

@@ -34,7 +34,7 @@ RETURNS TABLE (
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off AS $$
     SELECT name, partition, monster.reason_kind(reason), reason,
            sum(jobs) / 3600, sum(cpus) / 3600, sum(memory_mib) / 3600, sum(gpus) / 3600
-    FROM hours(NULL::hourly_queue, since, until, true, in_cluster) JOIN clusters USING (cluster_id)
+    FROM rollup_hours(NULL::hourly_queue, since, until, true, in_cluster) JOIN clusters USING (cluster_id)
     WHERE state = 'PENDING' AND (partition IS NOT NULL) = by_partition
     GROUP BY name, partition, reason
     ORDER BY 1, 2, 5 DESC
@@ -56,7 +56,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
            nullif(gpu_models[1], ''), coalesce(array_task_count, 1),
            CASE WHEN start_time < until THEN 'started' WHEN end_time < until THEN 'cancelled' ELSE 'waiting' END,
            start_time, seconds(submit_time, waited_until), seconds(eligible_time, waited_until)
-    FROM with_runs(since, until, in_cluster) c, runs_during(c.cluster_id, kept_since, until),
+    FROM clusters_with_runs(since, until, in_cluster) c, runs_during(c.cluster_id, kept_since, until),
          LATERAL (SELECT CASE WHEN NOT start_estimated
                               THEN timestamptz_smaller(coalesce(start_time, end_time, c.jobs_seen), until) END AS waited_until) w
     WHERE coalesce(start_time, end_time, greatest(c.jobs_seen, submit_time)) >= kept_since
@@ -87,7 +87,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
                  CASE WHEN by_partition THEN partition END AS partition,
                  CASE WHEN by_size THEN up_to_cpus END AS up_to_cpus,
                  sum(cardinality(submit_waits)) AS runs, coalesce(sum(unknown_waits), 0) AS unknown_runs, array_agg(h) AS hours
-          FROM hours(NULL::hourly_starts, since, until, true, in_cluster) h
+          FROM rollup_hours(NULL::hourly_starts, since, until, true, in_cluster) h
           WHERE in_partitions IS NULL OR partition = ANY(in_partitions)
           GROUP BY 1, 2, 3, 4) g
     JOIN clusters USING (cluster_id),

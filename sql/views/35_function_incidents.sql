@@ -104,7 +104,7 @@ SET plan_cache_mode = force_custom_plan SET enable_nestloop = off AS $$
 #variable_conflict use_column
 DECLARE c record;
 BEGIN
-    FOR c IN SELECT * FROM with_runs(since, until, in_cluster) ORDER BY name LOOP
+    FOR c IN SELECT * FROM clusters_with_runs(since, until, in_cluster) ORDER BY name LOOP
         RETURN QUERY
         SELECT c.name, n.name, sum(runs)::bigint, count(*) FILTER (WHERE has_failed),
                count(DISTINCT user_name) FILTER (WHERE has_failed)

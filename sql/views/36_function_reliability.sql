@@ -1,5 +1,6 @@
 -- What failed, and what that cost.
 
+-- Each node's outages in a period.
 -- Maintenance hides that a node is down. If it is down on both sides of that, it failed once.
 CREATE OR REPLACE FUNCTION monster_data.outages(cluster integer, since timestamptz, until timestamptz)
 RETURNS TABLE (node_id integer, spans tstzmultirange, start_seen boolean, end_estimated boolean)
@@ -76,7 +77,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
            o.end_estimated OR NOT o.start_seen OR hit.after_gap,
            s.reason, s.reason_user, t.hours, t.hours * f.cpus, t.hours * f.gpus,
            hit.job_ids, hit.lost_cpu_hours
-    FROM watched(since, until, in_cluster, only_downtime => true) w
+    FROM observed_clusters(since, until, in_cluster, only_downtime => true) w
     CROSS JOIN monster_data.outages(w.cluster_id, w.since, w.until) o
     CROSS JOIN LATERAL (
         SELECT lower(o.spans) AS began, upper(o.spans) AS ended, hours_in(o.spans * w.observed) AS hours OFFSET 0) t
@@ -119,20 +120,20 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
     SELECT w.cluster, n.name, node_type(f.cpus, f.memory_mib, f.gpu_models, f.gpu_counts),
            coalesce(f.partitions, '{}'), up, down, excused, failures, repairs, repair_hours,
            up / nullif(up + down, 0), up / nullif(failures, 0), repair_hours / nullif(repairs, 0)
-    FROM watched(since, until, in_cluster, only_downtime => true) w
+    FROM observed_clusters(since, until, in_cluster, only_downtime => true) w
     CROSS JOIN LATERAL (
         SELECT node_id, max(config) AS config, greatest(sum(seen) - sum(down) - sum(excused), 0) AS up,
                sum(down) AS down, sum(excused) AS excused, sum(failure) AS failures, sum(repair) AS repairs,
                sum(repair_hours) AS repair_hours
         FROM (
-            SELECT node_id, start_time, hours_seen(w.observed, greatest(start_time, w.since), least(end_time, w.until)),
+            SELECT node_id, start_time, observed_hours(w.observed, greatest(start_time, w.since), least(end_time, w.until)),
                    0, 0, 0, 0, 0
             FROM node_configs
             WHERE cluster_id = w.cluster_id AND start_time < w.until AND (end_time > w.since OR end_time IS NULL)
             UNION ALL
             SELECT node_id, NULL, 0, hours * (condition = 'down')::integer, hours * (condition <> 'down')::integer, 0, 0, 0
             FROM downtime_during(w.cluster_id, w.since, w.until), LATERAL (
-                SELECT hours_seen(w.observed, greatest(start_time, w.since), least(end_time, w.until)) AS hours) h
+                SELECT observed_hours(w.observed, greatest(start_time, w.since), least(end_time, w.until)) AS hours) h
             WHERE condition <> 'draining'
             UNION ALL
             SELECT node_id, NULL, 0, 0, 0, (lower(spans) >= lower(w.observed))::integer, repaired::integer,

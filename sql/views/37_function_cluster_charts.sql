@@ -9,14 +9,14 @@ The values of a dashboard's variable, or NULL if they mean everything.
 choices: The values. None, an empty one or (all) means everything.
 $$);
 
--- The rollups serve a period that is long, or whose detail is gone.
-CREATE OR REPLACE FUNCTION monster_data.charted(
+-- A chart's period and step, and whether it is read from the rollups. It is if it is long, or its detail is gone.
+CREATE OR REPLACE FUNCTION monster_data.chart_period(
     period_start timestamptz, period_end timestamptz, in_cluster text, wanted interval,
     OUT cluster_id integer, OUT since timestamptz, OUT until timestamptz, OUT step interval, OUT hourly boolean)
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT cluster_id, since, until,
            CASE WHEN hourly THEN monster_data.whole_hours(wanted) ELSE greatest(wanted, interval '1 second') END, hourly
-    FROM monster_data.polled(period_start, period_end, coalesce(in_cluster, ''))
+    FROM monster_data.polled_clusters(period_start, period_end, coalesce(in_cluster, ''))
     JOIN monster_data.clusters USING (cluster_id),
     LATERAL (SELECT (wanted >= interval '1 hour' OR until - since > interval '36 hours' OR since < pruned) IS TRUE AS hourly) h
 $$;
@@ -32,7 +32,7 @@ SET plan_cache_mode = force_custom_plan AS $$
 #variable_conflict use_column
 DECLARE c record;
 BEGIN
-    SELECT * INTO c FROM charted(since, until, in_cluster, step);
+    SELECT * INTO c FROM chart_period(since, until, in_cluster, step);
     RETURN QUERY
     WITH spans AS MATERIALIZED (
         SELECT * FROM poll_steps(c.cluster_id, c.since, c.until, c.step) WHERE NOT c.hourly
@@ -45,7 +45,7 @@ BEGIN
         UNION ALL
         SELECT NULL, step_of(hour, c.step), 1, gpu_model, allocated, idle, unallocatable, reserved, maintenance,
                powered_down, down
-        FROM hours(NULL::hourly_capacity, c.since, c.until, true, in_cluster)
+        FROM rollup_hours(NULL::hourly_capacity, c.since, c.until, true, in_cluster)
         WHERE c.hourly AND resource = of_resource AND partition IS NOT DISTINCT FROM in_partition
     ), seen AS (
         -- A GPU model without a total is not installed. Any other resource without one is unknown.
@@ -53,7 +53,7 @@ BEGIN
         WHERE of_resource = 'gpu' OR spans.time IN (SELECT parts.time FROM parts) GROUP BY 1
         UNION ALL
         SELECT step_of(hour, c.step), sum(node_seconds)
-        FROM hours(NULL::hourly_coverage, c.since, c.until, true, in_cluster)
+        FROM rollup_hours(NULL::hourly_coverage, c.since, c.until, true, in_cluster)
         WHERE c.hourly AND (of_resource = 'gpu' OR step_of(hour, c.step) IN (SELECT start_time FROM parts)) GROUP BY 1
     ), padded AS (
         SELECT * FROM parts
@@ -88,7 +88,7 @@ SET plan_cache_mode = force_custom_plan AS $$
 #variable_conflict use_column
 DECLARE c record;
 BEGIN
-    SELECT * INTO c FROM charted(since, until, in_cluster, step);
+    SELECT * INTO c FROM chart_period(since, until, in_cluster, step);
     RETURN QUERY
     WITH spans AS MATERIALIZED (
         SELECT * FROM poll_steps(c.cluster_id, c.since, c.until, c.step) WHERE NOT c.hourly AND saw_jobs
@@ -99,13 +99,13 @@ BEGIN
           AND partition IS NOT DISTINCT FROM in_partition
         UNION ALL
         SELECT step_of(hour, c.step), 1, state, coalesce(reason, 'None'), jobs, cpus, memory_mib, gpus
-        FROM hours(NULL::hourly_queue, c.since, c.until, true, in_cluster)
+        FROM rollup_hours(NULL::hourly_queue, c.since, c.until, true, in_cluster)
         WHERE c.hourly AND partition IS NOT DISTINCT FROM in_partition
     ), seen AS (
         SELECT start_time, sum(seconds) AS seconds FROM spans GROUP BY 1
         UNION ALL
         SELECT step_of(hour, c.step), nullif(sum(job_seconds), 0)
-        FROM hours(NULL::hourly_coverage, c.since, c.until, true, in_cluster) WHERE c.hourly GROUP BY 1
+        FROM rollup_hours(NULL::hourly_coverage, c.since, c.until, true, in_cluster) WHERE c.hourly GROUP BY 1
     ), kinds AS MATERIALIZED (
         SELECT state, reason, CASE state WHEN 'PENDING' THEN monster.reason_kind(reason) END AS kind
         FROM (SELECT state, reason FROM parts UNION VALUES ('RUNNING', 'None'), ('PENDING', 'None')) k

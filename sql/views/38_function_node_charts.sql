@@ -13,7 +13,7 @@ DECLARE
     n record;
     length interval := greatest(date_part('epoch', step), 1) * interval '1 second';
 BEGIN
-    SELECT * INTO w FROM watched(since, until, coalesce(in_cluster, ''));
+    SELECT * INTO w FROM observed_clusters(since, until, coalesce(in_cluster, ''));
     FOR n IN SELECT *, node_id % 64 AS place FROM nodes WHERE cluster_id = w.cluster_id AND name = ANY(in_nodes) LOOP
         RETURN QUERY
         SELECT start_time, n.name, avg(load) / 100, avg(memory), avg(power),
@@ -61,7 +61,7 @@ CREATE OR REPLACE FUNCTION monster.node_timeline(
 RETURNS TABLE ("time" timestamptz, node text, condition text)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off AS $$
     SELECT lower(span), n.name, c.condition
-    FROM watched(since, until, coalesce(in_cluster, ''), only_downtime => true) w
+    FROM observed_clusters(since, until, coalesce(in_cluster, ''), only_downtime => true) w
     CROSS JOIN LATERAL (
         SELECT node_id, array_agg(condition) AS conditions, array_agg(spans) AS spans, range_agg(spans) AS any_of
         FROM (SELECT node_id, condition, range_agg(tstzrange(start_time, end_time)) * w.observed AS spans

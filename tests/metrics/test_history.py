@@ -132,7 +132,7 @@ def test_both_survive_the_spool(server, whole_slurm, tmp_path):
 
 
 @on_every_server
-def test_retention_copy_and_drop_cover_both(db, whole_slurm, rig):
+def test_retention_copy_and_drop_cover_both(db, whole_slurm, rig, monkeypatch):
     def both(database):
         return [database.rows(f"SELECT * FROM {view} ORDER BY 2, 3") for view in ("scheduler", "fair_shares")]
 
@@ -143,6 +143,7 @@ def test_retention_copy_and_drop_cover_both(db, whole_slurm, rig):
         rig.tick(T0 + day * DAY, "shares")
     compress(db)
     rig.restart()
+    monkeypatch.setattr("monster.store.retention.server_time", lambda bulk: rig.now)
     prune(rig.writer.session, "lab", 60, 5)
     assert minutes(db, "scheduler") == minutes(db, "fair_shares") == [40 * 1440, 41 * 1440]
     assert minutes(db, "source_polls") == [40 * 1440, 41 * 1440]

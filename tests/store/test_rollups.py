@@ -111,7 +111,8 @@ def poll_for_days(slurm, rig, days, cluster="lab"):
 
 
 @on_every_server
-def test_retention_keeps_the_rollups_and_other_clusters(db, slurm, rig):
+def test_retention_keeps_the_rollups_and_other_clusters(db, slurm, rig, monkeypatch):
+    monkeypatch.setattr("monster.store.retention.server_time", lambda bulk: rig.now)
     rig.restart(interval=DAY // 4)
     poll_for_days(slurm, rig, 1, "other")
     last = poll_for_days(slurm, rig, 20)
