@@ -1,4 +1,4 @@
-"""A file of accounting that the user names: its rows, a progress bar, and word of its bad lines."""
+"""Reads a file of accounting that the user names, with a progress bar, and tells them of its bad lines."""
 
 import contextlib
 import os
@@ -15,7 +15,8 @@ from monster.cli.text import complain
 from monster.cli.times import parse_zone
 from monster.errors import MonsterError, SettingsError
 from monster.records import Accounted
-from monster.sources.accounting.files import BadLine, SacctError, read_accounting
+from monster.sources.accounting.bad_lines import BadLine, SacctError
+from monster.sources.accounting.file.reader import read_accounting
 
 _BAD_LINES_SHOWN = 50
 _NOTICES_SHOWN = 20
@@ -23,6 +24,8 @@ _NOTICES_SHOWN = 20
 
 @dataclass
 class AccountingFile:
+    """Holds the options that describe a file, and counts its good and bad lines as they are read."""
+
     path: Path
     columns: str | None
     delimiter: str | None
@@ -33,6 +36,7 @@ class AccountingFile:
     _notices: set[str] = field(default_factory=set)
 
     def rows(self, *, to_store: bool) -> Generator[Accounted, None, None]:
+        """Gives the file's runs. With `to_store`, each must say which run it is."""
         try:
             with self._opened(whole=to_store) as stream:
                 for row in read_accounting(
@@ -52,6 +56,7 @@ class AccountingFile:
             raise SettingsError(f"cannot read {self.path}: {error.strerror}") from None
 
     def require_whole(self) -> None:
+        """Raises MonsterError if the file may lack jobs, or any of its lines was left out."""
         if self.sacct_errors:
             lines = f", and {self.bad:,} of its lines could not be read" if self.bad else ""
             raise MonsterError(
@@ -64,9 +69,11 @@ class AccountingFile:
 
     def _report(self, line: BadLine) -> None:
         if isinstance(line, SacctError):
-            count = self.sacct_errors = self.sacct_errors + 1
+            self.sacct_errors += 1
+            count = self.sacct_errors
         else:
-            count = self.bad = self.bad + 1
+            self.bad += 1
+            count = self.bad
         if count <= _BAD_LINES_SHOWN:
             place = f", line {line.line}" if line.line else ""
             complain(f"{self.path}{place}: {line.reason}")
@@ -78,7 +85,7 @@ class AccountingFile:
 
     @contextlib.contextmanager
     def _opened(self, *, whole: bool) -> Iterator[BinaryIO]:
-        """With `whole`, a pipe is read to its end first, so that no transaction waits for a slow sacct."""
+        """Opens the file. With `whole`, it first reads all of a pipe, so that no transaction waits."""
         with contextlib.ExitStack() as stack:
             is_stdin = str(self.path) == "-"
             stream = sys.stdin.buffer if is_stdin else stack.enter_context(self.path.open("rb"))

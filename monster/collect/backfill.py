@@ -15,6 +15,9 @@ from monster.sources.accounting.slices import (
 from monster.store.accounting import progress
 from monster.store.session import Session
 
+# A slice may hold this many times the jobs that it should.
+_OVERFILL_FACTOR = 5
+
 
 def backfill(
     accounting: Accounting,
@@ -28,11 +31,11 @@ def backfill(
 
     It goes on from where an interrupted backfill with the same or an earlier start has stopped.
     """
-    first = start = since
+    loaded_from = start = since
     with session.transaction() as bulk:
         loaded = progress.interrupted_backfill(bulk, cluster)
-    if loaded and loaded[0] <= since <= loaded[1]:
-        first, start = loaded[0], max(loaded[1] - OVERLAP_SECONDS, since)
+    if loaded and loaded.since <= since <= loaded.until:
+        loaded_from, start = loaded.since, max(loaded.until - OVERLAP_SECONDS, since)
     counts: Counter[str] = Counter()
     reached(start)
     for until, rows in ended_in_slices(accounting, start, now, _longest_slice(accounting, now)):
@@ -43,12 +46,15 @@ def backfill(
             if until == now:
                 progress.note_backfill(bulk, cluster, None)
             elif accounting.sees_all_jobs and not accounting.unreadable:
-                progress.note_backfill(bulk, cluster, (first, until))
+                progress.note_backfill(bulk, cluster, progress.BackfilledPeriod(loaded_from, until))
         reached(until)
     return counts
 
 
 def _longest_slice(accounting: Accounting, now: int) -> int:
-    """Slices grow through the years that slurmdbd has purged. The first with jobs must not be too full."""
+    """Gives the seconds in which a few slices' worth of jobs end, at the present rate.
+
+    Slices grow through the years that slurmdbd has purged, and the first with jobs must not be too full.
+    """
     lately = sum(len(rows) for _, rows in ended_in_slices(accounting, now - FIRST_SLICE, now))
-    return min(FIRST_SLICE * 5 * SLICE_JOBS // max(lately, 1), LONGEST_SLICE)
+    return min(FIRST_SLICE * _OVERFILL_FACTOR * SLICE_JOBS // max(lately, 1), LONGEST_SLICE)

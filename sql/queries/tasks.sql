@@ -1,10 +1,10 @@
--- name: unfinished
+-- name: unfinished_jobs
 -- A user's queued and running jobs, by the id that squeue shows.
 SELECT DISTINCT coalesce(array_job_id, het_job_id, job_id)
 FROM monster.jobs
 WHERE cluster = %(cluster)s AND user_name = %(user)s AND end_time IS NULL;
 
--- name: runs
+-- name: runs_with_steps
 -- Every run of these jobs, arrays and heterogeneous jobs, with its steps.
 SELECT j.job_id, date_part('epoch', j.submit_time)::bigint AS submit_time, j.state,
        j.array_job_id, j.array_task_id, j.array_tasks, j.het_job_id, j.het_job_offset,

@@ -6,7 +6,8 @@ import tarfile
 from datetime import UTC
 from pathlib import Path
 
-from monster.sources.accounting.files import BadLine, read_accounting
+from monster.sources.accounting.bad_lines import BadLine
+from monster.sources.accounting.file.reader import read_accounting
 
 
 @functools.cache

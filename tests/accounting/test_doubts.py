@@ -6,7 +6,7 @@ import time
 import pytest
 
 from monster.records import Rejection
-from monster.sources.accounting.slurmdb import read_slurmdb
+from monster.sources.accounting.slurmdbd.replies import read_slurmdb
 from monster.sources.slurm.client import Response
 from tests.accounting.samples import good, read, samples
 from tests.accounting.test_text import BERLIN, HEAD, TIMES

@@ -11,8 +11,8 @@ from msgspec.structs import asdict
 
 from monster.errors import SettingsError, SlurmError
 from monster.records import Rejection
-from monster.sources.accounting.files import read_accounting
-from monster.sources.accounting.slurmdb import read_slurmdb
+from monster.sources.accounting.file.reader import read_accounting
+from monster.sources.accounting.slurmdbd.replies import read_slurmdb
 from monster.sources.slurm import replies
 from monster.sources.slurm.client import Response
 from tests.accounting.samples import good, read, samples

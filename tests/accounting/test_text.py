@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from monster.errors import SettingsError
-from monster.sources.accounting.files import read_accounting
+from monster.sources.accounting.file.reader import read_accounting
 from tests.accounting.samples import good, read
 
 BERLIN = ZoneInfo("Europe/Berlin")

@@ -1,1 +1,1 @@
-"""Array tasks, one row each, with how they ended and what they used."""
+"""Lists array tasks, one row each, with how they ended and what they used."""

@@ -1,4 +1,4 @@
-"""The latest run of each job and array task, with pending ranges expanded."""
+"""Lists the latest run of each job and array task, with pending ranges expanded."""
 
 import heapq
 from collections import defaultdict
@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from monster.errors import MonsterError, SettingsError
 from monster.records import Accounted, Run, Step
-from monster.sources.accounting.cells import job_id
-from monster.sources.accounting.rows import ALONE, Place
+from monster.sources.accounting.columns.cells import job_id
+from monster.sources.accounting.job_rows import PLAIN_JOB, JobPosition
 from monster.sources.slurm.gres import task_ranges
 
 # A little more than Slurm's largest array.
@@ -18,7 +18,9 @@ MAX_PENDING_TASKS = 5_000_000
 _RANK = attrgetter("attempt.rank")
 
 
-class Outcome(NamedTuple):
+class TaskOutcome(NamedTuple):
+    """Says how a task ended, and how its batch and extern steps did."""
+
     state: str
     exit_code: str | None
     batch_state: str | None
@@ -27,12 +29,20 @@ class Outcome(NamedTuple):
     extern_exit_code: str | None
 
 
-class Attempt(NamedTuple):
-    """What one row of accounting says of each task that it stands for."""
+class _Rank(NamedTuple):
+    """Orders the attempts at a task. The one that ranks highest is shown."""
 
-    # Of two attempts at a task, the one that ranks higher is shown.
-    rank: tuple[int, bool, int]
-    outcome: Outcome
+    submit_time: int
+    # A task's own row is newer than the range of pending tasks that held it.
+    is_own_row: bool
+    row_number: int
+
+
+class Attempt(NamedTuple):
+    """Holds what one row of accounting says of each task that it stands for."""
+
+    rank: _Rank
+    outcome: TaskOutcome
     megabytes: float | None
     total_megabytes: float | None
     seconds: int | None
@@ -45,14 +55,23 @@ class Task(NamedTuple):
     attempt: Attempt
 
 
-COLUMNS = ("job", "task", *Outcome._fields, "megabytes", "elapsed", "hours", "total_megabytes", "component")
+COLUMNS = (
+    "job",
+    "task",
+    *TaskOutcome._fields,
+    "megabytes",
+    "elapsed",
+    "hours",
+    "total_megabytes",
+    "component",
+)
 
 
 class Wanted:
-    """Job ids as squeue shows them: `12`, `12_3`, `12_[1-5]` or `12+1`. Without any, everything is wanted."""
+    """Selects tasks by ids as squeue shows them: `12`, `12_3`, `12_[1-5]` or `12+1`. No ids select all."""
 
     def __init__(self, ids: Sequence[str]) -> None:
-        self.places: dict[int, list[Place]] = {}
+        self.places: dict[int, list[JobPosition]] = {}
         for text in ids:
             for part in [text] if "[" in text else text.split(","):
                 try:
@@ -73,34 +92,37 @@ class Wanted:
         return not self.places or _job(run) in self.places or run.job_id in self.places
 
     def has_task(self, task: Task) -> bool:
-        """For a task of a job that `has_job`."""
-        return any(
-            place is ALONE
-            or (place.het_job_id and place.het_job_offset == task.component)
-            or (task.task is not None and any(task.task in tasks for tasks in self._tasks.get(place, ())))
-            for place in self.places.get(task.job, [ALONE])
-        )
+        """Says whether a task is wanted, given that its job is."""
+        for place in self.places.get(task.job, [PLAIN_JOB]):
+            if place is PLAIN_JOB or (place.het_job_id and place.het_job_offset == task.component):
+                return True
+            if task.task is not None and any(task.task in tasks for tasks in self._tasks.get(place, ())):
+                return True
+        return False
 
 
 class Listing:
+    """Keeps the latest attempt at each wanted task, and gives the tasks in order when iterated."""
+
     def __init__(self, rows: Iterable[Accounted], wanted: Wanted) -> None:
         self._wanted = wanted
         self._single: dict[int, dict[tuple[int | None, int | None], Attempt]] = defaultdict(dict)
         self._ranges: dict[int, list[tuple[list[range], Attempt]]] = defaultdict(list)
         self._pending = 0
+        # The wanted job ids that some row has.
         self.found: set[int] = set()
         # Arrays whose list of tasks Slurm cut short.
         self.incomplete: set[int] = set()
-        for order, row in enumerate(rows):
+        for row_number, row in enumerate(rows):
             if wanted.has_job(row.run):
-                self._add(row, order)
+                self._add(row, row_number)
 
     def __iter__(self) -> Iterator[Task]:
         for job in sorted(self._single.keys() | self._ranges.keys()):
             yield from filter(self._wanted.has_task, self._tasks_of(job))
 
     def _tasks_of(self, job: int) -> Iterator[Task]:
-        """Ranges are expanded as they are printed, since one line can stand for millions of tasks."""
+        """Gives a job's tasks. Ranges are expanded as they are printed, since one can hold millions."""
         singles = sorted(
             (Task(job, *key, each) for key, each in self._single.get(job, {}).items()), key=_order
         )
@@ -112,7 +134,7 @@ class Listing:
         for _, attempts in groupby(heapq.merge(singles, *pending, key=_order), _order):
             yield max(attempts, key=_RANK)
 
-    def _add(self, row: Accounted, order: int) -> None:
+    def _add(self, row: Accounted, row_number: int) -> None:
         run, job = row.run, _job(row.run)
         self.found.update(self._wanted.places.keys() & {job, run.job_id})
         if run.array_tasks and run.array_task_id is None:
@@ -122,25 +144,32 @@ class Listing:
                 raise MonsterError(f"over {MAX_PENDING_TASKS:,} tasks have not started: name fewer jobs")
             if cut:
                 self.incomplete.add(job)
-            self._ranges[job].append((ranges, _attempt(row, (run.submit_time, False, order))))
+            self._ranges[job].append((ranges, _attempt(row, _Rank(run.submit_time, False, row_number))))
             return
         key = run.array_task_id, run.het_job_offset
-        attempt, known = _attempt(row, (run.submit_time, True, order)), self._single[job].get(key)
-        if known and known.outcome.state == "RESIZING" and known.rank[0] <= run.submit_time:
-            attempt = _continued(known, attempt) if known[1:] != attempt[1:] else attempt
+        attempt, known = _attempt(row, _Rank(run.submit_time, True, row_number)), self._single[job].get(key)
+        if known and known.outcome.state == "RESIZING" and known.rank.submit_time <= run.submit_time:
+            is_repeated_row = known._replace(rank=attempt.rank) == attempt
+            if not is_repeated_row:
+                attempt = _join_resized(known, attempt)
         if not known or known.rank < attempt.rank:
             self._single[job][key] = attempt
 
 
 def task_row(task: Task) -> tuple[object, ...]:
-    _, outcome, megabytes, total, seconds = task.attempt
+    """Gives a task's value for each of COLUMNS."""
+    attempt, seconds = task.attempt, task.attempt.seconds
     elapsed = hours = None
     if seconds is not None:
         days, rest = divmod(seconds, 86400)
         elapsed = (f"{days}-" if days else "") + f"{rest // 3600:02}:{rest // 60 % 60:02}:{rest % 60:02}"
         hours = round(seconds / 3600, 6)
-    peak, total = (each and round(each, 3) for each in (megabytes, total))
-    return task.job, task.task, *outcome, peak, elapsed, hours, total, task.component
+    peak, total = _rounded(attempt.megabytes), _rounded(attempt.total_megabytes)
+    return task.job, task.task, *attempt.outcome, peak, elapsed, hours, total, task.component
+
+
+def _rounded(megabytes: float | None) -> float | None:
+    return None if megabytes is None else round(megabytes, 3)
 
 
 def _order(task: Task) -> tuple[int, int]:
@@ -148,31 +177,36 @@ def _order(task: Task) -> tuple[int, int]:
 
 
 def _job(run: Run) -> int:
+    """Gives the id under which squeue shows a run."""
     return run.array_job_id or run.het_job_id or run.job_id
 
 
-def _attempt(row: Accounted, rank: tuple[int, bool, int]) -> Attempt:
+def _attempt(row: Accounted, rank: _Rank) -> Attempt:
     steps = {step.step: step for step in row.steps}
-    outcome = Outcome(
-        row.run.state, _ending(row.run)[1], *_ending(steps.get("batch")), *_ending(steps.get("extern"))
+    outcome = TaskOutcome(
+        row.run.state,
+        _state_and_exit(row.run)[1],
+        *_state_and_exit(steps.get("batch")),
+        *_state_and_exit(steps.get("extern")),
     )
     peak = _largest(row.max_rss_mib, *(step.max_rss_mib for step in row.steps))
     return Attempt(rank, outcome, peak, _largest(*(s.total_rss_mib for s in row.steps)), row.elapsed_seconds)
 
 
-def _continued(before: Attempt, after: Attempt) -> Attempt:
-    """Accounting splits a run at each resize, and may list a step with the first part only."""
+def _join_resized(before: Attempt, after: Attempt) -> Attempt:
+    """Joins the rows into which a resize splits a run. Accounting may list a step with the first only."""
+    outcome = after.outcome
+    if not outcome.batch_state:
+        outcome = before.outcome._replace(state=outcome.state, exit_code=outcome.exit_code)
     return after._replace(
-        outcome=after.outcome
-        if after.outcome.batch_state
-        else Outcome(*after.outcome[:2], *before.outcome[2:]),
+        outcome=outcome,
         megabytes=_largest(before.megabytes, after.megabytes),
         total_megabytes=_largest(before.total_megabytes, after.total_megabytes),
         seconds=None if after.seconds is None else after.seconds + (before.seconds or 0),
     )
 
 
-def _ending(of: Run | Step | None) -> tuple[str | None, str | None]:
+def _state_and_exit(of: Run | Step | None) -> tuple[str | None, str | None]:
     if of is None:
         return None, None
     return of.state, None if of.exit_code is None else f"{of.exit_code}:{of.exit_signal or 0}"

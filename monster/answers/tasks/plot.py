@@ -1,4 +1,4 @@
-"""Hours against memory, a point for each task."""
+"""Plots hours against memory, with a point for each task."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from monster.errors import MonsterError, SettingsError
 
 FORMATS = (".png", ".svg", ".pdf")
 # Shapes differ as well as colours, for print and for the colour-blind.
-_LOOKS = {
+_COLOURS_AND_SHAPES = {
     "COMPLETED": ("#009e73", "o"),
     "FAILED": ("#d55e00", "X"),
     "OUT_OF_MEMORY": ("#cc79a7", "^"),
@@ -19,11 +19,13 @@ _LOOKS = {
     "RUNNING": ("#0072b2", ">"),
     "CANCELLED": ("#555555", "v"),
 }
+_OTHER_COLOUR = "#56b4e9"
 _OTHER_SHAPES = "DP*hp<d"
 _MAX_VECTOR_POINTS = 5000
 
 
 def check_name(path: Path) -> None:
+    """Raises SettingsError unless the file's name says which format to draw in."""
     if path.suffix.lower() not in FORMATS:
         raise SettingsError(f"--plot takes a file name that ends in {', '.join(FORMATS)}")
 
@@ -32,11 +34,11 @@ def draw(tasks: Iterable[Task]) -> Figure:
     points: dict[str, list[tuple[float, float]]] = defaultdict(list)
     unmeasured = 0
     for task in tasks:
-        _, outcome, megabytes, _, seconds = task.attempt
+        megabytes, seconds = task.attempt.megabytes, task.attempt.seconds
         if megabytes is None or seconds is None:
             unmeasured += 1
         else:
-            points[outcome.state].append((megabytes, seconds / 3600))
+            points[task.attempt.outcome.state].append((megabytes, seconds / 3600))
     if not points:
         raise MonsterError(
             "no task has both a MaxRSS and an Elapsed to plot: Slurm records memory when a step ends, "
@@ -46,7 +48,9 @@ def draw(tasks: Iterable[Task]) -> Figure:
     axes = figure.add_subplot()
     # The rare states go on top.
     for index, (state, pairs) in enumerate(sorted(points.items(), key=lambda item: -len(item[1]))):
-        colour, shape = _LOOKS.get(state, ("#56b4e9", _OTHER_SHAPES[index % len(_OTHER_SHAPES)]))
+        colour, shape = _COLOURS_AND_SHAPES.get(
+            state, (_OTHER_COLOUR, _OTHER_SHAPES[index % len(_OTHER_SHAPES)])
+        )
         axes.scatter(
             [megabytes for megabytes, _ in pairs],
             [hours for _, hours in pairs],

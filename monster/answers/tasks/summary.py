@@ -1,17 +1,19 @@
-"""Tasks grouped by how they and their steps ended."""
+"""Groups tasks by how they and their steps ended."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from monster.answers.tasks.listing import Outcome, Task
+from monster.answers.tasks.listing import Task, TaskOutcome
 
-COLUMNS = (*Outcome._fields, "count", "tasks")
+COLUMNS = (*TaskOutcome._fields, "count", "tasks")
 _RANGES_SHOWN = 5
 
 
 @dataclass
 class _Group:
+    """Counts the tasks with one outcome, and keeps the first few ranges of them."""
+
     count: int = 0
     # The first and the last task of each unbroken range.
     ranges: list[tuple[Task, Task]] = field(default_factory=list)
@@ -28,22 +30,34 @@ class _Group:
             self.cut = True
 
     def spelled(self) -> str:
-        """As sacct and scancel take them."""
+        """Spells the tasks as sacct and scancel take them."""
         parts = []
-        for (job, in_array), members in groupby(
-            self.ranges, lambda each: (each[0].job, each[0].task is not None)
-        ):
+        for (job, in_array), ranges in groupby(self.ranges, _job_of_range):
             if in_array:
-                tasks = ",".join(f"{a.task}" if a is b else f"{a.task}-{b.task}" for a, b in members)
+                tasks = ",".join(_spell_range(first, last) for first, last in ranges)
                 parts.append(f"{job}_{tasks}" if tasks.isdigit() else f"{job}_[{tasks}]")
             else:
-                parts += [f"{job}" if a.component is None else f"{job}+{a.component}" for a, _ in members]
-        return " ".join(parts + ["..."] * self.cut)
+                parts += [
+                    f"{job}" if task.component is None else f"{job}+{task.component}" for task, _ in ranges
+                ]
+        if self.cut:
+            parts.append("...")
+        return " ".join(parts)
+
+
+def _job_of_range(tasks: tuple[Task, Task]) -> tuple[int, bool]:
+    """Gives the job's id, and whether these are tasks of an array."""
+    first, _ = tasks
+    return first.job, first.task is not None
+
+
+def _spell_range(first: Task, last: Task) -> str:
+    return f"{first.task}" if first is last else f"{first.task}-{last.task}"
 
 
 def summarize(tasks: Iterable[Task]) -> list[tuple[object, ...]]:
-    """The largest group comes first."""
-    groups: dict[Outcome, _Group] = {}
+    """Gives a row of COLUMNS for each outcome. The largest group comes first."""
+    groups: dict[TaskOutcome, _Group] = {}
     for task in tasks:
         if not (group := groups.get(task.attempt.outcome)):
             group = groups[task.attempt.outcome] = _Group()

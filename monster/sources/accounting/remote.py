@@ -8,7 +8,7 @@ import structlog
 
 from monster.records import Accounted, Rejection
 from monster.settings import SlurmSettings
-from monster.sources.accounting.slurmdb import read_slurmdb
+from monster.sources.accounting.slurmdbd.replies import read_slurmdb
 from monster.sources.accounting.slurmdbd.visibility import JobVisibility
 from monster.sources.slurm.api import Api
 from monster.sources.slurm.client import Client

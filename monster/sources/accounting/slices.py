@@ -9,7 +9,10 @@ from monster.sources.slurm.replies import TooMuchAsked
 
 # slurmrestd builds a whole reply in memory, at about 80 KB a job.
 SLICE_JOBS = 2000
-FIRST_SLICE, SHORTEST_SLICE, LONGEST_SLICE = 900, 30, 7 * 86_400
+# In seconds.
+FIRST_SLICE = 900
+SHORTEST_SLICE = 30
+LONGEST_SLICE = 7 * 86_400
 # slurmctld hands records to slurmdbd a little later, and the two may not share our clock.
 OVERLAP_SECONDS = 600
 
@@ -17,7 +20,7 @@ OVERLAP_SECONDS = 600
 def ended_in_slices(
     accounting: Accounting, since: int, end: int, longest: int = LONGEST_SLICE
 ) -> Iterator[tuple[int, list[Accounted]]]:
-    """Gives the runs of a period slice by slice. Each slice's length follows from how full the last was."""
+    """Gives the end and the runs of each slice. Each slice's length follows from how full the last was."""
     length = FIRST_SLICE
     while since < end:
         until = min(since + length, end)
@@ -30,5 +33,6 @@ def ended_in_slices(
             length = longest = max((until - since) // 4, SHORTEST_SLICE)
             continue
         yield until, rows
-        fitting = length * SLICE_JOBS // max(len(rows), 1)
-        since, length = until, max(min(fitting, 2 * length, longest), SHORTEST_SLICE)
+        since = until
+        length_of_full_slice = length * SLICE_JOBS // max(len(rows), 1)
+        length = max(min(length_of_full_slice, 2 * length, longest), SHORTEST_SLICE)

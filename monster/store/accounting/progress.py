@@ -35,6 +35,11 @@ class UnreadablePeriod(NamedTuple):
     job_ids: tuple[int, ...]
 
 
+class BackfilledPeriod(NamedTuple):
+    since: int
+    until: int
+
+
 def read_progress(bulk: Bulk, cluster: str) -> AccountingProgress | None:
     """Gives None until a poll of the cluster's jobs is stored."""
     rows = bulk.rows(_SQL["progress"], cluster)
@@ -77,12 +82,13 @@ def forget_unreadable(bulk: Bulk, cluster_id: int, period: UnreadablePeriod) -> 
     bulk.connection.execute(_SQL["forget_unreadable"], parameters)
 
 
-def interrupted_backfill(bulk: Bulk, cluster: str) -> tuple[int, int] | None:
-    """Gives the start and end of what an unfinished backfill has loaded."""
+def interrupted_backfill(bulk: Bulk, cluster: str) -> BackfilledPeriod | None:
+    """Gives what an unfinished backfill has loaded."""
     rows = bulk.rows(_SQL["interrupted_backfill"], cluster)
-    return (rows[0][0], rows[0][1]) if rows else None
+    return BackfilledPeriod(*rows[0]) if rows else None
 
 
-def note_backfill(bulk: Bulk, cluster: str, loaded: tuple[int, int] | None) -> None:
+def note_backfill(bulk: Bulk, cluster: str, loaded: BackfilledPeriod | None) -> None:
     """Notes what a backfill has loaded so far or, with None, that it is finished."""
-    bulk.connection.execute(_SQL["note_backfill"], [*(loaded or (None, None)), cluster])
+    since, until = loaded or (None, None)
+    bulk.connection.execute(_SQL["note_backfill"], [since, until, cluster])

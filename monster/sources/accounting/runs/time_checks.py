@@ -3,7 +3,7 @@
 import time
 from datetime import UTC, datetime
 
-from monster.sources.accounting.rows import LAST_TIME
+from monster.sources.accounting.job_rows import LAST_TIME
 
 # Two time zones differ by up to 26 hours, and this machine's clock may be behind as well.
 FILE_LEAD_SECONDS = 2 * 86_400
@@ -14,17 +14,17 @@ _MISMATCH_SECONDS = 1800
 
 
 def latest_time(lead_seconds: int) -> int:
-    """The last time that is not taken to be in the future."""
+    """Gives the last time that is not taken to be in the future."""
     return int(time.time()) + lead_seconds
 
 
 def check_past(latest: int, submit: int, start: int, end: int) -> None:
     """Raises ValueError for a time after `latest`."""
     if submit > latest or start > latest or end > latest:
-        raise ValueError(future(latest, submit, start, end))
+        raise ValueError(describe_future_time(latest, submit, start, end))
 
 
-def future(latest: int, submit: int, start: int, end: int) -> str:
+def describe_future_time(latest: int, submit: int, start: int, end: int) -> str:
     """Says which of these times is after `latest`."""
     times = {"submit time": submit, "start": start, "end": end}
     name, late = next((name, each) for name, each in times.items() if each > latest)

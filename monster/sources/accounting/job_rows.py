@@ -1,6 +1,6 @@
-"""A row of accounting as any source gives it."""
+"""Holds the values of a job or a step as any source of accounting gives them, before any rule is applied."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -9,31 +9,19 @@ from monster.sources.slurm.gres import Tres, parse_tres
 from monster.sources.slurm.states import FINAL_JOB_STATES
 
 LAST_TIME = 253_402_214_400  # The last day of the year 9999, which every zone can show.
-EXITED = FINAL_JOB_STATES | {"REQUEUED"}
-ENDED = EXITED | {"RESIZING", "REVOKED"}
-STATES = ENDED | {"PENDING", "RUNNING", "SUSPENDED"}
+EXITED_STATES = FINAL_JOB_STATES | {"REQUEUED"}
+ENDED_STATES = EXITED_STATES | {"RESIZING", "REVOKED"}
+STATES = ENDED_STATES | {"PENDING", "RUNNING", "SUSPENDED"}
 _NO_TRES = parse_tres(None)
 NO_EXIT = (None, None)
 NO_NODES = frozenset({"None assigned", "None", "(null)"})
 
-Exit = tuple[int | None, int | None]
-# What is known of the last value of a file that does not end in a line break.
-Verdict = Literal["whole", "cut", "unsure"]
+# An exit code, and the signal that ended the job or step.
+ExitAndSignal = tuple[int | None, int | None]
 
 
-class BadLine(Struct, frozen=True):
-    """A line that could not be read. In JSON, `line` counts the jobs."""
-
-    line: int
-    reason: str
-
-
-class SacctError(BadLine, frozen=True):
-    """An error of sacct's own, so the file may lack jobs. In JSON, `line` is 0."""
-
-
-class Place(NamedTuple):
-    """Where a job stands in an array or a heterogeneous job."""
+class JobPosition(NamedTuple):
+    """Says where a job stands in an array or a heterogeneous job."""
 
     array_job_id: int | None = None
     array_task_id: int | None = None
@@ -44,18 +32,22 @@ class Place(NamedTuple):
     het_job_offset: int | None = None
 
 
-class Resources(NamedTuple):
+class TresList(NamedTuple):
+    """Holds a value of AllocTRES or ReqTRES. Its energy is kept apart from the text."""
+
     text: str | None = None
     tres: Tres = _NO_TRES
     energy_joules: int | None = None
 
 
-ALONE = Place()
+# A job that is part of neither an array nor a heterogeneous job.
+PLAIN_JOB = JobPosition()
 
 
 class JobRow(Struct, gc=False):
-    """A time of 0 and empty text are unknown."""
+    """Holds the values of one run of a job. A time of 0 and empty text are unknown."""
 
+    # The state, and the uid in "CANCELLED by 1000".
     state: tuple[str, int | None]
     submit: int = 0
     eligible: int = 0
@@ -64,10 +56,10 @@ class JobRow(Struct, gc=False):
     elapsed: int | None = None
     suspended: int | None = None
     limit_minutes: int | None = None
-    exit: Exit = NO_EXIT
-    derived_exit: Exit = NO_EXIT
-    allocated: Resources = Resources()
-    requested: Resources = Resources()
+    exit: ExitAndSignal = NO_EXIT
+    derived_exit: ExitAndSignal = NO_EXIT
+    allocated: TresList = TresList()
+    requested: TresList = TresList()
     cpus: int | None = None
     nodes: int | None = None
     requested_cpus: int | None = None
@@ -102,7 +94,7 @@ class JobRow(Struct, gc=False):
     sluid: str = ""
     # The rest is in no one column.
     job_id: int = 0
-    place: Place = ALONE
+    position: JobPosition = PLAIN_JOB
     estimated: bool = False
     start_estimated: bool = False
     size_estimated: bool = False
@@ -110,11 +102,13 @@ class JobRow(Struct, gc=False):
 
 
 class StepRow(Struct, gc=False):
+    """Holds the values of one step, in the same way."""
+
     state: tuple[str, int | None]
     start: int = 0
     end: int = 0
     elapsed: int | None = None
-    exit: Exit = NO_EXIT
+    exit: ExitAndSignal = NO_EXIT
     tasks: int | None = None
     cpu_seconds: float | None = None
     max_rss_mib: float | None = None

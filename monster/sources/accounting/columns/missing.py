@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Iterator
 
-from monster.sources.accounting.columns import COLUMNS
+from monster.sources.accounting.columns.known import COLUMNS
 
 _CPUS = ("AllocTRES", "AllocCPUS", "NCPUS", "CPUTimeRAW", "CPUTime")
 _GROUPINGS = {"User": "user", "Account": "account", "Partition": "partition", "NodeList": "node"}
 
 
-def gaps(names: Collection[str]) -> Iterator[str]:
-    """One sentence for each kind of gap in a file with these columns."""
+def missing_column_notices(names: Collection[str]) -> Iterator[str]:
+    """Gives a sentence for each thing that a file with these columns cannot tell."""
     for name in names:
         longer = [column.name for key, column in COLUMNS.items() if name and key.startswith(name.lower())]
         if longer and name not in longer:

@@ -1,11 +1,12 @@
-"""What a list given to `sacct --format` stands for, which depends on Slurm's release."""
+"""Works out what a list given to `sacct --format` stands for, which depends on Slurm's release."""
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from monster.errors import SettingsError
-from monster.sources.accounting.columns import COLUMNS
+from monster.sources.accounting.columns.known import COLUMNS
 
 _OLDEST = "19.05"
 # The columns that each release added, and those that it dropped.
@@ -32,43 +33,47 @@ _OUT_OF_ORDER_BEFORE_22_05 = {
 _WIDTHS_BEFORE_24_11 = {"dbindex": 10}
 
 
-class Field(NamedTuple):
+class FormatField(NamedTuple):
     name: str
     # None for the column's own.
     width: int | None
 
 
-def meanings(spellings: Sequence[str]) -> list[tuple[Field, ...]]:
-    """The columns that sacct prints for these spellings: each different list, from the oldest release on."""
+def possible_columns(spellings: Sequence[str]) -> list[tuple[FormatField, ...]]:
+    """Gives each different list of columns that sacct prints for these spellings, oldest release first."""
     releases = sorted({_OLDEST, *_ADDED, *_DROPPED})
     for spelling in spellings:
-        if not any(_fields(spelling, release) for release in releases):
+        if not any(_expand(spelling, release) for release in releases):
             raise SettingsError(
                 f"sacct has no column {spelling.strip().partition('%')[0]!r}: "
                 "see 'sacct --helpformat', or leave its name empty"
             )
-    lists = [[_fields(spelling, release) for spelling in spellings] for release in releases]
-    found = [tuple(field for fields in each for field in fields) for each in lists if all(each)]
+    found = []
+    for release in releases:
+        expansions = [_expand(spelling, release) for spelling in spellings]
+        if all(expansions):
+            found.append(tuple(chain.from_iterable(expansions)))
     if not found:
         raise SettingsError("no release of sacct has all of these columns: give their names in full")
     return list(dict.fromkeys(found))
 
 
-def _fields(spelling: str, release: str) -> list[Field]:
-    """As sacct reads a spelling: as ALL if it can, or else as the first column that begins so."""
+def _expand(spelling: str, release: str) -> list[FormatField]:
+    """Reads a spelling as sacct does: as ALL if it can, or else as the first column that begins so."""
     name, _, digits = spelling.strip().lower().partition("%")
     width = abs(int(digits)) if re.fullmatch("-?[1-9][0-9]{0,3}", digits) else None
     if not name or name in COLUMNS:
         names = [name]
     elif "all".startswith(name):
-        names = _order(release)
+        names = _columns_of(release)
     else:
-        names = [each for each in _order(release) if each.startswith(name)][:1]
+        names = [each for each in _columns_of(release) if each.startswith(name)][:1]
     widths = _WIDTHS_BEFORE_24_11 if release < "24.11" else {}
-    return [Field(each, width or widths.get(each)) for each in names]
+    return [FormatField(each, width or widths.get(each)) for each in names]
 
 
-def _order(release: str) -> list[str]:
+def _columns_of(release: str) -> list[str]:
+    """Gives the columns of a release, in its own order."""
     later = [names for since, names in _ADDED.items() if since > release]
     gone = [names for since, names in _DROPPED.items() if since <= release]
     present = COLUMNS.keys() - " ".join(later + gone).split()

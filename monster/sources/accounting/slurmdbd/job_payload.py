@@ -1,4 +1,4 @@
-"""One record of /slurmdb/vN/jobs."""
+"""Validates one record of /slurmdb/vN/jobs, and turns it into a row of accounting."""
 
 from collections.abc import Iterable
 from typing import Annotated, Any
@@ -6,10 +6,19 @@ from typing import Annotated, Any
 from pydantic import AliasChoices, AliasPath, BeforeValidator, Field
 
 from monster.records import Accounted, Step
-from monster.sources.accounting import cells
-from monster.sources.accounting.plausible import check_past
-from monster.sources.accounting.rows import LAST_TIME, STATES, Exit, JobRow, Place, Resources, StepRow
-from monster.sources.accounting.rules import job_record, step_record
+from monster.sources.accounting.columns import cells
+from monster.sources.accounting.job_rows import (
+    LAST_TIME,
+    PLAIN_JOB,
+    STATES,
+    ExitAndSignal,
+    JobPosition,
+    JobRow,
+    StepRow,
+    TresList,
+)
+from monster.sources.accounting.runs.records import job_record, step_record
+from monster.sources.accounting.runs.time_checks import check_past
 from monster.sources.slurm.gres import count_tasks, tasks_in_mask
 from monster.sources.slurm.states import job_state
 from monster.sources.slurm.values import Id, Number, Payload, Text, Time, Words, storable
@@ -20,17 +29,18 @@ _STEP_NUMBERS = {-4: "extern", -5: "batch", -6: "interactive"}
 
 
 def _at(*path: str) -> Any:
+    """Declares an optional field that lies in nested objects."""
     return Field(None, validation_alias=AliasPath(*path))
 
 
-class ExitCode(Payload):
+class ExitCodePayload(Payload):
     status: str | list[str] = ""
     return_code: Number = None
     signal: Number = Field(
         None, validation_alias=AliasChoices(AliasPath("signal", "id"), AliasPath("signal", "signal_id"))
     )
 
-    def of(self, state: str | None) -> Exit:
+    def code_and_signal(self, state: str | None) -> ExitAndSignal:
         if self.signal and 0 < self.signal < 256:
             return 0, self.signal
         # Up to v0.0.39, where the status is a word, every normal exit is SUCCESS.
@@ -39,13 +49,13 @@ class ExitCode(Payload):
         return (None if "PENDING" in self.status else self.return_code), None
 
 
-class Amount(Payload):
+class TresPayload(Payload):
     type: str
     name: str | None = None
     count: int | None = None
 
 
-class CpuTime(Payload):
+class CpuTimePayload(Payload):
     seconds: Number = None
     microseconds: Number = None
 
@@ -54,7 +64,7 @@ class CpuTime(Payload):
         return max((self.seconds or 0) + (self.microseconds or 0) / 1e6, 0)
 
 
-class Times(Payload):
+class TimesPayload(Payload):
     submission: Time = None
     eligible: Time = None
     start: Time = None
@@ -62,9 +72,9 @@ class Times(Payload):
     elapsed: Number = None
     suspended: Number = None
     limit: Number = None
-    total: CpuTime | None = None
-    user: CpuTime | None = None
-    system: CpuTime | None = None
+    total: CpuTimePayload | None = None
+    user: CpuTimePayload | None = None
+    system: CpuTimePayload | None = None
 
     @property
     def cpu_seconds(self) -> float:
@@ -75,12 +85,14 @@ class Times(Payload):
 
 
 def _step_name(value: Any) -> Any:
+    """Spells a step's id as sacct does. Versions give it as an object, a number or text."""
     if isinstance(value, dict):
         component = value.get("step_het_component")
         suffix = f"+{component}" if type(component) is int and 0 <= component < 2**16 else ""
         return f"{_step_name(value.get('step_id'))}{suffix}"
     if type(value) is int:
-        return _STEP_NUMBERS.get(value - 2**32 if value > 2**31 else value, str(value))
+        signed = value - 2**32 if value > 2**31 else value
+        return _STEP_NUMBERS.get(signed, str(value))
     return storable(value).rpartition(".")[2] if type(value) is str else value
 
 
@@ -89,13 +101,13 @@ class StepPayload(Payload):
     component: Number = _at("step", "het", "component")
     name: Text = _at("step", "name")
     state: Words
-    time: Times
-    exit_code: ExitCode = ExitCode()
+    time: TimesPayload
+    exit_code: ExitCodePayload = ExitCodePayload()
     tasks: Number = _at("tasks", "count")
     energy: Number = _at("statistics", "energy", "consumed")
     # "requested" is what the tasks really used.
-    peaks: list[Amount] | None = _at("tres", "requested", "max")
-    totals: list[Amount] | None = _at("tres", "requested", "total")
+    peaks: list[TresPayload] | None = _at("tres", "requested", "max")
+    totals: list[TresPayload] | None = _at("tres", "requested", "total")
 
     def record(self, latest: int) -> Step:
         state, totals = _state(self.state), _amounts(self.totals)
@@ -104,7 +116,7 @@ class StepPayload(Payload):
             start=_time(self.time.start),
             end=_time(self.time.end),
             elapsed=_measure(self.time.elapsed),
-            exit=self.exit_code.of(state),
+            exit=self.exit_code.code_and_signal(state),
             tasks=_measure(self.tasks),
             # Among the totals it is in milliseconds, of which sacct's text shows the whole seconds.
             cpu_seconds=self.time.cpu_seconds or totals.get("cpu", 0) // 1000,
@@ -117,9 +129,9 @@ class StepPayload(Payload):
         return step_record(self.step if self.component is None else f"{self.step}+{self.component}", row)
 
 
-class JobPayload(Payload):
+class AccountingJobPayload(Payload):
     job_id: Id
-    time: Times
+    time: TimesPayload
     state: Words = Field(validation_alias=AliasPath("state", "current"))
     reason: Text = Field(
         None, validation_alias=AliasChoices(AliasPath("state", "reason"), AliasPath("state", "previous"))
@@ -152,10 +164,10 @@ class JobPayload(Payload):
     priority: Number = None
     restart_cnt: Number = None
     kill_request_user: Text = None
-    exit_code: ExitCode = ExitCode()
-    derived_exit_code: ExitCode = ExitCode()
-    allocated: list[Amount] | None = _at("tres", "allocated")
-    requested: list[Amount] | None = _at("tres", "requested")
+    exit_code: ExitCodePayload = ExitCodePayload()
+    derived_exit_code: ExitCodePayload = ExitCodePayload()
+    allocated: list[TresPayload] | None = _at("tres", "allocated")
+    requested: list[TresPayload] | None = _at("tres", "requested")
     steps: list[StepPayload] | None = None
     submit_line: Text = None
     working_directory: Text = None
@@ -163,15 +175,21 @@ class JobPayload(Payload):
     def record(self, latest: int) -> Accounted:
         if not self.job_id or not _time(self.time.submission):
             raise ValueError("it has no job_id or no submission time")
+        row = self._row(self.job_id)
+        steps = {step.step: step for step in [each.record(latest) for each in self.steps or ()]}
+        # Up to v0.0.37, which knows no containers, `start` holds the eligible time by mistake.
+        if "container" not in self.model_fields_set and row.start == row.eligible != 0:
+            _recover_start(row, steps.values())
+        return job_record(row, tuple(steps.values()), latest)
+
+    def _row(self, job_id: int) -> JobRow:
         state = _state(self.state)
         memory = (self.memory_per_cpu, "c") if self.memory_per_cpu else (self.memory_per_node or 0, "n")
-        killer = self.kill_request_user or ""
-        row = JobRow(
-            # Slurm gives the name of whoever cancelled it, and only root's number is certain.
-            (state, 0 if state == "CANCELLED" and killer == "root" else None),
-            cancelled_by_name=killer,
-            job_id=self.job_id,
-            place=self._place(),
+        return JobRow(
+            (state, None),
+            cancelled_by_name=self.kill_request_user or "",
+            job_id=job_id,
+            position=self._position(),
             submit=_time(self.time.submission),
             eligible=_time(self.time.eligible),
             start=_time(self.time.start),
@@ -179,8 +197,8 @@ class JobPayload(Payload):
             elapsed=_measure(self.time.elapsed),
             suspended=_measure(self.time.suspended),
             limit_minutes=_measure(self.time.limit) or None,
-            exit=self.exit_code.of(state),
-            derived_exit=self.derived_exit_code.of(None),
+            exit=self.exit_code.code_and_signal(state),
+            derived_exit=self.derived_exit_code.code_and_signal(None),
             allocated=_resources(self.allocated),
             requested=_resources(self.requested),
             nodes=_measure(self.allocation_nodes),
@@ -205,27 +223,23 @@ class JobPayload(Payload):
             directory=self.working_directory or "",
             sluid=self.sluid or "",
         )
-        steps = {step.step: step for step in [each.record(latest) for each in self.steps or ()]}
-        # Up to v0.0.37, which knows no containers, `start` holds the eligible time by mistake.
-        if "container" not in self.model_fields_set and row.start == row.eligible != 0:
-            _recover_start(row, steps.values())
-        return job_record(row, tuple(steps.values()), latest)
 
-    def _place(self) -> Place:
+    def _position(self) -> JobPosition:
         if not self.array_job_id:
-            return (
-                Place(het_job_id=self.het_job_id, het_job_offset=self.het_job_offset)
-                if self.het_job_id
-                else Place()
-            )
+            if self.het_job_id:
+                return JobPosition(het_job_id=self.het_job_id, het_job_offset=self.het_job_offset)
+            return PLAIN_JOB
         if self.array_task_id is not None or not (tasks := self.array_tasks):
-            return Place(self.array_job_id, self.array_task_id)
+            return JobPosition(self.array_job_id, self.array_task_id)
         if tasks.startswith("0x"):
             tasks = tasks_in_mask(tasks) + (f"%{self.array_max_running}" if self.array_max_running else "")
-        return Place(self.array_job_id, None, tasks or None, count_tasks(tasks)[0], self.array_max_running)
+        return JobPosition(
+            self.array_job_id, None, tasks or None, count_tasks(tasks)[0], self.array_max_running
+        )
 
 
 def _recover_start(row: JobRow, steps: Iterable[Step]) -> None:
+    """Replaces a wrong start with what the end and Elapsed say, or else with the first step's."""
     if row.end and row.elapsed is not None:
         row.start = max(row.end - row.elapsed - (row.suspended or 0), row.eligible)
     elif row.state[0] != "PENDING":
@@ -246,10 +260,11 @@ def _time(time: int | None) -> int:
 
 
 def _measure(number: int | None) -> int | None:
+    """Gives None for a sentinel."""
     return number if number is not None and 0 <= number < cells.MAX_MEASURE else None
 
 
-def _amounts(amounts: list[Amount] | None) -> dict[str, int]:
+def _amounts(amounts: list[TresPayload] | None) -> dict[str, int]:
     return {
         f"{each.type}/{each.name}" if each.name else each.type: count
         for each in amounts or ()
@@ -257,8 +272,8 @@ def _amounts(amounts: list[Amount] | None) -> dict[str, int]:
     }
 
 
-def _resources(amounts: list[Amount] | None) -> Resources:
-    """Spelled as sacct does, so that a run is the same from either source."""
+def _resources(amounts: list[TresPayload] | None) -> TresList:
+    """Spells resources as sacct does, so that a run is the same from either source."""
     entries = (
         f"{name}={_size(count) if name == 'mem' else count}" for name, count in _amounts(amounts).items()
     )
@@ -266,6 +281,7 @@ def _resources(amounts: list[Amount] | None) -> Resources:
 
 
 def _size(mib: float) -> str:
+    """Spells a size as sacct does: in the largest unit of which it is a whole number of halves."""
     unit = 0
     while mib >= 1024 and mib % 512 == 0 and unit < 3:
         mib, unit = mib / 1024, unit + 1

@@ -3,7 +3,6 @@
 import gzip
 import io
 import re
-import tempfile
 import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
@@ -12,20 +11,15 @@ from functools import partial
 from itertools import chain
 from typing import Any, BinaryIO
 
-import msgspec
-
-from monster.errors import SettingsError, SlurmError
-from monster.records import Accounted, Rejection
-from monster.sources.accounting import messages
-from monster.sources.accounting.clock import Clock
-from monster.sources.accounting.headers import Headers
-from monster.sources.accounting.last_line import unended
-from monster.sources.accounting.plausible import FILE_LEAD_SECONDS, latest_time
-from monster.sources.accounting.rows import BadLine, SacctError
-from monster.sources.accounting.swf import is_swf, read_swf
-from monster.sources.accounting.text import read_text
-
-__all__ = ["BadLine", "SacctError", "read_accounting"]
+from monster.errors import SettingsError
+from monster.records import Accounted
+from monster.sources.accounting.bad_lines import BadLine, Notify
+from monster.sources.accounting.columns.time_parser import TimeParser
+from monster.sources.accounting.file.sacct_text import read_text
+from monster.sources.accounting.file.swf import is_swf, read_swf
+from monster.sources.accounting.rows.layouts import LayoutFinder
+from monster.sources.accounting.rows.truncation import unended_line
+from monster.sources.accounting.runs.time_checks import FILE_LEAD_SECONDS, latest_time
 
 MAX_LINE_BYTES = 2**22
 _CHUNK_BYTES = 2**18
@@ -43,10 +37,11 @@ def read_accounting(
     columns: Sequence[str] | None = None,
     delimiter: str | None = None,
     need_identity: bool = True,
-    notify: messages.Notify = lambda _: None,
+    notify: Notify = lambda _: None,
 ) -> Iterator[Accounted | BadLine]:
-    """Raises SettingsError for a file that cannot be used, which may show only after some of its rows.
+    """Gives a file's runs, and its lines that cannot be read.
 
+    Raises SettingsError for a file that cannot be used, which may show only after some of its rows.
     Without `need_identity`, an unknown `submit_time` is 0 and an unknown `job_id` is the array's.
     `notify` is told what the user should know although no line is lost, such as a missing column.
     """
@@ -65,18 +60,22 @@ def read_accounting(
                     "the file is the queue, as squeue or scontrol print it, and holds no accounting: "
                     "use 'sacct --json', or 'monster collect' to record the queue"
                 )
-            yield from _read_json(chunks, latest, notify)
+            # Text needs neither pydantic nor the HTTP client, which are slow to load.
+            from monster.sources.accounting.file.sacct_json import read_json
+
+            yield from read_json(chunks, latest, notify)
         elif not columns and is_swf(opening):
             yield from read_swf(lines, latest, notify)
         else:
-            yield from read_text(
-                lines, Headers(Clock(zone), delimiter, need_identity, notify), columns, latest
-            )
+            finder = LayoutFinder(TimeParser(zone), delimiter, need_identity, notify)
+            yield from read_text(lines, finder, columns, latest)
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise SettingsError(f"the gzip file is damaged or cut short ({error}): copy it again") from None
 
 
 def _lines(chunks: Iterator[bytes], end: bytes) -> Iterator[bytes]:
+    """Splits the chunks at `end`. A last line that lacks one comes as an UnendedLine."""
+
     def batches() -> Iterator[list[bytes]]:
         rest = b""
         # The last two batches, since the last may be very short.
@@ -93,42 +92,6 @@ def _lines(chunks: Iterator[bytes], end: bytes) -> Iterator[bytes]:
         if rest.endswith(b"\r"):
             yield [rest[:-1]]
         elif rest:
-            yield [unended(rest, earlier + lines)]
+            yield [unended_line(rest, earlier + lines)]
 
     return chain.from_iterable(batches())
-
-
-def _read_json(
-    chunks: Iterator[bytes], latest: int, notify: messages.Notify
-) -> Iterator[Accounted | BadLine]:
-    """Errors come at the end of the document, so its jobs wait on disk until that has been read."""
-    # Text needs neither pydantic nor the HTTP client, which are slow to load.
-    from monster.sources.accounting.slurmdb import stream_slurmdb
-    from monster.sources.slurm.client import Response
-
-    sizes, count = [], 0
-    said: list[bytes] = []
-    with tempfile.TemporaryFile() as waiting:
-
-        def keep(records: Sequence[Accounted | Rejection]) -> None:
-            pairs = [(None, each) if isinstance(each, Rejection) else (each, None) for each in records]
-            sizes.append(waiting.write(msgspec.msgpack.encode(pairs)))
-
-        failure = None
-        try:
-            stream_slurmdb(Response("the file", 200, messages.set_aside(chunks, said)), keep, latest)
-        except SlurmError as error:
-            failure = found[1] if (found := re.search(r"\((.*)\)", str(error))) else str(error)
-        for message in said:
-            yield from messages.report(0, message, notify)
-        if failure:
-            raise SettingsError(f"the file is not the whole output of 'sacct --json': {failure}")
-        waiting.seek(0)
-        decoder = msgspec.msgpack.Decoder(list[tuple[Accounted | None, Rejection | None]])
-        for size in sizes:
-            for record, rejection in decoder.decode(waiting.read(size)):
-                count += 1
-                if record:
-                    yield record
-                elif rejection:
-                    yield BadLine(count, f"job {rejection.identity or 'without an id'}: {rejection.reason}")

@@ -1,0 +1,1 @@
+"""Knows the columns that sacct can print, and reads their values."""
