@@ -1,1 +1,1 @@
-"""The typed rows behind each command that reads."""
+"""Works out the rows that each reading command prints."""

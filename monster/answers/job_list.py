@@ -1,19 +1,20 @@
-"""`monster jobs`: the runs that match some filters."""
+"""Answers `monster jobs`: the runs that match some filters."""
 
-from collections.abc import Generator, Iterator
-from typing import NamedTuple
+from collections.abc import Generator, Iterator, Sequence
+from typing import Any, NamedTuple
 
-from psycopg import sql
-
-from monster.answers.history import ALWAYS, STORIES, History, Period
-from monster.answers.rows import Row, near_matches, require_known
+from monster.answers.history import ClusterHistory
+from monster.answers.names import require_known, suggest_names
+from monster.answers.node_names import find_nodes
+from monster.answers.period import ALWAYS, Period
+from monster.answers.rows import ResultSet, Row
 from monster.errors import SettingsError
 from monster.records import VANISHED
 from monster.sources.slurm import hostlists
 from monster.sources.slurm.states import FINAL_JOB_STATES
 
 # squeue's and sacct's short forms.
-_SHORT = {
+_ABBREVIATIONS = {
     "PD": "PENDING",
     "R": "RUNNING",
     "S": "SUSPENDED",
@@ -32,62 +33,89 @@ _SHORT = {
     "RS": "RESIZING",
     "RV": "REVOKED",
 }
-_STATES = {*_SHORT.values(), *FINAL_JOB_STATES, VANISHED}
+_STATES = {*_ABBREVIATIONS.values(), *FINAL_JOB_STATES, VANISHED}
 
 
-class Filters(NamedTuple):
-    """None is no filter."""
+class JobId(NamedTuple):
+    """A job id as users type it: 123, 123_4 for an array's task, or 123+1 for a component."""
 
+    id: int
+    task: int | None = None
+    component: int | None = None
+
+
+class JobFilters(NamedTuple):
+    """Says which runs to list. A filter that is None passes all."""
+
+    job_id: JobId | None = None
     users: list[str] | None = None
     accounts: list[str] | None = None
     partitions: list[str] | None = None
     states: list[str] | None = None
+    # A host list, of any of the nodes' names.
     nodes: str | None = None
     period: Period | None = None
     # Only the latest so many.
     limit: int | None = None
 
 
-def select_runs(chosen: sql.Composable) -> sql.Composed:
-    return STORIES["runs"].format(label=STORIES["job_label"], chosen=chosen)
+def query_runs(history: ClusterHistory, filters: JobFilters) -> ResultSet:
+    return history.query("runs", filters.period or ALWAYS, **_parameters(history, filters))
 
 
-def job_rows(history: History, filters: Filters) -> tuple[list[str], Generator[Row]]:
-    """The fields, and rows that are fetched as they are used."""
-    period = filters.period or ALWAYS
-    parameters: Row = filters._asdict() | {"dated": filters.period is not None}
-    if filters.states:
-        parameters["states"] = [_SHORT.get(state.upper(), state.upper()) for state in filters.states]
-        require_known("job state", parameters["states"], _STATES)
-    if filters.partitions:
-        known = {row["name"] for row in history.rows("all_partitions")}
-        if not known.issuperset(filters.partitions):
-            # Accounting may name partitions that no poll saw.
-            require_known("partition", filters.partitions, known | _values(history, "partition"))
-    node_filter: sql.Composable = sql.SQL("")
-    if filters.nodes is not None:
-        parameters["nodes"] = history.find_nodes(_expand(filters.nodes), period)
-        node_filter = STORIES["node_filter"].format(on_nodes=STORIES["on_nodes"])
-    query = select_runs(STORIES["matching"].format(node_filter=node_filter))
-    fields, _ = history.run(query, period, parameters | {"limit": 0})
-    return fields, history.stream(query, period, parameters)
+def stream_runs(history: ClusterHistory, filters: JobFilters) -> tuple[Sequence[str], Generator[Row]]:
+    """Returns the fields, and rows that are fetched as they are used."""
+    period, parameters = filters.period or ALWAYS, _parameters(history, filters)
+    # A stream does not tell its columns if it has no rows.
+    fields = history.query("runs", period, **{**parameters, "limit": 0}).fields
+    return fields, history.stream("runs", period, **parameters)
 
 
-def unknown_names(history: History, filters: Filters) -> Iterator[str]:
-    """Why nothing matched, if a name is why. Someone who never ran a job is no error."""
+def unknown_names(history: ClusterHistory, filters: JobFilters) -> Iterator[str]:
+    """Gives a note for each user and account of the filters that no job has, to explain an empty list.
+
+    These are no errors, since someone may never have run a job.
+    """
     for kind, column, names in (
         ("user", "user_name", filters.users),
         ("account", "account", filters.accounts),
     ):
-        known = _values(history, column) if names else set()
-        for name in names or ():
+        if not names:
+            continue
+        known = history.names_in_jobs(column)
+        for name in names:
             if name not in known:
-                yield f"No stored job has the {kind} {name!r}{near_matches(name, known)}"
+                yield f"No stored job has the {kind} {name!r}{suggest_names(name, known)}"
 
 
-def _values(history: History, column: str) -> set[str]:
-    _, rows = history.run(STORIES["values_of_jobs"].format(column=sql.Identifier(column)), ALWAYS, {})
-    return {row["name"] for row in rows}
+def _parameters(history: ClusterHistory, filters: JobFilters) -> dict[str, Any]:
+    """Checks the names in the filters, and turns them into the parameters of the statement `runs`."""
+    states = nodes = None
+    if filters.states:
+        states = [_ABBREVIATIONS.get(state.upper(), state.upper()) for state in filters.states]
+        require_known("job state", states, _STATES)
+    if filters.partitions:
+        _require_known_partitions(history, filters.partitions)
+    if filters.nodes is not None:
+        nodes = find_nodes(history, _expand(filters.nodes), filters.period or ALWAYS)
+    job_id = filters.job_id._asdict() if filters.job_id else dict.fromkeys(JobId._fields)
+    return {
+        **job_id,
+        "users": filters.users,
+        "accounts": filters.accounts,
+        "partitions": filters.partitions,
+        "states": states,
+        "nodes": nodes,
+        "has_period": filters.period is not None,
+        "limit": filters.limit,
+    }
+
+
+def _require_known_partitions(history: ClusterHistory, partitions: list[str]) -> None:
+    polled = {row["name"] for row in history.query("all_partitions").rows}
+    if not polled.issuperset(partitions):
+        # Accounting may name partitions that no poll saw.
+        require_known("partition", partitions, polled | history.names_in_jobs("partition"))
 
 
 def _expand(nodes: str) -> list[str]:

@@ -1,68 +1,92 @@
-"""`monster nodes`: what is allocated and what a job could get, node by node."""
+"""Answers `monster nodes`: what is allocated and what a job could get, node by node."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from typing import TypedDict
 
-from monster.answers.moment import JobsNeed, Members, Moment
-from monster.answers.rows import Row, Rows, percent
+from monster.answers.cluster_state import ClusterState, JobsNeed, MemberNodes
+from monster.answers.rows import ResultSet, fields_of, percent
 from monster.parse.capacity import is_blocked_by_gpus, unavailability
 from monster.records import Capacity, Node, NodeState
 from monster.settings import CapacitySettings
 
-_RESOURCES = {"cpus": "cpus", "memory": "memory_mib", "gpus": "gpus"}
-FIELDS = (
-    "node",
-    *("cpus_allocated", "cpus_available", "cpus_total", "cpus_percent", "cpu_load"),
-    *("memory_mib_allocated", "memory_mib_available", "memory_mib_total", "memory_percent"),
-    *("gpus_allocated", "gpus_available", "gpus_total", "gpus_percent"),
-    *("state", "reason", "partitions"),
-)
+# Each resource, and the field of its percentage.
+_PERCENT_FIELDS = {"cpus": "cpus_percent", "memory_mib": "memory_percent", "gpus": "gpus_percent"}
 
 
-def spelt(state: str, flags: Iterable[str]) -> str:
-    """As scontrol spells it."""
-    return "+".join((state, *flags))
+class NodeRow(TypedDict):
+    node: str
+    cpus_allocated: int
+    cpus_available: int
+    cpus_total: int | None
+    cpus_percent: float | None
+    cpu_load: float | None
+    memory_mib_allocated: int
+    memory_mib_available: int | None
+    memory_mib_total: int | None
+    memory_percent: float | None
+    gpus_allocated: int
+    gpus_available: int
+    gpus_total: int
+    gpus_percent: float | None
+    state: str
+    reason: str | None
+    partitions: Sequence[str]
 
 
-def nodes_need(moment: Moment, partitions: list[str] | None, *, exact: bool) -> JobsNeed:
-    members = moment.members(partitions)
-    return JobsNeed.REQUIRED if exact or moment.uses_reserved_cores(members) else JobsNeed.NONE
+def format_state(state: NodeState) -> str:
+    """Spells a state as scontrol does, such as IDLE+DRAIN."""
+    return "+".join((state.state, *state.flags))
 
 
-def node_rows(moment: Moment, members: Members) -> Rows:
-    samples = moment.snapshot.samples or {}
-    rows = []
-    for node, capacity in members:
-        usable = _can_take_a_job(node, capacity, moment.settings)
-        config, load = node.config, samples[node.name].cpu_load_x100
-        row: Row = {
-            "node": node.name,
-            "cpus_allocated": capacity.allocated_cpus,
-            "cpus_available": usable * capacity.spare_cpus,
-            "cpus_total": config.cpus,
-            "cpu_load": None if load is None else load / 100,
-            "memory_mib_allocated": capacity.allocated_memory_mib,
-            "memory_mib_available": None if config.memory_mib is None else usable * capacity.spare_memory_mib,
-            "memory_mib_total": config.memory_mib,
-            "gpus_allocated": sum(capacity.allocated_gpus),
-            "gpus_available": usable * sum(capacity.spare_gpus),
-            "gpus_total": config.gpus,
-            "state": spelt(node.state.state, node.state.flags),
-            "reason": node.state.reason,
-            "partitions": config.partitions,
-        }
-        rows.append(_with_percentages(row))
-    return Rows(FIELDS, rows)
+def jobs_needed_for_nodes(cluster: ClusterState, partitions: list[str] | None, *, exact: bool) -> JobsNeed:
+    members = cluster.members(partitions)
+    if exact or cluster.uses_reserved_cores(members):
+        return JobsNeed.REQUIRED
+    return JobsNeed.NONE
 
 
-def node_totals(nodes: Rows) -> Rows:
-    rows = list(nodes.rows)
-    loads = [row["cpu_load"] for row in rows if row["cpu_load"] is not None]
-    total: Row = {"nodes": len(rows), "cpu_load": round(sum(loads) / len(loads), 2) if loads else None}
-    for resource in _RESOURCES.values():
+def node_rows(cluster: ClusterState, members: MemberNodes) -> ResultSet:
+    return ResultSet(fields_of(NodeRow), [_node_row(cluster, node, capacity) for node, capacity in members])
+
+
+def node_totals(nodes: ResultSet) -> ResultSet:
+    """Adds up the rows of `node_rows` into one. A sum is unknown if any node's part is."""
+    loads = [row["cpu_load"] for row in nodes.rows if row["cpu_load"] is not None]
+    mean_load = round(sum(loads) / len(loads), 2) if loads else None
+    total = {"nodes": len(nodes.rows), "cpu_load": mean_load}
+    for resource, percent_field in _PERCENT_FIELDS.items():
         for key in (f"{resource}_allocated", f"{resource}_available", f"{resource}_total"):
-            amounts = [row[key] for row in rows]
+            amounts = [row[key] for row in nodes.rows]
             total[key] = None if None in amounts else sum(amounts)
-    return Rows(list(_with_percentages(total)), [total])
+        total[percent_field] = percent(total[f"{resource}_allocated"], total[f"{resource}_total"])
+    return ResultSet(list(total), [total])
+
+
+def _node_row(cluster: ClusterState, node: Node, capacity: Capacity) -> NodeRow:
+    config = node.config
+    load = (cluster.snapshot.samples or {})[node.name].cpu_load_x100
+    usable = _can_take_a_job(node, capacity, cluster.settings)
+    available_memory = capacity.spare_memory_mib if usable else 0
+    allocated_gpus = sum(capacity.allocated_gpus)
+    return NodeRow(
+        node=node.name,
+        cpus_allocated=capacity.allocated_cpus,
+        cpus_available=capacity.spare_cpus if usable else 0,
+        cpus_total=config.cpus,
+        cpus_percent=percent(capacity.allocated_cpus, config.cpus),
+        cpu_load=None if load is None else load / 100,
+        memory_mib_allocated=capacity.allocated_memory_mib,
+        memory_mib_available=None if config.memory_mib is None else available_memory,
+        memory_mib_total=config.memory_mib,
+        memory_percent=percent(capacity.allocated_memory_mib, config.memory_mib),
+        gpus_allocated=allocated_gpus,
+        gpus_available=sum(capacity.spare_gpus) if usable else 0,
+        gpus_total=config.gpus,
+        gpus_percent=percent(allocated_gpus, config.gpus),
+        state=format_state(node.state),
+        reason=node.state.reason,
+        partitions=config.partitions,
+    )
 
 
 def _can_take_a_job(node: Node, capacity: Capacity, settings: CapacitySettings) -> bool:
@@ -79,9 +103,3 @@ def _boots_on_demand(state: NodeState) -> bool:
         and unavailability(state) == "powered_down"
         and {"POWERING_DOWN", "RESERVED"}.isdisjoint(state.flags)
     )
-
-
-def _with_percentages(row: Row) -> Row:
-    for name, resource in _RESOURCES.items():
-        row[f"{name}_percent"] = percent(row[f"{resource}_allocated"], row[f"{resource}_total"])
-    return row

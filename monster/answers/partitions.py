@@ -1,42 +1,67 @@
-"""`monster partitions`: each partition's member nodes as sinfo counts them, and its pending jobs."""
+"""Answers `monster partitions`: each partition's nodes as sinfo counts them, and its pending jobs."""
 
 from collections import Counter, defaultdict
+from typing import NamedTuple, TypedDict
 
-from monster.answers.moment import Moment
-from monster.answers.rows import Row, Rows, natural, require_known
+from monster.answers.cluster_state import ClusterState
+from monster.answers.names import natural_key, require_known
+from monster.answers.rows import ResultSet, fields_of
 from monster.answers.utilization import UNTYPED_GPUS
-from monster.records import CapacityTotal
-
-_PARTS = ("allocated", "idle", "other", "total")
-FIELDS = (
-    *("partition", *(f"cpus_{part}" for part in _PARTS), "jobs_pending"),
-    *(*(f"gpus_{part}" for part in _PARTS), "gpus_by_model"),
-)
 
 
-def partition_rows(moment: Moment, wanted: list[str] | None) -> Rows:
-    names = moment.partition_names()
+class PartitionRow(TypedDict):
+    partition: str
+    cpus_allocated: int
+    cpus_idle: int
+    cpus_other: int
+    cpus_total: int
+    jobs_pending: int | None
+    gpus_allocated: int
+    gpus_idle: int
+    gpus_other: int
+    gpus_total: int
+    gpus_by_model: dict[str, dict[str, int]]
+
+
+class _SinfoCounts(NamedTuple):
+    allocated: int = 0
+    idle: int = 0
+    other: int = 0
+    total: int = 0
+
+
+def partition_rows(cluster: ClusterState, wanted: list[str] | None) -> ResultSet:
+    names = cluster.partition_names()
     require_known("partition", wanted or (), names)
-    cpus: dict[str | None, dict[str, int]] = {}
-    gpus: defaultdict[str | None, dict[str, dict[str, int]]] = defaultdict(dict)
-    for total in moment.all_totals():
+    cpus: defaultdict[str | None, _SinfoCounts] = defaultdict(_SinfoCounts)
+    gpus: defaultdict[str | None, dict[str, _SinfoCounts]] = defaultdict(dict)
+    for total in cluster.all_totals():
         if total.resource == "cpu":
-            cpus[total.partition] = _as_sinfo(total)
+            cpus[total.partition] = _SinfoCounts(*total.as_sinfo())
         elif total.resource == "gpu":
-            gpus[total.partition][total.gpu_model or UNTYPED_GPUS] = _as_sinfo(total)
+            gpus[total.partition][total.gpu_model or UNTYPED_GPUS] = _SinfoCounts(*total.as_sinfo())
     pending: Counter[str | None] = Counter()
-    for queued in moment.snapshot.queue_totals:
+    for queued in cluster.snapshot.queue_totals:
         if queued.state == "PENDING":
             pending[queued.partition] += queued.jobs
-    rows = []
-    for name in sorted(set(wanted or names), key=natural):
-        row: Row = {"partition": name, "jobs_pending": pending[name] if moment.saw_jobs else None}
-        for part in _PARTS:
-            row[f"cpus_{part}"] = cpus.get(name, {}).get(part, 0)
-            row[f"gpus_{part}"] = sum(model[part] for model in gpus[name].values())
-        rows.append(row | {"gpus_by_model": dict(sorted(gpus[name].items()))})
-    return Rows(FIELDS, rows)
+    rows = [
+        _row(name, cpus[name], gpus[name], pending[name] if cluster.saw_jobs else None)
+        for name in sorted(set(wanted or names), key=natural_key)
+    ]
+    return ResultSet(fields_of(PartitionRow), rows)
 
 
-def _as_sinfo(total: CapacityTotal) -> dict[str, int]:
-    return dict(zip(_PARTS, total.as_sinfo(), strict=True))
+def _row(name: str, cpus: _SinfoCounts, gpus: dict[str, _SinfoCounts], pending: int | None) -> PartitionRow:
+    return PartitionRow(
+        partition=name,
+        cpus_allocated=cpus.allocated,
+        cpus_idle=cpus.idle,
+        cpus_other=cpus.other,
+        cpus_total=cpus.total,
+        jobs_pending=pending,
+        gpus_allocated=sum(each.allocated for each in gpus.values()),
+        gpus_idle=sum(each.idle for each in gpus.values()),
+        gpus_other=sum(each.other for each in gpus.values()),
+        gpus_total=sum(each.total for each in gpus.values()),
+        gpus_by_model={model: gpus[model]._asdict() for model in sorted(gpus)},
+    )

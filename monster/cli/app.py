@@ -1,4 +1,4 @@
-"""The `monster` command, and the translation of errors into exit statuses."""
+"""Builds the `monster` command, and translates errors into exit statuses."""
 
 import contextlib
 import importlib
@@ -25,7 +25,7 @@ app = App(
 )
 app.register_install_completion_command()
 for module in pkgutil.iter_modules(commands.__path__):
-    # A command is the function, or the App, that is named as its module.
+    # A command is the function, or the App, that is named as its module. `import` is the module import_.
     found = getattr(importlib.import_module(f"{commands.__name__}.{module.name}"), module.name)
     app.command(found, name=module.name.rstrip("_"))
 
@@ -42,6 +42,7 @@ def main() -> None:
 
 
 def run(arguments: list[str]) -> int:
+    """Runs a command and returns its exit status: 0, 1 if the work failed, or 2 for wrong usage."""
     try:
         app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
         sys.stdout.flush()
@@ -53,7 +54,7 @@ def run(arguments: list[str]) -> int:
     except MonsterError as error:
         return _fail(str(error), 2 if isinstance(error, SettingsError) else 1)
     except KeyboardInterrupt:
-        return 130
+        return 128 + signal.SIGINT
     except BrokenPipeError:
         pass  # The reader, such as head, has had enough.
     except OSError as error:

@@ -1,19 +1,23 @@
-"""How `monster nodes`, `util` and `partitions` look."""
+"""Prints `monster nodes`, `util` and `partitions` for people."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from monster.answers.rows import Rows
+from monster.answers.rows import ResultSet, Row
 from monster.answers.utilization import NOT_OF_NODES
 from monster.cli import cells
-from monster.cli.cells import memory, number, show_load, show_memory, show_percent
-from monster.cli.layout import UNKNOWN, Cell, Column, Row
+from monster.cli.cells import format_load, format_memory, format_percent, memory, number
+from monster.cli.layout import UNKNOWN, TableColumn
 from monster.cli.output import Output, note
-from monster.cli.times import show_duration
+from monster.cli.times import format_duration
 
 
-def _gpu(title: str, key: str, rank: int, brief: str, show: Callable[[Any], str] = str) -> Column:
-    return Column(title, lambda row: show(row[key]) if row["gpus_total"] else "N/A", True, rank, brief)
+def _gpu(title: str, key: str, rank: int, brief: str, show: Callable[[Any], str] = str) -> TableColumn:
+    def cell(row: Row) -> str:
+        return show(row[key]) if row["gpus_total"] else "N/A"
+
+    return TableColumn(title, cell, right=True, rank=rank, brief_title=brief)
 
 
 # sstate's titles.
@@ -21,16 +25,16 @@ _AMOUNTS = (
     number("AllocCPU", "cpus_allocated", rank=3, brief="CPU\nalloc"),
     number("AvailCPU", "cpus_available", brief="CPU\navail"),
     number("TotalCPU", "cpus_total", rank=1, brief="CPU\ntotal"),
-    number("PercentUsedCPU", "cpus_percent", show_percent, 8, "CPU\nused"),
-    number("CPULoad", "cpu_load", show_load, 5, "CPU\nload"),
-    memory("AllocMem", "memory_mib_allocated", 7, "Memory\nalloc"),
-    memory("AvailMem", "memory_mib_available", 1, "Memory\navail"),
-    memory("TotalMem", "memory_mib_total", 4, "Memory\ntotal"),
-    number("PercentUsedMem", "memory_percent", show_percent, 9, "Mem\nused"),
-    _gpu("AllocGPU", "gpus_allocated", 6, "GPU\nalloc"),
-    _gpu("AvailGPU", "gpus_available", 1, "GPU\navail"),
-    _gpu("TotalGPU", "gpus_total", 2, "GPU\ntotal"),
-    _gpu("PercentUsedGPU", "gpus_percent", 10, "GPU\nused", show_percent),
+    number("PercentUsedCPU", "cpus_percent", format_percent, rank=8, brief="CPU\nused"),
+    number("CPULoad", "cpu_load", format_load, rank=5, brief="CPU\nload"),
+    memory("AllocMem", "memory_mib_allocated", rank=7, brief="Memory\nalloc"),
+    memory("AvailMem", "memory_mib_available", rank=1, brief="Memory\navail"),
+    memory("TotalMem", "memory_mib_total", rank=4, brief="Memory\ntotal"),
+    number("PercentUsedMem", "memory_percent", format_percent, rank=9, brief="Mem\nused"),
+    _gpu("AllocGPU", "gpus_allocated", rank=6, brief="GPU\nalloc"),
+    _gpu("AvailGPU", "gpus_available", rank=1, brief="GPU\navail"),
+    _gpu("TotalGPU", "gpus_total", rank=2, brief="GPU\ntotal"),
+    _gpu("PercentUsedGPU", "gpus_percent", rank=10, brief="GPU\nused", show=format_percent),
 )
 NODES = (cells.name("Node", "node"), *_AMOUNTS, cells.state("NodeState"))
 NODE_TOTALS = (number("Nodes", "nodes"), *_AMOUNTS)
@@ -46,26 +50,28 @@ _AGE_NOTES = {
 }
 
 
-def print_outages(output: Output, rows: Rows) -> None:
+def print_outages(output: Output, rows: ResultSet) -> None:
     columns = (
         cells.name("Node", "node"),
         cells.state(),
-        cells.time("Since", "since", output.zone, 3),
-        Column("For", _outage_age, right=True),
-        cells.name("Set by", "reason_user", 2),
+        cells.time("Since", "since", output.zone, rank=3),
+        TableColumn("For", _outage_age, right=True),
+        cells.name("Set by", "reason_user", rank=2),
         cells.text("Reason", "reason"),
     )
     if output.for_people and not rows.rows:
         print("No node is out of service.")
         return
-    output.rows(rows, columns)
+    output.print_rows(rows, columns)
     if output.for_people:
         for accuracy in sorted({row["accuracy"] for row in rows.rows} & _AGE_NOTES.keys()):
             note(_AGE_NOTES[accuracy])
 
 
 def _outage_age(row: Row) -> str:
-    return UNKNOWN if row["seconds"] is None else _AGE_MARKS[row["accuracy"]] + show_duration(row["seconds"])
+    if row["seconds"] is None:
+        return UNKNOWN
+    return _AGE_MARKS[row["accuracy"]] + format_duration(row["seconds"])
 
 
 def _models(row: Row) -> str:
@@ -80,7 +86,7 @@ PARTITIONS = (
     number("OtherCPU", "cpus_other", rank=2, brief="CPU\nother"),
     number("TotalCPU", "cpus_total", brief="CPU\ntotal"),
     number("PendingJobs", "jobs_pending", brief="Jobs\npending"),
-    Column("GPUs (alloc/idle/other/total)", _models, rank=1, brief_title="GPUs\nA/I/O/T", elastic=True),
+    TableColumn("GPUs (alloc/idle/other/total)", _models, rank=1, brief_title="GPUs\nA/I/O/T", elastic=True),
 )
 
 _CLASSES = {
@@ -110,7 +116,7 @@ _OVERALLOCATED = (
 )
 _RESOURCES = {"nodes": "Nodes", "cpus": "CPUs", "memory_mib": "Memory", "gpus": "GPUs"}
 _GPU_MODELS = (
-    Column("Model", lambda row: row["resource"].removeprefix("gpus:"), elastic=True),
+    TableColumn("Model", lambda row: row["resource"].removeprefix("gpus:"), elastic=True),
     number("Allocated", "allocated", brief="Alloc"),
     number("Idle", "idle"),
     number("Unallocatable", "unallocatable", brief="Unalloc"),
@@ -122,32 +128,34 @@ _GPU_MODELS = (
 )
 
 
-def print_utilization(output: Output, rows: Rows) -> None:
-    """A column for each resource, and then a row for each GPU model."""
+def print_utilization(output: Output, rows: ResultSet) -> None:
+    """Prints a table with a column for each resource, and then one with a row for each GPU model."""
     by_resource = {row["resource"]: row for row in rows.rows}
-
-    def amount(resource: str) -> Cell:
-        def cell(line: Row) -> str:
-            if line["key"] in (NOT_OF_NODES if resource == "nodes" else ("mixed",)):
-                return ""
-            if (found := by_resource[resource][line["key"]]) is None:
-                # A percentage of nothing is not unknown.
-                return "" if by_resource[resource]["eligible"] == 0 else UNKNOWN
-            if line["key"].startswith("percent"):
-                return show_percent(found)
-            return show_memory(found) if resource == "memory_mib" else str(found)
-
-        return cell
-
-    columns = [Column("", cells.value("label"), elastic=True)]
-    columns += [Column(title, amount(resource), right=True) for resource, title in _RESOURCES.items()]
+    columns = [TableColumn("", cells.value("label"), elastic=True)]
+    for resource, title in _RESOURCES.items():
+        columns.append(TableColumn(title, partial(_amount, by_resource[resource]), right=True))
     unused = _unused_lines(list(by_resource.values()))
     lines = [{"key": key, "label": label} for key, label in _CLASSES.items() if key not in unused]
-    output.rows(Rows((), lines), columns)
+    output.print_rows(ResultSet((), lines), columns)
     models = [row for resource, row in by_resource.items() if resource not in _RESOURCES]
-    output.section("GPUs by model", Rows((), models), _GPU_MODELS)
+    output.print_section("GPUs by model", ResultSet((), models), _GPU_MODELS)
     if any(row["overallocated"] for row in by_resource.values()):
         note(_OVERALLOCATED)
+
+
+def _amount(resource: Row, line: Row) -> str:
+    """Formats the field of a resource's row that one line of the table shows."""
+    key = line["key"]
+    meaningless = NOT_OF_NODES if resource["resource"] == "nodes" else ("mixed",)
+    if key in meaningless:
+        return ""
+    amount = resource[key]
+    if amount is None:
+        # A percentage of nothing is not unknown.
+        return "" if resource["eligible"] == 0 else UNKNOWN
+    if key.startswith("percent"):
+        return format_percent(amount)
+    return format_memory(amount) if resource["resource"] == "memory_mib" else str(amount)
 
 
 def _unused_lines(rows: list[Row]) -> set[str]:

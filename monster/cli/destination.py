@@ -1,4 +1,4 @@
-"""Results that go to a file."""
+"""Writes results to a file, so that a failure leaves the old file as it was."""
 
 import contextlib
 import shutil
@@ -12,7 +12,7 @@ from monster.errors import MonsterError
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Where to write a file or folder that takes the place of `path` once it is whole."""
+    """Gives a path at which to write a file or folder. That takes the place of `path` once it is whole."""
     try:
         if path.exists() and not (path.is_file() or path.is_dir()):
             # A pipe or a terminal.
@@ -20,7 +20,8 @@ def replacing(path: Path) -> Iterator[Path]:
             return
         target = path.resolve()
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".monster-") as folder:
-            yield (draft := Path(folder) / "draft")
+            draft = Path(folder) / "draft"
+            yield draft
             if target.exists():
                 shutil.copymode(target, draft)
             draft.replace(target)

@@ -1,4 +1,4 @@
-"""Logs, ours and the libraries', as one line each on stderr."""
+"""Writes logs, ours and the libraries', as one line each on stderr."""
 
 import logging
 import sys
@@ -10,7 +10,7 @@ from monster.cli.text import visible
 
 
 def log_to_stderr(*, errors_only: bool = False) -> None:
-    """Even with `errors_only`, a command says what it is `waiting_for`."""
+    """Sets up logging. Even with `errors_only`, a command says what it is `waiting_for`."""
 
     def select(_: object, level: str, event: EventDict) -> EventDict:
         if errors_only and level in ("info", "warning") and "waiting_for" not in event:

@@ -1,17 +1,21 @@
-"""The period that --at, or --from and --to, name, and what the polls saw of it."""
+"""Reads the period that --at, or --from and --to, name, and says what the polls saw of it."""
 
 from datetime import UTC, datetime, tzinfo
 
-from monster.answers.history import ALWAYS, INSTANT, History, Period
+from monster.answers.history import ClusterHistory
+from monster.answers.period import ALWAYS, INSTANT, Period
 from monster.cli.output import note
-from monster.cli.times import LAST, parse_time, show_duration
+from monster.cli.times import LAST, format_duration, parse_time
 from monster.errors import SettingsError
 
 
 def read_ends(
-    history: History, zone: tzinfo, since: str | None, until: str | None
+    history: ClusterHistory, zone: tzinfo, since: str | None, until: str | None
 ) -> tuple[datetime | None, datetime | None]:
-    """In UTC: a zone's own arithmetic cannot tell apart the two hours that autumn repeats."""
+    """Parses and checks --from and --to. An end that is not given is None.
+
+    The times are in UTC, since a zone's own arithmetic cannot tell apart the two hours that autumn repeats.
+    """
 
     def read(text: str) -> datetime:
         time = (history.last_poll or history.now) if text == LAST else parse_time(text, zone)
@@ -21,16 +25,16 @@ def read_ends(
     # "now" is read a little after the history was opened.
     history.now = max(history.now, datetime.now(UTC))
     if start and end and start >= end:
-        raise SettingsError(f"--to must be later than --from, which is {history.show(start)}")
+        raise SettingsError(f"--to must be later than --from, which is {history.format_time(start)}")
     if start and start > history.now:
-        raise SettingsError(f"{history.show(start)} is in the future")
+        raise SettingsError(f"{history.format_time(start)} is in the future")
     return start, end
 
 
 def read_period(
-    history: History, zone: tzinfo, at: str | None, since: str | None, until: str | None
+    history: ClusterHistory, zone: tzinfo, at: str | None, since: str | None, until: str | None
 ) -> Period | None:
-    """An end that is not given is open."""
+    """Returns the period that the flags name, or None if none is given. An end that is left out is open."""
     if at is not None and (since is not None or until is not None):
         raise SettingsError("give either --at, or --from and --to")
     start, end = read_ends(history, zone, since if at is None else at, until)
@@ -41,26 +45,32 @@ def read_period(
     return Period(start or ALWAYS.since, min(end or ALWAYS.until, history.now + INSTANT))
 
 
-def introduce_period(history: History, period: Period | None) -> None:
+def introduce_period(history: ClusterHistory, period: Period | None) -> None:
+    """Notes the cluster, the period, the age of the last poll, and any detail that retention deleted."""
     if period is None:
         when = ""
     elif period.is_moment:
-        when = f" at {history.show(period.since)}"
+        when = f" at {history.format_time(period.since)}"
     else:
-        when = " until " if period.since == ALWAYS.since else f" from {history.show(period.since)} to "
-        when += history.show(period.until)
-    age = history.last_poll and show_duration((history.now - history.last_poll).total_seconds())
-    note(f"{history.cluster}{when}, " + (f"last polled {age} ago" if age else "never polled"))
+        end = history.format_time(period.until)
+        if period.since == ALWAYS.since:
+            when = f" until {end}"
+        else:
+            when = f" from {history.format_time(period.since)} to {end}"
+    polled = "never polled"
+    if history.last_poll:
+        polled = f"last polled {format_duration((history.now - history.last_poll).total_seconds())} ago"
+    note(f"{history.cluster}{when}, {polled}")
     if history.pruned_until and (period or ALWAYS).since < history.pruned_until:
-        note(f"Retention has deleted the detail before {history.show(history.pruned_until)}.")
+        note(f"Retention has deleted the detail before {history.format_time(history.pruned_until)}.")
 
 
-def note_gaps(history: History, period: Period) -> None:
-    gaps = list(history.gaps(period).rows)
+def note_gaps(history: ClusterHistory, period: Period) -> None:
+    gaps = history.gaps(period).rows
     if gaps and period.is_moment:
         note(f"That moment is in a gap: no poll saw it. {gaps[0]['error'] or ''}".rstrip())
     elif gaps:
         longest = max(gaps, key=lambda gap: gap["seconds"])
-        total = show_duration(sum(gap["seconds"] for gap in gaps))
-        start, end = history.show(longest["start_time"]), history.show(longest["end_time"])
+        total = format_duration(sum(gap["seconds"] for gap in gaps))
+        start, end = history.format_time(longest["start_time"]), history.format_time(longest["end_time"])
         note(f"Gaps in the polls cover {total} of this period. The longest is from {start} to {end}.")

@@ -1,4 +1,4 @@
-"""Progress bars: on stderr, and only on a terminal."""
+"""Shows progress bars on stderr, if that is a terminal."""
 
 from rich.console import Console
 from rich.progress import Progress

@@ -52,7 +52,7 @@ def _run(program: Path | str, parameters: dict[str, str], environment: dict[str,
 
 
 def _service_parameters(name: str | None) -> dict[str, str]:
-    """What libpq reads from the named service, or else from the one in PGSERVICE."""
+    """Returns what libpq reads from the named service, or else from the one in PGSERVICE."""
     if name:
         os.environ["PGSERVICE"] = name
     return {

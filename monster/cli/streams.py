@@ -1,4 +1,4 @@
-"""Standard input, output and error, when they are closed or full, or cannot encode a character."""
+"""Guards standard input, output and error against being closed or full, or unable to encode a character."""
 
 import io
 import os
@@ -8,7 +8,7 @@ from typing import Any, TextIO
 from monster.errors import MonsterError
 
 
-class _Output(io.FileIO):
+class _Stdout(io.FileIO):
     """Reports the first write that fails, and drops all later ones."""
 
     _failed = False
@@ -25,7 +25,7 @@ class _Output(io.FileIO):
             raise MonsterError(f"cannot write to standard output: {error.strerror}") from None
 
 
-class _Log(io.FileIO):
+class _Stderr(io.FileIO):
     """Drops what cannot be written, since a full disk under the log is no reason to stop collecting."""
 
     def write(self, data: Any) -> int:
@@ -42,8 +42,8 @@ def guard_streams() -> None:
             # This takes the closed number, which a socket would otherwise get. Writing to it fails.
             os.set_inheritable(os.open(os.devnull, os.O_RDONLY), True)
     sys.stdin = sys.stdin or io.TextIOWrapper(io.BufferedReader(io.FileIO(0, closefd=False)))
-    sys.stdout = _as_text(_Output(1, "w", closefd=False), like=sys.stdout)
-    sys.stderr = _as_text(_Log(2, "w", closefd=False), like=sys.stderr)
+    sys.stdout = _as_text(_Stdout(1, "w", closefd=False), like=sys.stdout)
+    sys.stderr = _as_text(_Stderr(2, "w", closefd=False), like=sys.stderr)
 
 
 def write_utf8() -> None:

@@ -12,36 +12,38 @@ from itertools import chain, islice
 from types import NoneType
 from typing import Any
 
-from monster.cli.layout import ROWS_MEASURED, Column, print_table
+from monster.cli.layout import ROWS_MEASURED, TableColumn, print_table
 from monster.cli.streams import write_utf8
-from monster.cli.text import inert
+from monster.cli.text import escape_csv_cell
 
-Rows = Iterable[Sequence[Any]]
+ValueRows = Iterable[Sequence[Any]]
 _NUMBERS = {int, float, Decimal}
 _BATCH_ROWS = 1000
 
 
-def print_rows(columns: Sequence[str], rows: Rows, format: str) -> None:
+def print_rows(columns: Sequence[str], rows: ValueRows, format: str) -> None:
     rows = iter(rows)
     # A query that fails does so here, before anything is printed.
     first = list(islice(rows, 1))
-    {"table": _table, "csv": _csv, "json": _json}[format](columns, chain(first, rows))
+    printers = {"table": _print_table, "csv": _print_csv, "json": _print_json}
+    printers[format](columns, chain(first, rows))
 
 
-def _table(columns: Sequence[str], rows: Rows) -> None:
+def _print_table(columns: Sequence[str], rows: ValueRows) -> None:
     rows = iter(rows)
     head = list(islice(rows, ROWS_MEASURED))
 
-    def column(place: int, title: str) -> Column:
-        return Column(title, lambda row: _text(row[place]), any(type(row[place]) in _NUMBERS for row in head))
+    def column(place: int, title: str) -> TableColumn:
+        has_numbers = any(type(row[place]) in _NUMBERS for row in head)
+        return TableColumn(title, lambda row: _as_text(row[place]), right=has_numbers)
 
     print_table([column(*each) for each in enumerate(columns)], chain(head, rows))
 
 
-def _csv(columns: Sequence[str], rows: Rows) -> None:
+def _print_csv(columns: Sequence[str], rows: ValueRows) -> None:
     write_utf8()
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(map(inert, columns))
+    writer.writerow(map(escape_csv_cell, columns))
     writer.writerows(_by_column(rows, _csv_cells))
 
 
@@ -49,33 +51,41 @@ def _csv_cells(values: Sequence[Any], kinds: set[type]) -> Iterable[Any]:
     if kinds <= _NUMBERS:
         return values
     if kinds == {datetime}:
-        return [value and value.isoformat(" ") for value in values]
-    texts = values if kinds == {str} else [None if value is None else _text(value) for value in values]
-    return map({text: inert(text) for text in set(texts) if text}.get, texts)
+        return [None if value is None else value.isoformat(" ") for value in values]
+    texts = values if kinds == {str} else [None if value is None else _as_text(value) for value in values]
+    # Most texts repeat, so each is escaped once.
+    escaped = {text: escape_csv_cell(text) for text in set(texts) if text}
+    return map(escaped.get, texts)
 
 
 def _json_values(values: Sequence[Any], kinds: set[type]) -> Iterable[Any]:
     if kinds <= {str, int, bool}:
         return values
-    return [value and value.isoformat() for value in values] if kinds == {datetime} else map(_plain, values)
+    if kinds == {datetime}:
+        return [None if value is None else value.isoformat() for value in values]
+    return map(_json_value, values)
 
 
 def _by_column(
-    rows: Rows, convert: Callable[[Sequence[Any], set[type]], Iterable[Any]]
+    rows: ValueRows, convert: Callable[[Sequence[Any], set[type]], Iterable[Any]]
 ) -> Iterator[tuple[Any, ...]]:
     """Converts a column at a time, given the types in it, which spares most values a look of their own."""
     rows = iter(rows)
     while batch := list(islice(rows, _BATCH_ROWS)):
-        columns = zip(*batch, strict=True)
-        yield from zip(*(convert(each, set(map(type, each)) - {NoneType}) for each in columns), strict=True)
+        converted = []
+        for values in zip(*batch, strict=True):
+            kinds = set(map(type, values)) - {NoneType}
+            converted.append(convert(values, kinds))
+        yield from zip(*converted, strict=True)
 
 
-def _json(columns: Sequence[str], rows: Rows) -> None:
+def _print_json(columns: Sequence[str], rows: ValueRows) -> None:
     write_json_list(columns, rows)
     print()
 
 
-def write_json_list(columns: Sequence[str], rows: Rows) -> None:
+def write_json_list(columns: Sequence[str], rows: ValueRows) -> None:
+    """Writes a list with an object on each line. A column's name that repeats gets a number: a, a_2."""
     seen: Counter[str] = Counter()
     keys = []
     for column in columns:
@@ -88,7 +98,7 @@ def write_json_list(columns: Sequence[str], rows: Rows) -> None:
     sys.stdout.write("[]" if separator == "[\n" else "\n]")
 
 
-def _text(value: Any) -> str:
+def _as_text(value: Any) -> str:
     match value:
         case str():
             return value
@@ -99,14 +109,14 @@ def _text(value: Any) -> str:
         case datetime():
             return value.isoformat(" ")
         case list() | tuple():
-            return ",".join(map(_text, value))
+            return ",".join(map(_as_text, value))
         case dict():
             return json.dumps(value, ensure_ascii=False)
         case _:
             return str(value)
 
 
-def _plain(value: Any) -> Any:
+def _json_value(value: Any) -> Any:
     match value:
         case str() | int() | None | dict():
             return value
@@ -121,6 +131,6 @@ def _plain(value: Any) -> Any:
         case timedelta():
             return value.total_seconds()
         case list() | tuple():
-            return [_plain(each) for each in value]
+            return [_json_value(each) for each in value]
         case _:
             return str(value)

@@ -1,4 +1,4 @@
-"""Times as people type them, and as monster prints them."""
+"""Parses times as people type them, and formats them as monster prints them."""
 
 import calendar
 import re
@@ -11,21 +11,19 @@ from monster.suggestions import did_you_mean
 # Stands for the last stored poll.
 LAST = "last"
 _EXAMPLES = "2027-01-02 03:12, 2027-01-02, 2027-01, 03:12, yesterday, 3h ago or epoch seconds"
+# No time is this long, and the patterns below are slow on long text.
+_TOO_LONG = 80
 _SECONDS = {
-    name: seconds
-    for names, seconds in {
-        "s sec secs second seconds": 1,
-        "m min mins minute minutes": 60,
-        "h hr hrs hour hours": 3600,
-        "d day days": 86_400,
-        "w week weeks": 7 * 86_400,
-    }.items()
-    for name in names.split()
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
+    **dict.fromkeys(("d", "day", "days"), 86_400),
+    **dict.fromkeys(("w", "week", "weeks"), 7 * 86_400),
 }
 _MONTHS = {
-    name: months
-    for names, months in {"mo month months": 1, "q quarter quarters": 3, "y year years": 12}.items()
-    for name in names.split()
+    **dict.fromkeys(("mo", "month", "months"), 1),
+    **dict.fromkeys(("q", "quarter", "quarters"), 3),
+    **dict.fromkeys(("y", "year", "years"), 12),
 }
 # As in Grafana, M is a month and m a minute. The case of no other letter matters.
 _CAPITAL_M = re.compile(r"(?<=\d)\s*M(?=ago|[^A-Za-z]|$)")
@@ -42,7 +40,7 @@ _WRITTEN = re.compile(
 
 
 def parse_zone(name: str | None) -> ZoneInfo:
-    """None is this machine's zone."""
+    """Returns the zone of that name, or for None this machine's."""
     if name is None:
         import tzlocal
 
@@ -61,7 +59,7 @@ def parse_zone(name: str | None) -> ZoneInfo:
 
 
 def parse_time(text: str, zone: tzinfo | None = None, now: datetime | None = None) -> datetime:
-    """A day, month or year stands for its start. The result is in `zone`, by default the local one."""
+    """Parses a time into `zone`, by default the local one. A day, month or year stands for its start."""
     zone = zone or parse_zone(None)
     now = (now or datetime.now(UTC)).astimezone(zone)
     words = " ".join(_CAPITAL_M.sub("mo", text).lower().split())
@@ -70,7 +68,8 @@ def parse_time(text: str, zone: tzinfo | None = None, now: datetime | None = Non
     if re.match(r"\d\d?[/.-]\d\d?[/.-]\d", words):
         raise SettingsError(f"{text!r} could be day or month first: write the date as YYYY-MM-DD")
     try:
-        if len(words) < 80 and (found := _read(words, zone, now)) and found.year >= 1970:
+        found = _read(words, zone, now) if len(words) < _TOO_LONG else None
+        if found and found.year >= 1970:
             return found.astimezone(zone)
     except (ValueError, OverflowError):
         pass
@@ -78,6 +77,7 @@ def parse_time(text: str, zone: tzinfo | None = None, now: datetime | None = Non
 
 
 def _read(words: str, zone: tzinfo, now: datetime) -> datetime | None:
+    """Reads lower-case words as now, epoch seconds, a time ago or a date. Returns None for anything else."""
     if words == "now":
         return now
     if re.fullmatch(r"@\d{1,11}|\d{9,10}(\.\d+)?", words):
@@ -89,13 +89,17 @@ def _read(words: str, zone: tzinfo, now: datetime) -> datetime | None:
             seconds = sum(float(count) * _SECONDS.get(unit, 0) for count, unit in amounts)
             # In UTC, since a zone's own arithmetic ignores a change of its clocks.
             return _months_before(now, months).astimezone(UTC) - timedelta(seconds=seconds)
-    if (written := _WRITTEN.fullmatch(words)) and (written["day"] or written["clock"]):
-        return _written(written["day"], written["clock"], written["zone"], zone, now)
+    written = _WRITTEN.fullmatch(words)
+    if written and (written["day"] or written["clock"]):
+        return _read_written(written["day"], written["clock"], written["zone"], zone, now)
     return None
 
 
 def _months_before(now: datetime, months: float) -> datetime:
-    """The same day and time of an earlier month, or its last day. A part of a month is a part of 30 days."""
+    """Returns the same day and time of an earlier month, or its last day.
+
+    A part of a month is a part of 30 days.
+    """
     if not months:
         return now
     whole, part = divmod(months, 1)
@@ -104,22 +108,34 @@ def _months_before(now: datetime, months: float) -> datetime:
     return now.replace(year=year, month=month + 1, day=day) - timedelta(days=30 * part)
 
 
-def _written(day: str | None, clock: str | None, label: str | None, zone: tzinfo, now: datetime) -> datetime:
-    hour = time.fromisoformat(re.sub(r"^\d:", r"0\g<0>", clock or "00:00"))
-    if label and (label in ("z", "utc", "gmt") or label[0] in "+-"):
-        if not clock and label[0] in "+-":
-            raise ValueError(label)
-        zone = time.fromisoformat("00:00" + (label if label[0] in "+-" else "Z")).tzinfo or UTC
-        now, label = now.astimezone(zone), None
-    if day is None or day in _DAYS_BACK:
+def _read_day(day: str | None, time_of_day: time, now: datetime) -> date:
+    if day is None:
         # A bare time of day is the last time that the clock showed it.
-        back = _DAYS_BACK[day] if day else int(hour > now.time())
-        when = now.date() - timedelta(days=back)
-    elif len(day) == 8 and day.isdigit():
-        when = date.fromisoformat(day)
-    else:
-        when = date(*[*map(int, re.split("[-/]", day)), 1, 1][:3])
-    first = datetime.combine(when, hour, zone)
+        day = "yesterday" if time_of_day > now.time() else "today"
+    if day in _DAYS_BACK:
+        return now.date() - timedelta(days=_DAYS_BACK[day])
+    if re.fullmatch(r"\d{8}", day):
+        return date.fromisoformat(day)
+    numbers = [int(each) for each in re.split("[-/]", day)]
+    # A month or a day that is left out is the first.
+    year, month, day_of_month = [*numbers, 1, 1][:3]
+    return date(year, month, day_of_month)
+
+
+def _read_written(
+    day: str | None, clock: str | None, label: str | None, zone: tzinfo, now: datetime
+) -> datetime:
+    """Reads a date, a time of day or both. `label` is UTC, an offset, or an abbreviation of `zone`."""
+    # ISO wants two digits for the hour.
+    time_of_day = time.fromisoformat(re.sub(r"^\d:", r"0\g<0>", clock or "00:00"))
+    if label in ("z", "utc", "gmt"):
+        zone, label = UTC, None
+    elif label and label[0] in "+-":
+        if not clock:
+            raise ValueError(label)
+        zone, label = time.fromisoformat(f"00:00{label}").tzinfo or UTC, None
+    first = datetime.combine(_read_day(day, time_of_day, now.astimezone(zone)), time_of_day, zone)
+    # Where the clocks change, one time of day has two readings.
     second = first.replace(fold=1)
     if label:
         for reading in (first, second):
@@ -133,13 +149,13 @@ def _written(day: str | None, clock: str | None, label: str | None, zone: tzinfo
     return first.astimezone(UTC)
 
 
-def show_time(moment: datetime, zone: tzinfo) -> str:
-    """With its zone, in a form that `parse_time` takes back."""
+def format_time(moment: datetime, zone: tzinfo) -> str:
+    """Formats a time with its zone, in a form that `parse_time` takes back."""
     return f"{moment.astimezone(zone):%Y-%m-%d %H:%M:%S %Z}"
 
 
-def show_duration(seconds: float) -> str:
-    """Its two largest units, such as 3h12m."""
+def format_duration(seconds: float) -> str:
+    """Formats a duration in its two largest units, such as 3h12m."""
     minutes, second = divmod(max(round(seconds), 0), 60)
     hours, minute = divmod(minutes, 60)
     days, hour = divmod(hours, 24)

@@ -1,5 +1,6 @@
 """Checks the whole set-up, and changes nothing."""
 
+import stat
 from collections.abc import Iterator
 
 from monster.doctor.findings import Finding
@@ -11,8 +12,9 @@ from monster.settings import Settings
 
 
 def examine(settings: Settings) -> Iterator[Finding]:
-    """The detail of a warning or failure ends with its fix."""
+    """Runs every check, and gives each finding as soon as it is made."""
     yield _check_secrets(settings)
+    # The checks are generators, so each runs only in the loop below, where its failure spares the rest.
     checks = [("slurm", each.cluster, check_slurm(each)) for each in settings.each_cluster()]
     checks += [("database", None, check_database(settings)), ("spool", None, check_spool(settings))]
     for check, cluster, findings in checks:
@@ -23,10 +25,8 @@ def examine(settings: Settings) -> Iterator[Finding]:
 
 
 def _check_secrets(settings: Settings) -> Finding:
-    secrets = (
-        path for each in settings.each_cluster() for path in (each.slurm.token_file, each.slurm.jwt_key)
-    )
-    for path in secrets:
-        if path and path.exists() and path.stat().st_mode & 0o004:
-            return Finding("settings", "warning", f"Every user can read {path}. Run: chmod o-r {path}")
+    for each in settings.each_cluster():
+        for path in (each.slurm.token_file, each.slurm.jwt_key):
+            if path and path.exists() and path.stat().st_mode & stat.S_IROTH:
+                return Finding("settings", "warning", f"Every user can read {path}. Run: chmod o-r {path}")
     return Finding("settings", "ok", "They are valid.")

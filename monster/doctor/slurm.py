@@ -1,11 +1,11 @@
-"""The checks of one cluster, made by polling it."""
+"""Checks one cluster by polling it."""
 
 import contextlib
 import time
 from collections.abc import Iterator
 
 from monster.collect.poller import Poller
-from monster.doctor.findings import Finding, check_clock, span
+from monster.doctor.findings import Finding, check_clock, duration
 from monster.errors import SlurmError
 from monster.parse.visibility import held_by_nobody, hidden_jobs_message
 from monster.records import Snapshot
@@ -15,7 +15,7 @@ from monster.sources.slurm.hostlists import fold
 from monster.sources.slurm.replies import NotOffered
 from monster.sources.slurm.tokens import Tokens
 
-_FOR_NEW_SHAPES = "Set slurm.api_version to an older one, or upgrade monster."
+_FIX_FOR_UNREADABLE = "Set slurm.api_version to an older one, or upgrade monster."
 
 
 def check_slurm(settings: Settings) -> Iterator[Finding]:
@@ -26,45 +26,45 @@ def check_slurm(settings: Settings) -> Iterator[Finding]:
         if snapshot.nodes is None:
             return
         yield Finding("API version", "ok", f"{snapshot.api_version}, of Slurm {snapshot.slurm_version}.")
-        yield _token(poller.tokens)
+        yield _check_token(poller.tokens)
         if snapshot.diagnostics:
             ended = snapshot.time + snapshot.duration_seconds
             yield check_clock("Slurm", snapshot.diagnostics.slurm_time, snapshot.time, ended)
         if snapshot.rejections:
-            yield _rejections(snapshot)
+            yield _check_rejections(snapshot)
         if snapshot.field_rejections:
-            yield _unreadable_fields(snapshot)
-        yield _mapping(snapshot)
+            yield _check_unreadable_fields(snapshot)
+        yield _check_mapping(snapshot)
         if snapshot.jobs is not None:
-            yield _visibility(snapshot, poller)
-            yield _accounting(settings.slurm, snapshot)
+            yield _check_visibility(snapshot, poller)
+            yield _check_accounting(settings.slurm, snapshot)
 
 
-def _token(tokens: Tokens) -> Finding:
+def _check_token(tokens: Tokens) -> Finding:
     if tokens.renewal and tokens.renewal.renew():
         return Finding("token", "ok", "Slurm accepts it, and 'scontrol token' renews it.")
     if (expiry := tokens.expiry()) and not tokens.source.startswith("slurm."):
         why = f"cannot be renewed: {tokens.renewal.problem}" if tokens.renewal else "nothing renews it"
-        detail = f"It expires in {span(expiry - time.time())}, and {why}."
+        detail = f"It expires in {duration(expiry - time.time())}, and {why}."
         return Finding(
             "token", "warning", f"{detail} Set slurm.token_file, slurm.token_command or slurm.jwt_key."
         )
     return Finding("token", "ok", "Slurm accepts it.")
 
 
-def _rejections(snapshot: Snapshot) -> Finding:
+def _check_rejections(snapshot: Snapshot) -> Finding:
     first = snapshot.rejections[0]
     detail = f"{len(snapshot.rejections)} cannot be read ({first.kind} {first.identity}: {first.reason})."
-    return Finding("records", "warning", f"{detail} {_FOR_NEW_SHAPES}")
+    return Finding("records", "warning", f"{detail} {_FIX_FOR_UNREADABLE}")
 
 
-def _unreadable_fields(snapshot: Snapshot) -> Finding:
+def _check_unreadable_fields(snapshot: Snapshot) -> Finding:
     first = snapshot.field_rejections[0]
     detail = f"{snapshot.unreadable_fields} cannot be read, and are unknown ({first.kind} {first.reason})."
-    return Finding("fields", "warning", f"{detail} {_FOR_NEW_SHAPES}")
+    return Finding("fields", "warning", f"{detail} {_FIX_FOR_UNREADABLE}")
 
 
-def _mapping(snapshot: Snapshot) -> Finding:
+def _check_mapping(snapshot: Snapshot) -> Finding:
     if snapshot.aliases is None:
         return Finding("mapping", "ok", "None is set, so nodes have no BMC names. --hosts gives one.")
     if unmapped := snapshot.unmapped():
@@ -74,7 +74,8 @@ def _mapping(snapshot: Snapshot) -> Finding:
     return Finding("mapping", "ok", "Every node has a BMC name.")
 
 
-def _visibility(snapshot: Snapshot, poller: Poller) -> Finding:
+def _check_visibility(snapshot: Snapshot, poller: Poller) -> Finding:
+    """Checks that the token's user sees every job, by looking for CPUs that no visible job holds."""
     # A job that ends between two requests looks the same, but not twice.
     if hidden := held_by_nobody(snapshot):
         hidden &= held_by_nobody(poller.poll())
@@ -83,7 +84,7 @@ def _visibility(snapshot: Snapshot, poller: Poller) -> Finding:
     return Finding("visibility", "ok", "Visible jobs account for every allocated CPU.")
 
 
-def _accounting(settings: SlurmSettings, snapshot: Snapshot) -> Finding:
+def _check_accounting(settings: SlurmSettings, snapshot: Snapshot) -> Finding:
     result = "so jobs get no measured usage"
     if not settings.accounting_interval:
         return Finding("accounting", "ok", f"slurm.accounting_interval is 0, {result}.")
@@ -92,7 +93,8 @@ def _accounting(settings: SlurmSettings, snapshot: Snapshot) -> Finding:
             accounting.ended(snapshot.time - 1, snapshot.time)
             if hidden := accounting.why_jobs_seem_hidden(snapshot.time):
                 # It is certain if slurmctld shows a job that another user has started.
-                user, runs = accounting.ordinary_user, (job.run for job in (snapshot.jobs or {}).values())
+                user = accounting.ordinary_user
+                runs = (job.run for job in (snapshot.jobs or {}).values())
                 certain = user and any(run.start_time and not user.always_sees(run) for run in runs)
                 return Finding("accounting", "failed" if certain else "warning", hidden)
     except NotOffered:

@@ -1,4 +1,4 @@
-"""The checks that every polled source gets: its last poll, and its share of the spool."""
+"""Makes the checks that every polled source gets: of its last poll, and of its share of the spool."""
 
 import time
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from monster.collect import polled
 from monster.collect.polled.slurm import SlurmSource
 from monster.collect.source import Source
-from monster.doctor.findings import MAX_SKEW_SECONDS, Finding, span
+from monster.doctor.findings import MAX_SKEW_SECONDS, Finding, duration
 from monster.records import is_gap
 from monster.settings import Settings
 from monster.store.database import Connection
@@ -33,7 +33,7 @@ def check_last_polls(connection: Connection, settings: Settings) -> Iterator[Fin
     for own in settings.each_cluster():
         polls = [poll for poll in stored if own.cluster in (None, poll.cluster)]
         for source in polled.enabled_sources(own):
-            yield from (_judge(source, poll) for poll in polls if poll.source == source.name)
+            yield from (_check_last_poll(source, poll) for poll in polls if poll.source == source.name)
         if not any(poll.source == SlurmSource.name for poll in polls):
             yield _before_first_poll(connection)._replace(cluster=own.cluster)
 
@@ -49,11 +49,11 @@ def _before_first_poll(connection: Connection) -> Finding:
     return Finding("last poll", "ok", "None is stored yet. Next, run 'monster collect'.")
 
 
-def _judge(source: type[Source[Any]], poll: _LastPoll) -> Finding:
+def _check_last_poll(source: type[Source[Any]], poll: _LastPoll) -> Finding:
     check = "last poll" if source is SlurmSource else f"{source.name} poll"
     trouble: Literal["warning", "failed"] = "warning" if source.loss else "failed"
     age = time.time() - (poll.observed or 0)
-    good = f"The last good one was {span(age)} ago." if poll.observed else "None was good."
+    good = f"The last good one was {duration(age)} ago." if poll.observed else "None was good."
     if poll.error:
         return Finding(check, trouble, f"{good} The last one failed: {poll.error}", poll.cluster)
     if is_gap(age - poll.interval_seconds, poll.interval_seconds):
@@ -61,7 +61,9 @@ def _judge(source: type[Source[Any]], poll: _LastPoll) -> Finding:
             check, trouble, f"{good} Check that 'monster collect' runs, and its log.", poll.cluster
         )
     if age < -MAX_SKEW_SECONDS:
-        detail = f"It is dated {span(-age)} ahead of this machine's clock, so its age is unknown. Run NTP."
+        detail = (
+            f"It is dated {duration(-age)} ahead of this machine's clock, so its age is unknown. Run NTP."
+        )
         return Finding(check, "warning", detail, poll.cluster)
     return Finding(check, "ok", good, poll.cluster)
 

@@ -1,4 +1,4 @@
-"""The checks of the database."""
+"""Checks the database: its server, its clock, its schema, and that it can be written to."""
 
 import time
 from collections.abc import Iterator
@@ -31,8 +31,9 @@ def check_database(settings: Settings) -> Iterator[Finding]:
         if not is_new and (advice := timescale.advice(connection)):
             yield Finding("edition", "warning", advice)
         began = time.time()
-        yield check_clock("the database", one_row(connection, UPKEEP["server"])[3], began, time.time())
-        yield _writing(database)
+        *_, server_time = one_row(connection, UPKEEP["server"])
+        yield check_clock("the database", server_time, began, time.time())
+        yield _check_writing(database)
         if is_new:
             yield _before_tables(connection)
             return
@@ -60,8 +61,8 @@ def _before_tables(connection: Connection) -> Finding:
     return Finding("migrations", "ok", "There are no tables yet. Next, 'monster collect' makes them.")
 
 
-def _writing(database: Database) -> Finding:
-    """On the server that a collector would choose."""
+def _check_writing(database: Database) -> Finding:
+    """Checks that nothing would stop a write, on the server that a collector would choose."""
     try:
         with database_errors(), database.connect(writing=True) as connection:
             obstacles.refuse_while_restoring(connection)

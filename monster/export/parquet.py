@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pyarrow as arrow
@@ -26,14 +26,18 @@ _TYPES = {
 
 
 def write_parquet(selection: Selection, folder: Path, advance: Callable[[int], None]) -> int:
-    """Gives the number of rows. Those without a time, or an empty file for no rows, go in `folder` itself."""
+    """Writes the rows and returns their number. It calls `advance` with the size of each batch.
+
+    Rows without a time, or an empty file if there are no rows, go in `folder` itself.
+    """
     kinds = {name: _storable(kind) for name, kind in selection.types.items()}
     schema = arrow.schema([(name, _arrow_type(kind)) for name, kind in kinds.items()])
     columns = [
         EXPORT["cast"].format(column=sql.Identifier(name), type=sql.SQL(kind)) for name, kind in kinds.items()
     ]
     month = EXPORT["month"].format(start=selection.start) if selection.start else sql.NULL
-    rows, count = selection.rows([*columns, month]), 0
+    rows = selection.rows([*columns, month])
+    count = 0
     writers: dict[str | None, parquet.ParquetWriter] = {}
     folder.mkdir()
     with contextlib.ExitStack() as files, contextlib.closing(rows):
@@ -42,12 +46,7 @@ def write_parquet(selection: Selection, folder: Path, advance: Callable[[int], N
             table, labels = arrow.table(values, schema=schema), arrow.array(months, arrow.string())
             for label in dict.fromkeys(months):
                 if label not in writers:
-                    place = folder / f"month={label}" if label else folder
-                    place.mkdir(exist_ok=True)
-                    file = files.enter_context((place / _FILE).open("wb"))
-                    writers[label] = files.enter_context(
-                        parquet.ParquetWriter(file, schema, compression="zstd")
-                    )
+                    writers[label] = files.enter_context(_open_month(folder, label, schema))
                 chosen = compute.equal(labels, label) if label else labels.is_null()
                 writers[label].write_table(table.filter(chosen))
             count += len(batch)
@@ -57,11 +56,24 @@ def write_parquet(selection: Selection, folder: Path, advance: Callable[[int], N
     return count
 
 
+@contextlib.contextmanager
+def _open_month(folder: Path, month: str | None, schema: arrow.Schema) -> Iterator[parquet.ParquetWriter]:
+    if month:
+        folder = folder / f"month={month}"
+        folder.mkdir()
+    with (
+        (folder / _FILE).open("wb") as file,
+        parquet.ParquetWriter(file, schema, compression="zstd") as writer,
+    ):
+        yield writer
+
+
 def _storable(kind: str) -> str:
+    """Returns the SQL type to cast a column to, so that Parquet can hold it."""
     if kind in ("numeric", "real"):
         return "double precision"
     return kind if kind.removesuffix("[]") in _TYPES else "text"
 
 
 def _arrow_type(kind: str) -> arrow.DataType:
-    return arrow.list_(_TYPES[kind[:-2]]) if kind.endswith("[]") else _TYPES[kind]
+    return arrow.list_(_TYPES[kind.removesuffix("[]")]) if kind.endswith("[]") else _TYPES[kind]

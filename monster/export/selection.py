@@ -1,14 +1,14 @@
-"""Which rows of a view belong to a period."""
+"""Selects the rows of a view that belong to a cluster and a period."""
 
 from collections import defaultdict
 from collections.abc import Generator, Sequence
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import Any
 
 from psycopg import sql
 
 from monster.errors import SettingsError
-from monster.store.database import Connection
+from monster.store.database import Connection, one_row
 from monster.store.statements import column_list, statements
 from monster.suggestions import close_matches, did_you_mean
 
@@ -18,37 +18,49 @@ _ROWS_FETCHED = 5000
 
 
 class Selection:
-    """A moment belongs to the period that it is in, and an interval to each one that it overlaps."""
+    """Counts and streams the rows of a view that belong to a cluster and a period.
+
+    A moment belongs to the period that it is in, and an interval to each one that it overlaps.
+    """
 
     def __init__(
         self, connection: Connection, view: str, cluster: str, since: datetime | None, until: datetime | None
     ) -> None:
-        self._connection, self.view = connection, view.removeprefix("monster.")
+        self._connection = connection
+        self.view = view.removeprefix("monster.")
         self.types = _column_types(connection, self.view)
         self.start = _start(self.view, self.types)
         if self.start is None and (since or until):
             raise SettingsError(f"the view {self.view} has no times: leave out --from and --to")
-        wanted = {
-            "of_cluster": "cluster" in self.types,
-            "lasting_to" if "end_time" in self.types else "from_moment": since,
-            "begun_by": until,
-        }
-        values = {"cluster": cluster, "start": self.start, "since": since, "until": until}
-        conditions = [EXPORT[name].format(**values) for name, applies in wanted.items() if applies]
-        self._conditions = sql.SQL(" AND ").join([sql.Literal(True), *conditions])
+        self._cluster, self._since, self._until = cluster, since, until
 
     def count(self) -> int:
-        return int(self._connection.execute(self._query([EXPORT["count"]])).fetchall()[0][0])
+        (count,) = one_row(self._connection, self._query([EXPORT["count"]]))
+        return int(count)
 
     def rows(self, columns: Sequence[sql.Composable] = ()) -> Generator[tuple[Any, ...], None, None]:
+        """Streams the rows, with these columns or else with all of the view's."""
         query = self._query(columns or [column_list(self.types)])
         yield from self._connection.cursor(binary=True).stream(query, size=_ROWS_FETCHED)
 
     def _query(self, columns: Sequence[sql.Composable]) -> sql.Composed:
-        view = sql.Identifier("monster", self.view)
-        return EXPORT["rows"].format(
-            columns=sql.SQL(", ").join(columns), view=view, conditions=self._conditions
+        statement = EXPORT["intervals" if "end_time" in self.types else "moments"]
+        has_cluster = "cluster" in self.types
+        # None becomes NULL, which also stands in for a column that the view lacks.
+        return statement.format(
+            columns=sql.SQL(", ").join(columns),
+            view=sql.Identifier("monster", self.view),
+            cluster_column=sql.Identifier("cluster") if has_cluster else None,
+            cluster=self._cluster if has_cluster else None,
+            start=self.start,
+            since=self._since,
+            until=self._until,
         )
+
+
+def set_zone(connection: Connection, zone: tzinfo) -> None:
+    """Sets the zone in which the server gives times and tells months apart."""
+    connection.execute(EXPORT["set_zone"], [str(zone)])
 
 
 def _column_types(connection: Connection, view: str) -> dict[str, str]:
@@ -62,7 +74,10 @@ def _column_types(connection: Connection, view: str) -> dict[str, str]:
 
 
 def _start(view: str, types: dict[str, str]) -> sql.Composable | None:
-    """When a row begins. A job does so when it is submitted, since it may never start."""
+    """Returns the SQL for when a row begins, or None if the view has no times.
+
+    A job begins when it is submitted, since it may never start.
+    """
     choices = [("submit_time",)] if view == "jobs" else [("time",), ("hour",), ("start_time", "submit_time")]
     for names in choices:
         if present := [name for name in names if types.get(name) == _TIME]:

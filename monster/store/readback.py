@@ -1,11 +1,11 @@
-"""A stored poll, read back as the Snapshot that it was. Only the views in `monster` are used."""
+"""Reads a stored poll back as the Snapshot that it was. Only the views in `monster` are used."""
 
 from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from psycopg import sql
-from psycopg.rows import dict_row
+from psycopg.rows import class_row, dict_row
 
 from monster.records import (
     Capacity,
@@ -24,13 +24,13 @@ from monster.records import (
 from monster.store.database import Connection
 from monster.store.statements import column_list, statements
 
-STATUS = statements("status")
+_SQL = statements("readback")
 R = TypeVar("R", bound=Record)
 _Fields = dict[str, Any]
 
 
 class LoggedPoll(NamedTuple):
-    """One that gave nodes."""
+    """A row of the poll log, for a poll that gave nodes."""
 
     time: datetime
     interval_seconds: int
@@ -44,20 +44,19 @@ class LoggedPoll(NamedTuple):
 def polls_around(
     connection: Connection, cluster: str, time: datetime
 ) -> tuple[LoggedPoll | None, LoggedPoll | None]:
-    """The last poll up to and including `time`, and the first after it."""
-    found = (
-        connection.execute(STATUS[name], {"cluster": cluster, "time": time}).fetchone()
-        for name in ("poll_until", "poll_after")
-    )
-    before, after = (LoggedPoll(*row) if row else None for row in found)
+    """Returns the last poll up to and including `time`, and the first after it."""
+    parameters = {"cluster": cluster, "time": time}
+    with connection.cursor(row_factory=class_row(LoggedPoll)) as cursor:
+        before = cursor.execute(_SQL["poll_until"], parameters).fetchone()
+        after = cursor.execute(_SQL["poll_after"], parameters).fetchone()
     return before, after
 
 
 def read_snapshot(connection: Connection, cluster: str, poll: LoggedPoll) -> Snapshot:
-    """With everything but the single jobs, the aliases and the rejected records."""
-    stored = _Stored(connection, cluster, poll.time)
+    """Rebuilds a poll's snapshot, with everything but the single jobs, the aliases and the rejections."""
+    stored = _PollReader(connection, cluster, poll.time)
     # An interval runs on through a poll that could not read its node, but there is no sample then.
-    samples = {row["node"]: _record(Sample, row) for row in stored.rows(STATUS["samples"])}
+    samples = {row["node"]: _record(Sample, row) for row in stored.rows(_SQL["samples"])}
     gpus = stored.in_force("node_gpu_models", "node", ("gpu_models", "gpu_counts"))
     configs = stored.records(NodeConfig, "node_configs", "node", gpus)
     states = stored.records(NodeState, "node_states", "node")
@@ -89,7 +88,9 @@ def read_snapshot(connection: Connection, cluster: str, poll: LoggedPoll) -> Sna
     )
 
 
-class _Stored:
+class _PollReader:
+    """Reads what the views hold for the time of one poll."""
+
     def __init__(self, connection: Connection, cluster: str, time: datetime) -> None:
         self._cursor = connection.cursor(row_factory=dict_row, binary=True)
         self._parameters = {"cluster": cluster, "time": time}
@@ -98,19 +99,24 @@ class _Stored:
         return self._cursor.execute(query, self._parameters).fetchall()
 
     def in_force(self, view: str, key: str, columns: tuple[str, ...]) -> dict[str, _Fields]:
+        """Reads the intervals that hold at the poll's time, by the column `key`."""
         return {row[key]: row for row in self._select("in_force", view, (key, *columns))}
 
     def records(
-        self, kind: type[R], view: str, key: str, more: dict[str, _Fields] | None = None
+        self, kind: type[R], view: str, key: str, extra: dict[str, _Fields] | None = None
     ) -> dict[str, R]:
-        """`more` has the fields that the view lacks."""
-        if more == {}:
+        """Reads a record from each row in force. `extra` has, by key, the fields that the view lacks."""
+        if extra is None:
+            rows = self.in_force(view, key, kind.__struct_fields__)
+            return {name: _record(kind, row) for name, row in rows.items()}
+        if not extra:
             return {}
-        given = next(iter(more.values())) if more else ()
-        rows = self.in_force(view, key, tuple(name for name in kind.__struct_fields__ if name not in given))
-        return {name: _record(kind, row | more[name] if more else row) for name, row in rows.items()}
+        extra_fields = next(iter(extra.values()))
+        rows = self.in_force(view, key, tuple(f for f in kind.__struct_fields__ if f not in extra_fields))
+        return {name: _record(kind, row | extra[name]) for name, row in rows.items()}
 
     def totals(self, kind: type[R], subject: str) -> tuple[R, ...]:
+        """Reads the cluster's and the partitions' totals, from the two views of a subject."""
         fields = kind.__struct_fields__
         whole = self._select("of_poll", f"cluster_{subject}", tuple(f for f in fields if f != "partition"))
         parts = self._select("of_poll", f"partition_{subject}", fields)
@@ -118,7 +124,7 @@ class _Stored:
 
     def _select(self, statement: str, view: str, columns: tuple[str, ...]) -> list[_Fields]:
         return self.rows(
-            STATUS[statement].format(columns=column_list(columns), view=sql.Identifier("monster", view))
+            _SQL[statement].format(columns=column_list(columns), view=sql.Identifier("monster", view))
         )
 
 
@@ -129,8 +135,9 @@ def _record(kind: type[R], row: _Fields) -> R:
 
 
 def _use(capacity: Capacity | None) -> NodeUse:
+    """Works out what was in use on a node from its stored capacity."""
     if capacity is None:
-        return NodeUse(None, None, (), None, False)
+        return NodeUse(cpus=None, memory_mib=None, gpu_counts=(), shards=None, exclusive=False)
     return NodeUse(
         cpus=capacity.allocated_cpus,
         memory_mib=capacity.allocated_memory_mib,

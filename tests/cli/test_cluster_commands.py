@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from monster.answers import live
-from monster.answers.moment import Moment
+from monster.answers.cluster_state import ClusterState
 from monster.answers.utilization import utilization_rows
 from monster.collect.poller import Poller
 from monster.parse.capacity import node_capacity
@@ -253,7 +253,7 @@ def test_the_rows_of_util_add_up(nodes):
         capacities=capacities,
         capacity_totals=totals.rows(),
     )
-    rows = keyed(utilization_rows(Moment(snapshot, CapacitySettings(), True, 0), None).rows, "resource")
+    rows = keyed(utilization_rows(ClusterState(snapshot, CapacitySettings(), True, 0), None).rows, "resource")
     classes = (
         "allocated",
         "mixed",
@@ -342,7 +342,7 @@ def test_what_is_out_of_service_and_what_it_costs(both, command, db, slurm, rig)
     ]
 
 
-def test_an_unknown_partition_gets_the_near_matches(now, slurm):
+def test_an_unknown_partition_gets_the_suggest_names(now, slurm):
     slurm.show(partitions=[partition("GPU", "n1"), partition("batch", "n2")])
     for name in ("nodes", "util", "partitions"):
         done = now(name, "-p", "gpu")

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monster.cli.times import parse_time, parse_zone, show_time
+from monster.cli.times import format_time, parse_time, parse_zone
 from monster.errors import SettingsError
 
 PARIS = ZoneInfo("Europe/Paris")
@@ -82,7 +82,7 @@ def test_months_and_years_are_the_calendars(text, local):
 )
 def test_a_printed_time_can_be_typed_back(epoch, name):
     zone = parse_zone(name)
-    assert parse_time(show_time(datetime.fromtimestamp(epoch, UTC), zone), zone).timestamp() == epoch
+    assert parse_time(format_time(datetime.fromtimestamp(epoch, UTC), zone), zone).timestamp() == epoch
 
 
 def test_an_unknown_zone_gets_a_near_match():

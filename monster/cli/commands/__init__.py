@@ -1,1 +1,1 @@
-"""One module for each command. Each imports what it needs when it runs, so that --help stays quick."""
+"""Has one module for each command. Each imports what it needs when it runs, so that --help stays quick."""

@@ -1,4 +1,4 @@
-"""`monster backfill`."""
+"""Defines `monster backfill`."""
 
 from typing import TYPE_CHECKING
 
@@ -27,7 +27,9 @@ def backfill(*, since: str, options: Options = NO_OPTIONS) -> None:
     from monster.store.session import open_session
 
     settings = options.settings()
-    first, now = max(int(parse_time(since).timestamp()), 1), int(time.time()) + 1
+    # To slurmdbd, a start of 0 is none.
+    first = max(int(parse_time(since).timestamp()), 1)
+    now = int(time.time()) + 1
     if first >= now:
         raise SettingsError(f"--since {since} is in the future")
     shortfalls = []
@@ -55,7 +57,7 @@ def backfill(*, since: str, options: Options = NO_OPTIONS) -> None:
 
 
 def _ask_slurm(settings: "Settings") -> tuple[str, "SlurmSettings"]:
-    """The cluster's name, and the settings with the API version that was found on the way."""
+    """Polls for the cluster's name. Returns it, and the settings with the API version that was found."""
     from monster.collect.poller import Poller
     from monster.store.snapshot_writer import UNNAMED
 

@@ -1,4 +1,4 @@
-"""`monster collect`."""
+"""Defines `monster collect`."""
 
 import contextlib
 import signal
@@ -63,18 +63,19 @@ def collect(
 
 def _poll_each(collectors: list["Collector"]) -> None:
     if len(collectors) == 1:
-        return collectors[0].once()
+        collectors[0].once()
+        return
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(len(collectors)) as pool:
         polls = {collector.settings.cluster: pool.submit(collector.once) for collector in collectors}
     if failures := [f"{name}: {poll.exception()}" for name, poll in polls.items() if poll.exception()]:
         raise MonsterError(" ".join(failures))
-    return None
 
 
 @contextlib.contextmanager
 def stop_signals() -> Iterator[threading.Event]:
+    """Gives an event that SIGINT and SIGTERM set, in place of ending the process."""
     stop = threading.Event()
     before = {each: signal.signal(each, lambda *_: stop.set()) for each in (signal.SIGINT, signal.SIGTERM)}
     try:

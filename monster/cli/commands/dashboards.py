@@ -1,4 +1,4 @@
-"""`monster dashboards`."""
+"""Defines `monster dashboards`."""
 
 from pathlib import Path
 

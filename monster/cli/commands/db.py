@@ -1,4 +1,4 @@
-"""`monster db`: upkeep."""
+"""Defines `monster db`."""
 
 import contextlib
 import math

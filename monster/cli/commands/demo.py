@@ -1,4 +1,4 @@
-"""`monster demo`."""
+"""Defines `monster demo`."""
 
 import contextlib
 import itertools
@@ -102,7 +102,7 @@ def _polls(
 
     hosts, token = folder / "hosts.csv", folder / "token"
     hosts.write_text(cluster.hosts_csv(), encoding="utf-8")
-    # Lest the user's real token be read.
+    # Without a token of its own, the demo would read the user's real one.
     token.write_text("demo")
     now = turns[0].time
     # Later versions tell no more, and list every core of a job's nodes, which is slower to read.
@@ -122,10 +122,8 @@ def _polls(
                 shares = None
                 if now >= shares_due and not turn.in_gap:
                     interval = max(turn.interval, SharesSource.interval(settings))
-                    shares, shares_due = (
-                        replace(shares_source.poll(), interval_seconds=interval),
-                        now + interval,
-                    )
+                    shares = replace(shares_source.poll(), interval_seconds=interval)
+                    shares_due = now + interval
                 # Finished jobs stay until the next poll, as a site that polled so rarely would have them.
                 cluster.jobs.min_job_age = max(turn.interval, cluster.rates.min_job_age)
                 yield snapshot.failed(GAP_ERROR) if turn.in_gap else snapshot, shares
@@ -137,7 +135,8 @@ def _say_what_next(polls: int, options: Options) -> None:
     monster = shlex.join([sys.executable, "-m", "monster"] if program.endswith(".py") else [program])
     flags = ["--demo"]
     for flag, value in (("--data-dir", options.data_dir), ("--config", options.config)):
-        flags += [flag, str(value)] if value else []
+        if value:
+            flags += [flag, str(value)]
 
     print(f"Stored {polls} polls of a simulated cluster. Try next:")
     for question, command, arguments in _NEXT_STEPS:

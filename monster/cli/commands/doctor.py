@@ -1,4 +1,4 @@
-"""`monster doctor`."""
+"""Defines `monster doctor`."""
 
 from monster.cli.options import NO_OPTIONS, Format, Options
 from monster.errors import MonsterError
@@ -19,9 +19,8 @@ def doctor(*, format: Format = "table", options: Options = NO_OPTIONS) -> None:
         findings.append(finding)
         if format == "table":
             # At once, since the next check may wait for a server that hangs.
-            check, status, detail, cluster = finding
-            line = f"{status:<7}  {check:<11}  {f'{cluster}: ' if cluster else ''}{detail}"
-            print(visible(line), flush=True)
+            detail = f"{finding.cluster}: {finding.detail}" if finding.cluster else finding.detail
+            print(visible(f"{finding.status:<7}  {finding.check:<11}  {detail}"), flush=True)
     if format != "table":
         print_rows(Finding._fields, findings, format)
     if failed := [finding.check for finding in findings if finding.status == "failed"]:

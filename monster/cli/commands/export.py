@@ -1,4 +1,4 @@
-"""`monster export`."""
+"""Defines `monster export`."""
 
 import contextlib
 import functools
@@ -16,6 +16,8 @@ from monster.errors import SettingsError
 
 if TYPE_CHECKING:
     from monster.export.selection import Selection
+
+_ROWS_PER_ADVANCE = 1000
 
 
 def export(
@@ -53,19 +55,20 @@ def export(
     from monster.cli.progress import progress_bar
     from monster.cli.sources import open_history
     from monster.cli.times import parse_zone
-    from monster.export.selection import EXPORT, Selection
+    from monster.export.selection import Selection, set_zone
 
     settings, zone = options.settings_to_read(demo=demo), parse_zone(timezone)
-    if not format and output and output.suffix in (".json", ".xlsx", ".gz"):
-        raise SettingsError("an export is CSV or Parquet: name a .csv file or a .parquet folder")
-    is_parquet = format == "parquet" or (not format and output is not None and output.suffix == ".parquet")
-    folder = _new_folder(output) if is_parquet else None
+    format = format or _format_by_suffix(output)
+    folder = _new_folder(output) if format == "parquet" else None
     with open_history(settings, zone) as history:
         period = read_ends(history, zone, since, until)
-        history.connection.execute(EXPORT["zone"], [str(zone)])
-        selection, bar = Selection(history.connection, view, history.cluster, *period), progress_bar()
-        # On the same terminal, a bar would get between the rows.
-        bar.disable |= sys.stdout.isatty() and not folder and str(output or "-") == "-"
+        set_zone(history.connection, zone)
+        selection = Selection(history.connection, view, history.cluster, *period)
+        bar = progress_bar()
+        to_stdout = output is None or str(output) == "-"
+        if to_stdout and sys.stdout.isatty():
+            # On the same terminal, a bar would get between the rows.
+            bar.disable = True
         # rich would send what is printed meanwhile to the bar's own stream.
         stdout = sys.stdout
         with bar, contextlib.redirect_stdout(stdout):
@@ -84,7 +87,15 @@ def export(
     print(f"Exported {count:,} rows of {selection.view}.", file=sys.stderr)
 
 
+def _format_by_suffix(output: Path | None) -> Literal["csv", "parquet"]:
+    suffix = output.suffix if output else ""
+    if suffix in (".json", ".xlsx", ".gz"):
+        raise SettingsError("an export is CSV or Parquet: name a .csv file or a .parquet folder")
+    return "parquet" if suffix == ".parquet" else "csv"
+
+
 def _new_folder(output: Path | None) -> Path:
+    """Checks that Parquet can be written to `output`, and returns it."""
     if not importlib.util.find_spec("pyarrow"):
         raise SettingsError(f"Parquet needs pyarrow: run '{sys.executable} -m pip install pyarrow'")
     if output is None or str(output) == "-":
@@ -101,7 +112,7 @@ def _print_csv(selection: "Selection", advance: Callable[[int], None]) -> int:
 
     def counted(rows: Iterator[tuple[Any, ...]]) -> Iterator[tuple[Any, ...]]:
         nonlocal count
-        while batch := list(itertools.islice(rows, 1000)):
+        while batch := list(itertools.islice(rows, _ROWS_PER_ADVANCE)):
             yield from batch
             count += len(batch)
             advance(len(batch))

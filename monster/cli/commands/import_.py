@@ -1,4 +1,4 @@
-"""`monster import`."""
+"""Defines `monster import`."""
 
 import contextlib
 import itertools
@@ -50,7 +50,7 @@ def import_(
     from monster.store.session import open_session
 
     settings = options.settings()
-    if undo == (file is not None):
+    if (undo and file) or not (undo or file):
         raise SettingsError("give either a file to import or --undo: see 'monster import --help'")
     if file is None:
         return _undo(settings)
@@ -74,7 +74,10 @@ def import_(
 
 
 def _noting_unsized(rows: Iterator["Accounted"]) -> Iterator["Accounted"]:
-    """A file can have a column for CPUs and still not give them: sacct's table cuts AllocTRES, for one."""
+    """Passes the rows on, and then says how many runs have no CPU count.
+
+    A file can have a column for CPUs and still not give them: sacct's table cuts AllocTRES, for one.
+    """
     unsized = 0
     for row in rows:
         if row.run.cpus is None and row.run.start_time is not None:
@@ -85,6 +88,7 @@ def _noting_unsized(rows: Iterator["Accounted"]) -> Iterator["Accounted"]:
 
 
 def _of_one_cluster(rows: Iterator["Accounted"], file: Path) -> Iterator["Accounted"]:
+    """Passes the rows on, and raises at the first that is of a second cluster."""
     cluster = None
     for row in rows:
         cluster = cluster or row.cluster

@@ -1,10 +1,10 @@
-"""`monster job`."""
+"""Defines `monster job`."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from monster.cli.options import NO_READ_OPTIONS, ReadOptions
 
-Section = Literal["runs", "waits", "allocations", "steps", "neighbours", "events", "peaks", "gaps"]
+JobSection = Literal["runs", "waits", "allocations", "steps", "neighbours", "events", "peaks", "gaps"]
 # The details of more array tasks than this are too long to read.
 _MOST_JOBS_IN_DETAIL = 20
 
@@ -13,7 +13,7 @@ def job(
     id: str,
     /,
     *,
-    section: Section | None = None,
+    section: JobSection | None = None,
     options: ReadOptions = NO_READ_OPTIONS,
 ) -> None:
     """Show every run of a job: its wait, its share of each node, its neighbours, and its nodes' troubles.
@@ -25,25 +25,27 @@ def job(
     section
         Only this part. Default: all of them, or for CSV the runs.
     """
-    from monster.answers.job_story import SECTIONS, find_runs, job_story, parse_job_id
+    from monster.answers.job_story import find_runs, job_story, parse_job_id
+    from monster.cli.job_tables import print_job
     from monster.cli.output import note
     from monster.cli.period import introduce_period
     from monster.cli.sources import open_history
-    from monster.cli.story_tables import print_job
 
     output, settings = options.output_and_settings()
+    # A wrong id is refused before the database is opened.
     parse_job_id(id)
     with open_history(settings, output.zone) as history:
         runs = find_runs(history, id)
         introduce_period(history, None)
         tasks = len({run["job"] for run in runs.rows})
         too_many = output.for_people and not section and tasks > _MOST_JOBS_IN_DETAIL
-        section = section or ("runs" if too_many or output.format == "csv" else None)
-        story = job_story(history, runs, [section] if section else SECTIONS)
+        if not section and (too_many or output.format == "csv"):
+            section = "runs"
+        story = job_story(history, runs, [section] if section else get_args(JobSection))
     if output.for_people:
         print_job(output, story, runs)
     else:
-        output.story(story, section, "runs")
+        output.print_story(story, section, "runs")
     if too_many:
         note("For the details, name one task, or give --section.")
     output.finish()

@@ -1,4 +1,4 @@
-"""`monster jobs`."""
+"""Defines `monster jobs`."""
 
 from typing import Annotated
 
@@ -41,13 +41,13 @@ def jobs(
     import contextlib
     from itertools import chain, islice
 
-    from monster.answers.job_list import Filters, job_rows, unknown_names
-    from monster.answers.rows import Rows, split_list
+    from monster.answers.job_list import JobFilters, stream_runs, unknown_names
+    from monster.answers.names import split_names
+    from monster.cli.job_tables import job_columns
     from monster.cli.layout import terminal_width
     from monster.cli.output import note
     from monster.cli.period import introduce_period, note_gaps, read_period
     from monster.cli.sources import open_history
-    from monster.cli.story_tables import job_list
 
     if limit is not None and not 0 < limit < 2**63:
         raise SettingsError("--limit is a number of runs: give 1 or more")
@@ -55,11 +55,17 @@ def jobs(
     capped = limit is None and output.for_people and terminal_width() is not None
     with open_history(settings, output.zone) as history:
         period = read_period(history, output.zone, at, since, until)
-        users, accounts, partitions, states = map(split_list, (user, account, partition, state))
-        filters = Filters(
-            users, accounts, partitions, states, node, period, _ROWS_ON_A_TERMINAL + 1 if capped else limit
+        filters = JobFilters(
+            users=split_names(user),
+            accounts=split_names(account),
+            partitions=split_names(partition),
+            states=split_names(state),
+            nodes=node,
+            period=period,
+            # One more shows whether any run is left out.
+            limit=_ROWS_ON_A_TERMINAL + 1 if capped else limit,
         )
-        fields, rows = job_rows(history, filters)
+        fields, rows = stream_runs(history, filters)
         introduce_period(history, period)
         if period and (at or since):
             note_gaps(history, period)
@@ -67,9 +73,12 @@ def jobs(
         with contextlib.closing(rows):
             first = list(islice(rows, _ROWS_ON_A_TERMINAL + 1))
             cut = capped and len(first) > _ROWS_ON_A_TERMINAL
-            output.rows(Rows(fields, chain(first[cut:], rows)), job_list(output.zone))
+            if cut:
+                del first[0]
+            output.print_stream(fields, chain(first, rows), job_columns(output.zone))
         if cut:
             note(f"These are the latest {_ROWS_ON_A_TERMINAL}. --limit or a pipe gives more.")
-        for problem in () if first else unknown_names(history, filters):
-            note(problem)
+        if not first:
+            for problem in unknown_names(history, filters):
+                note(problem)
     output.finish()

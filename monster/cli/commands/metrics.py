@@ -1,4 +1,4 @@
-"""`monster metrics`."""
+"""Defines `monster metrics`."""
 
 import contextlib
 import sys
@@ -34,9 +34,8 @@ def metrics(*, demo: Switch = False, options: Options = NO_OPTIONS) -> None:
         pool = stack.enter_context(ThreadPoolExecutor(len(clusters)))
         names = [each.cluster if settings.clusters else None for each in clusters]
         polls = dict(zip(names, pool.map(_poll, clusters), strict=True))
-    sys.stdout.buffer.write(
-        render({name: map(_for_terminal, _families(*each)) for name, each in polls.items()})
-    )
+    families = {name: map(_for_terminal, _families(*poll)) for name, poll in polls.items()}
+    sys.stdout.buffer.write(render(families))
     errors = {name: snapshot.error for name, (snapshot, _) in polls.items() if snapshot.error}
     if errors:
         raise MonsterError(" ".join(f"{name}: {error}" if name else error for name, error in errors.items()))
@@ -49,8 +48,7 @@ def _poll(settings: "Settings") -> tuple["Snapshot", "SharesPoll | None"]:
     from monster.collect.poller import Poller
     from monster.collect.polling import NothingToRead
 
-    # No metric holds a BMC's name.
-    with contextlib.closing(Poller(settings.model_copy(update={"hosts": None, "host_rules": ()}))) as poller:
+    with contextlib.closing(Poller(settings.without_mapping())) as poller:
         snapshot = poller.poll()
     shares = None
     if snapshot.nodes is not None:
@@ -75,7 +73,7 @@ def _families(snapshot: "Snapshot", shares: "SharesPoll | None") -> Iterator["Fa
 
 
 def _for_terminal(family: "Family") -> "Family":
-    """Where accounts are not enforced, a user can type any name for one."""
+    """Escapes control characters in labels. Where accounts are not enforced, a user can type any name."""
     return family._replace(series={tuple(map(visible, key)): value for key, value in family.series.items()})
 
 

@@ -1,4 +1,4 @@
-"""`monster node`."""
+"""Defines `monster node`."""
 
 from datetime import timedelta
 from typing import Literal
@@ -25,11 +25,11 @@ def node(
     section
         Only this part. Default: all of them, or for CSV the jobs.
     """
-    from monster.answers.history import INSTANT, Period
     from monster.answers.node_story import node_story
+    from monster.answers.period import INSTANT, Period
+    from monster.cli.node_tables import print_node
     from monster.cli.period import introduce_period, note_gaps, read_period
     from monster.cli.sources import open_history
-    from monster.cli.story_tables import print_node
 
     output, settings = options.output_and_settings()
     with open_history(settings, output.zone) as history:
@@ -46,5 +46,5 @@ def node(
     if output.for_people:
         print_node(output, story, section)
     else:
-        output.story(story, section, "jobs")
+        output.print_story(story, section, "jobs")
     output.finish()

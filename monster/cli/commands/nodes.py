@@ -1,4 +1,4 @@
-"""`monster nodes`."""
+"""Defines `monster nodes`."""
 
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from monster.cli.options import NO_READ_OPTIONS, At, Exact, InPartition, ReadOptions, Since, Switch
+from monster.errors import SettingsError
 
 if TYPE_CHECKING:
     from monster.cli.output import Output
@@ -30,11 +31,10 @@ def nodes(
     since
         With --out-of-service, rank the reasons by what they have cost since then.
     """
-    from monster.answers.rows import split_list
-    from monster.errors import SettingsError
+    from monster.answers.names import split_names
 
     output, settings = options.output_and_settings()
-    wanted, at = split_list(partition), options.resolve_at(at)
+    wanted, at = split_names(partition), options.resolve_at(at)
     if since is not None and not out_of_service:
         raise SettingsError("--from goes with --out-of-service: for the nodes at a moment, give --at")
     if since is not None:
@@ -49,53 +49,53 @@ def nodes(
 def _show_nodes(
     output: "Output", settings: "Settings", wanted: list[str] | None, at: str | None, *, exact: bool
 ) -> None:
-    from monster.answers.nodes import node_rows, node_totals, nodes_need
+    from monster.answers.nodes import jobs_needed_for_nodes, node_rows, node_totals
     from monster.cli.cluster_tables import NODE_TOTALS, NODES
-    from monster.cli.sources import read_moment
+    from monster.cli.read_state import read_state
 
-    moment = read_moment(settings, at, output, partial(nodes_need, partitions=wanted, exact=exact))
-    rows = node_rows(moment, moment.members(wanted))
-    output.rows(rows, NODES)
+    cluster = read_state(settings, at, output, partial(jobs_needed_for_nodes, partitions=wanted, exact=exact))
+    rows = node_rows(cluster, cluster.members(wanted))
+    output.print_rows(rows, NODES)
     if output.for_people:
-        output.rows(node_totals(rows), NODE_TOTALS, "Totals")
+        output.print_rows(node_totals(rows), NODE_TOTALS, "Totals")
 
 
 def _show_outages(output: "Output", settings: "Settings", wanted: list[str] | None, at: str | None) -> None:
-    from monster.answers.moment import JobsNeed
+    from monster.answers.cluster_state import JobsNeed
     from monster.answers.outages import outage_rows, present_costs, present_outages
     from monster.cli.cluster_tables import REASON_COSTS, print_outages
-    from monster.cli.sources import read_moment, read_past_states
+    from monster.cli.read_state import read_past_states, read_state
 
-    moment = read_moment(settings, at, output, lambda _: JobsNeed.NONE)
-    outages = present_outages(moment, moment.members(wanted), read_past_states(settings, moment, output))
-    print_outages(output, outage_rows(moment, outages))
+    cluster = read_state(settings, at, output, lambda _: JobsNeed.NONE)
+    outages = present_outages(cluster, cluster.members(wanted), read_past_states(settings, cluster, output))
+    print_outages(output, outage_rows(cluster, outages))
     if output.for_people:
-        output.section("Cost so far", present_costs(moment, outages), REASON_COSTS)
+        output.print_section("Cost so far", present_costs(cluster, outages), REASON_COSTS)
 
 
 def _show_costs(
     output: "Output", settings: "Settings", wanted: list[str] | None, at: str | None, since: str
 ) -> None:
-    from monster.answers.history import Period
     from monster.answers.outages import outage_rows, present_outages, reason_costs
-    from monster.answers.past_states import past_states
+    from monster.answers.past_states import past_states, time_in_states
+    from monster.answers.period import Period
     from monster.cli.cluster_tables import REASON_COSTS, print_outages
     from monster.cli.period import note_gaps, read_ends
-    from monster.cli.sources import open_history, stored_moment
-    from monster.errors import SettingsError
+    from monster.cli.read_state import stored_state
+    from monster.cli.sources import open_history
 
     with open_history(settings, output.zone) as history:
-        moment = stored_moment(history, settings, at, output)
-        members = moment.members(wanted)
+        cluster = stored_state(history, settings, at, output)
+        members = cluster.members(wanted)
         start, _ = read_ends(history, output.zone, since, None)
-        if start is None or start >= moment.time:
-            raise SettingsError(f"--from must be before that poll, of {output.show(moment.time)}")
-        period = Period(start, moment.time)
+        if start is None or start >= cluster.time:
+            raise SettingsError(f"--from must be before that poll, of {output.format_time(cluster.time)}")
+        period = Period(start, cluster.time)
         history.require_kept(period.since)
         note_gaps(history, period)
         names = [node.name for node, _ in members] if wanted else None
-        costs = reason_costs(history.time_in_states(names, period))
-        outages = present_outages(moment, members, past_states(history, moment))
+        costs = reason_costs(time_in_states(history, names, period))
+        outages = present_outages(cluster, members, past_states(history, cluster))
     if output.for_people:
-        print_outages(output, outage_rows(moment, outages))
-    output.rows(costs, REASON_COSTS, f"Cost of each reason since {output.show(period.since)}")
+        print_outages(output, outage_rows(cluster, outages))
+    output.print_rows(costs, REASON_COSTS, f"Cost of each reason since {output.format_time(period.since)}")

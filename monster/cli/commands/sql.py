@@ -1,4 +1,4 @@
-"""`monster sql`."""
+"""Defines `monster sql`."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""`monster tasks`."""
+"""Defines `monster tasks`."""
 
 import contextlib
 from collections.abc import Iterator
@@ -68,7 +68,7 @@ def tasks(
 
         check_name(plot)
     wanted = listing.Wanted(job_ids)
-    source = file and AccountingFile(file, columns, delimiter, timezone)
+    source = AccountingFile(file, columns, delimiter, timezone) if file else None
     if not source:
         found = _from_database(wanted, user, options, demo=demo)
     else:
@@ -108,12 +108,14 @@ def _from_database(wanted: "Wanted", user: str | None, options: Options, *, demo
 
 
 def _of_one_cluster(rows: Iterator["Accounted"], wanted: str | None) -> Iterator["Accounted"]:
-    """Two clusters use the same ids for different jobs."""
+    """Passes on the rows of one cluster, since two clusters use the same ids for different jobs."""
     names = set()
     for row in rows:
         if row.cluster:
             names.add(row.cluster)
         if wanted is None or row.cluster in (None, wanted):
             yield row
-    if names and (wanted not in names if wanted else len(names) > 1):
+    lacks_wanted = wanted and names and wanted not in names
+    is_ambiguous = not wanted and len(names) > 1
+    if lacks_wanted or is_ambiguous:
         raise SettingsError(f"give --cluster with one of the file's clusters: {', '.join(sorted(names))}")

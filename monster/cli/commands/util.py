@@ -1,4 +1,4 @@
-"""`monster util`."""
+"""Defines `monster util`."""
 
 from functools import partial
 
@@ -13,18 +13,18 @@ def util(
     options: ReadOptions = NO_READ_OPTIONS,
 ) -> None:
     """Show how much of the cluster is allocated, idle, unallocatable or out of service."""
-    from monster.answers.rows import split_list
-    from monster.answers.utilization import utilization_need, utilization_rows
+    from monster.answers.names import split_names
+    from monster.answers.utilization import jobs_needed_for_utilization, utilization_rows
     from monster.cli.cluster_tables import print_utilization
-    from monster.cli.sources import read_moment
+    from monster.cli.read_state import read_state
 
     output, settings = options.output_and_settings()
-    wanted = split_list(partition)
-    need = partial(utilization_need, partitions=wanted, exact=exact)
-    moment = read_moment(settings, options.resolve_at(at), output, need)
-    rows = utilization_rows(moment, wanted)
+    wanted = split_names(partition)
+    need = partial(jobs_needed_for_utilization, partitions=wanted, exact=exact)
+    cluster = read_state(settings, options.resolve_at(at), output, need)
+    rows = utilization_rows(cluster, wanted)
     if output.for_people:
         print_utilization(output, rows)
     else:
-        output.rows(rows, ())
+        output.print_rows(rows, ())
     output.finish()
