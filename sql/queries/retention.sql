@@ -5,11 +5,14 @@ SELECT now()
 -- Goes back from the last good poll until it has passed a day of polling, and gives the poll before the earliest
 -- gap on the way, or else the last poll. A gap counts as an hour at most, so that no jump can confirm another.
 WITH polls AS (
-    SELECT time, interval_seconds FROM monster_data.polls
-    WHERE cluster_id = %(cluster_id)s AND %(follows)s = 'slurm' AND saw_nodes
-    UNION ALL
-    SELECT time, interval_seconds FROM monster_data.source_polls
-    WHERE cluster_id = %(cluster_id)s AND source = %(follows)s AND error IS NULL
+    -- With the conditions outside the union, the server reads an index backwards and stops after that day.
+    SELECT time, interval_seconds
+    FROM (SELECT cluster_id, 'slurm' AS source, time, interval_seconds, saw_nodes AS is_good FROM monster_data.polls
+          UNION ALL
+          SELECT cluster_id, source, time, interval_seconds, error IS NULL FROM monster_data.source_polls) p
+    WHERE cluster_id = %(cluster_id)s AND source = %(follows)s AND is_good
+      -- Polls beyond the mark were dated by a wrong clock.
+      AND time < to_timestamp(%(last_poll)s) + interval '1 hour'
 ), steps AS (
     SELECT time, lag(time) OVER newest_first - time AS length,
            lag(time) OVER newest_first > monster_data.next_poll_by(time, interval_seconds * interval '1 second') AS is_gap

@@ -7,8 +7,8 @@ import pytest
 
 from monster.store.pruning import prune
 from monster.store.rollups import roll_up
-from tests.harness import epoch, moment
-from tests.replay import job
+from tests.harness import epoch
+from tests.replay import diag, job
 from tests.report.site import DAY, MONDAY
 
 HOUR, YEAR = 3600, 365 * DAY
@@ -80,11 +80,13 @@ def test_retention_works_when_every_poll_follows_a_gap(db, poll):
     assert epoch(db.value(FIRST_SAMPLE)) == MONDAY + 6 * DAY
 
 
-def test_hours_stored_for_a_poll_that_is_taken_back_are_deleted(db, slurm, rig, poll):
+def test_hours_stored_for_a_wrong_poll_go_when_the_clock_is_right_again(db, slurm, rig):
+    rig.restart(interval=HOUR, database={"retention_days": 10})
     slurm.show(jobs=[job(1, submit_time=MONDAY, start_time=MONDAY)])
-    poll([*days_of_polls(MONDAY, 1), MONDAY + 40 * DAY])
-    db.rows("UPDATE monster_data.clusters SET mark = %s, jobs_seen = %s", *[moment(MONDAY + DAY)] * 2)
-    roll_up(rig.writer.session, "lab", math.inf)
+    for hour in (0, 1, 2, 40 * 24, 4, 5):
+        slurm["diag"] = diag(MONDAY + hour * HOUR)
+        rig.poll(MONDAY + hour * HOUR)
     # The job holds two CPUs.
-    assert db.value("SELECT sum(cpu_hours) FROM hourly_usage") == 2 * 24
-    assert db.value("SELECT sum(cpus) FROM monster_data.hourly_usage") == 2 * DAY
+    assert db.value("SELECT sum(cpu_hours) FROM hourly_usage") == 2 * 5
+    roll_up(rig.writer.session, "lab", math.inf)
+    assert db.value("SELECT sum(cpus) FROM monster_data.hourly_usage") == 2 * 5 * HOUR
