@@ -1,1 +1,1 @@
-"""The capacity planning report."""
+"""The capacity planning report. `sections/__init__.py` lists what it holds."""

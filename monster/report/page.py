@@ -1,42 +1,37 @@
-"""A report as one HTML file that needs nothing else."""
+"""Renders a report as one HTML file that needs nothing else."""
 
 from collections.abc import Callable
 
 import jinja2
 from markupsafe import Markup
 
-from monster.report import charts, words
-from monster.report.figures import Report
-from monster.report.forecast import MIN_WEEKS
-from monster.report.reliability import OFFENDER_DAYS
-from monster.report.weeks import RECENT_WEEKS
+from monster.report import formatting
+from monster.report.assembly import document
+from monster.report.section import Report
 
-_MOST_CHARTS = 12
+TEMPLATES = jinja2.PackageLoader("monster.report")
+_FILTERS = ("number", "money", "percent", "duration", "counted", "listed", "day")
 
 
 def render(report: Report, visible: Callable[[str], str]) -> str:
-    """`visible` spells out the characters that would hide or reorder text."""
+    """Gives the page. `visible` spells out the characters that would hide or reorder text."""
+
+    def make_visible(value: object) -> object:
+        is_plain_text = isinstance(value, str) and not isinstance(value, Markup)
+        return visible(str(value)) if is_plain_text else value
+
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("monster.report"),
+        loader=TEMPLATES,
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: (
-            visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-        ),
+        finalize=make_visible,
     )
-    for name in ("number", "money", "percent", "duration", "counted", "listed", "day"):
-        environment.filters[name] = getattr(words, name)
-    forecasts = [each for each in report.plan.outlooks if each.trends and each.trends[0].forecast]
-    pressed = sorted(forecasts[1:], key=lambda each: -each.trends[0].pressure())[:_MOST_CHARTS]
-    return environment.get_template("report.html").render(
-        report=report,
-        words=words,
-        charts=charts,
-        forecasts=forecasts,
-        charted=forecasts[:1] + pressed,
-        min_weeks=MIN_WEEKS,
-        recent_weeks=RECENT_WEEKS,
-        offender_days=OFFENDER_DAYS,
-    )
+    environment.filters.update({name: getattr(formatting, name) for name in _FILTERS})
+    environment.globals.update(report=document(report), formatting=formatting)
+    sections = []
+    for section in report.sections:
+        body = environment.get_template(f"{section.name}.html").render(section.template_values(report))
+        sections.append((section, Markup(body)))
+    return environment.get_template("report.html").render(sections=sections)

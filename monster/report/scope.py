@@ -2,24 +2,30 @@
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, time, timedelta
-from typing import Any, Self
+from typing import Self, TypeVar
 from zoneinfo import ZoneInfo
 
-from psycopg.rows import namedtuple_row
+from msgspec import Struct
+from psycopg import sql
+from psycopg.rows import class_row
 from psycopg.types.range import Range
 
 from monster.errors import MonsterError, SettingsError
+from monster.settings import ReportSettings
 from monster.store.database import Connection
 from monster.store.statements import statements
 
-_QUERIES = statements("report")
+T = TypeVar("T")
+
+SQL = statements("report")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Scope:
     """Times are in UTC, where their differences are true. `first` and `last` bound the whole history."""
 
     connection: Connection
+    settings: ReportSettings
     cluster: str
     partition: str | None
     zone: ZoneInfo
@@ -35,79 +41,125 @@ class Scope:
     # The hours that release 0.1 pruned, which no later load changes.
     sealed: Range[datetime]
 
-    def rows(self, query: str, **more: Any) -> list[Any]:
-        named = {name: getattr(self, name) for name in ("cluster", "partition", "since", "until")}
-        return _rows(self.connection, query, **named | {"zone": str(self.zone)} | more)
+    def rows(self, row_type: type[T], statement: sql.SQL, **parameters: object) -> list[T]:
+        """Runs a statement whose columns are the fields of `row_type`.
+
+        It may use the parameters cluster, partition, since, until and zone, which `parameters` override.
+        """
+        defaults = {
+            "cluster": self.cluster,
+            "partition": self.partition,
+            "since": self.since,
+            "until": self.until,
+            "zone": str(self.zone),
+        }
+        cursor = self.connection.cursor(row_factory=class_row(row_type))
+        return cursor.execute(statement, defaults | parameters).fetchall()
 
     def local(self, moment: datetime) -> datetime:
         return moment.astimezone(self.zone)
 
-    def is_pruned(self, moment: datetime) -> bool:
-        """Says whether retention has deleted the detail of that time."""
-        return self.detail_from is not None and moment < self.detail_from
-
-    def count_late_runs(self) -> int:
-        """Counts the period's runs that were loaded into sealed hours."""
-        if self.sealed.upper is None:
-            return 0
-        since, until = max(self.since, self.sealed.lower or self.since), min(self.until, self.sealed.upper)
-        return self.rows("late_runs", since=since, until=until)[0].runs if since < until else 0
-
     def previous(self) -> Self:
-        """As many calendar months before, or else the same length of time."""
+        """Gives the period before: as many calendar months, or else the same length of time."""
         since, until = self.local(self.since), self.local(self.until)
         earlier = self.since - (self.until - self.since)
-        if (since, until) == (_month(since), _month(until)):
-            earlier = _month(since, (since.year - until.year) * 12 + since.month - until.month)
+        if (since, until) == (_month_start(since), _month_start(until)):
+            months = (until.year - since.year) * 12 + until.month - since.month
+            earlier = _month_start(since, -months)
         return replace(self, since=earlier.astimezone(UTC), until=self.since)
+
+
+class _BoundsRow(Struct):
+    first_time: datetime
+    last_time: datetime
+    first_poll: datetime | None
+    whole_from: datetime | None
+    jobs_seen: datetime | None
+    detail_from: datetime | None
+    outages_from: datetime | None
+    sealed: Range[datetime]
+
+
+class _FoundRow(Struct):
+    found: bool
+
+
+class _PartitionRow(Struct):
+    partition: str
 
 
 def choose_scope(
     connection: Connection,
+    settings: ReportSettings,
     cluster: str,
     partition: str | None,
     zone: ZoneInfo,
     period: tuple[datetime | None, datetime | None],
 ) -> Scope:
-    """With neither end given, the period is the history's last full month, or all of a shorter one."""
-    (bounds,) = _rows(connection, "bounds", cluster=cluster)
-    if bounds.first_time is None or bounds.last_time is None:
+    """Checks what was asked for against the history, and fills in the ends of the period that are missing.
+
+    With neither end given, the period is the history's last full month, or all of a shorter one.
+    """
+    cursor = connection.cursor(row_factory=class_row(_BoundsRow))
+    bounds = cursor.execute(SQL["bounds"], {"cluster": cluster}).fetchone()
+    if bounds is None:
         raise MonsterError(f"{cluster} has no history yet: run 'monster collect' or 'monster import'")
-    first, last = bounds.first_time.astimezone(UTC), bounds.last_time.astimezone(UTC)
+    first, whole_from = _history_start(bounds)
+    last = bounds.last_time.astimezone(UTC)
+    # A period leaves out its end, but the last job of an import belongs in it, and so does a lone poll.
+    end = last
+    if last != bounds.jobs_seen or last == first:
+        end += timedelta(seconds=1)
+
+    since, until = (each.astimezone(UTC) if each else None for each in period)
+    as_of = min(until or last, last)
+    if since is None and until is None:
+        month_end = _month_start(end.astimezone(zone))
+        month_start = _month_start(month_end, -1)
+        if month_start >= whole_from:
+            since, until = month_start.astimezone(UTC), month_end.astimezone(UTC)
+    since = since or first
+    until = min(until, max(datetime.now(UTC), end)) if until else end
+    if since >= end or until <= bounds.first_time or since >= until:
+        span = " to ".join(f"{each.astimezone(zone):%Y-%m-%d %H:%M}" for each in (first, last))
+        raise SettingsError(f"nothing is stored for that period: the history of {cluster} runs from {span}")
+
+    scope = Scope(
+        connection=connection,
+        settings=settings,
+        cluster=cluster,
+        partition=partition,
+        zone=zone,
+        since=since,
+        until=until,
+        first=first,
+        last=last,
+        as_of=as_of,
+        detail_from=bounds.detail_from,
+        outages_from=bounds.outages_from,
+        sealed=bounds.sealed,
+    )
+    _check_partition(scope)
+    return scope
+
+
+def _history_start(bounds: _BoundsRow) -> tuple[datetime, datetime]:
+    """Gives the time at which the history starts, and the time from which it has every job."""
+    first = bounds.first_time.astimezone(UTC)
     whole_from = (bounds.whole_from or first).astimezone(UTC)
     if bounds.first_poll and bounds.first_poll.astimezone(UTC) - whole_from < timedelta(hours=1):
         # What is older than the first poll is only the jobs that it found.
         first = whole_from = bounds.first_poll.astimezone(UTC)
-    since, until = (each and each.astimezone(UTC) for each in period)
-    # A period leaves out its end, but the last job of an import belongs in it, and so does a lone poll.
-    end = last + timedelta(seconds=last != bounds.jobs_seen or last == first)
-    as_of = min(until or last, last)
-    until = min(until, max(datetime.now(UTC), end)) if until else None
-    if since is None:
-        month_end = _month(end.astimezone(zone))
-        month = _month(month_end, -1)
-        if until or month < whole_from:
-            since = first
-        else:
-            since, until = month.astimezone(UTC), month_end.astimezone(UTC)
-    until = until or end
-    if since >= end or until <= bounds.first_time or since >= until:
-        span = " to ".join(f"{each.astimezone(zone):%Y-%m-%d %H:%M}" for each in (first, last))
-        raise SettingsError(f"nothing is stored for that period: the history of {cluster} runs from {span}")
-    retention = bounds.detail_from, bounds.outages_from, bounds.sealed
-    scope = Scope(connection, cluster, partition, zone, since, until, first, last, as_of, *retention)
-    if partition is not None and not scope.rows("has_partition")[0].found:
-        known = ", ".join(row.partition for row in scope.rows("partitions"))
+    return first, whole_from
+
+
+def _check_partition(scope: Scope) -> None:
+    if scope.partition is not None and not scope.rows(_FoundRow, SQL["has_partition"])[0].found:
+        known = ", ".join(row.partition for row in scope.rows(_PartitionRow, SQL["partitions"]))
         remedy = f"give one of {known}" if known else "leave out --partition"
-        raise SettingsError(f"{cluster} has no partition {partition!r}: {remedy}")
-    return scope
+        raise SettingsError(f"{scope.cluster} has no partition {scope.partition!r}: {remedy}")
 
 
-def _month(moment: datetime, later: int = 0) -> datetime:
-    """The start of its month, or of one so many later."""
-    year, month = divmod(moment.year * 12 + moment.month - 1 + later, 12)
+def _month_start(moment: datetime, months_later: int = 0) -> datetime:
+    year, month = divmod(moment.year * 12 + moment.month - 1 + months_later, 12)
     return datetime.combine(moment.date().replace(year, month + 1, 1), time(), moment.tzinfo)
-
-
-def _rows(connection: Connection, query: str, **parameters: Any) -> list[Any]:
-    return connection.cursor(row_factory=namedtuple_row).execute(_QUERIES[query], parameters).fetchall()

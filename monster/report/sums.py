@@ -1,26 +1,27 @@
-"""Grouping and adding up a query's rows."""
+"""Groups a query's rows, and adds up amounts of which some may be unknown."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+T = TypeVar("T")
+K = TypeVar("K")
 
 
-def grouped(rows: Iterable[Any], column: str) -> dict[Any, list[Any]]:
+def grouped(rows: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     groups = defaultdict(list)
     for row in rows:
-        groups[getattr(row, column)].append(row)
-    return groups
+        groups[key(row)].append(row)
+    return dict(groups)
 
 
-def total(rows: Iterable[Any], column: str) -> float:
-    return sum(getattr(row, column) or 0 for row in rows)
+def total(amounts: Iterable[float | None]) -> float:
+    """Adds up the amounts that are known."""
+    return sum(amount or 0 for amount in amounts)
 
 
-def known_total(rows: list[Any], column: str) -> float | None:
+def total_or_unknown(amounts: Iterable[float | None]) -> float | None:
     """Adds up what is known. Gives None, not 0, if the only amounts there may be are unknown."""
-    known = total(rows, column)
-    return None if not known and has_unknown(rows, column) else known
-
-
-def has_unknown(rows: Iterable[Any], column: str) -> bool:
-    return any(getattr(row, column) is None for row in rows)
+    amounts = list(amounts)
+    known = total(amounts)
+    return None if not known and None in amounts else known

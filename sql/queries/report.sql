@@ -1,7 +1,10 @@
 -- The report reads only schema monster, so the read-only role can make it.
+-- A statement's columns are the fields of the class that its rows are read into.
 
 -- name: bounds
-SELECT * FROM monster.history_bounds JOIN monster.retention() USING (cluster) WHERE cluster = %(cluster)s
+SELECT first_time, last_time, first_poll, whole_from, jobs_seen, detail_from, outages_from, sealed
+FROM monster.history_bounds JOIN monster.retention() USING (cluster)
+WHERE cluster = %(cluster)s AND first_time IS NOT NULL AND last_time IS NOT NULL
 
 -- name: has_partition
 SELECT EXISTS (SELECT FROM monster.partitions WHERE cluster = %(cluster)s AND partition = %(partition)s)
@@ -16,20 +19,24 @@ ORDER BY 1
 SELECT coalesce(max(observed_share), 0) AS share FROM monster.coverage(%(since)s, %(until)s, %(cluster)s)
 
 -- name: capacity
-SELECT * FROM monster.capacity_hours(%(since)s, %(until)s, %(cluster)s, %(partition)s::text IS NOT NULL)
+SELECT resource, gpu_model, total_hours, allocated_hours, idle_hours, unallocatable_hours, reserved_hours,
+       maintenance_hours, powered_down_hours, down_hours, unobserved_hours, lacking_cpus_hours, lacking_memory_hours,
+       lacking_gpus_hours, held_exclusively_hours, overallocated_hours
+FROM monster.capacity_hours(%(since)s, %(until)s, %(cluster)s, %(partition)s::text IS NOT NULL)
 WHERE partition IS NOT DISTINCT FROM %(partition)s AND resource <> 'node' AND total_hours > 0
 ORDER BY array_position('{cpu,memory,gpu}', resource), total_hours DESC
 
 -- name: demand
-SELECT start_time, end_time, sum(running_cpus) AS running_cpus, sum(waiting_cpus) AS waiting_cpus,
+SELECT start_time, sum(running_cpus) AS running_cpus, sum(waiting_cpus) AS waiting_cpus,
        sum(running_gpus) AS running_gpus, sum(waiting_gpus) AS waiting_gpus
 FROM monster.demand(%(since)s, %(until)s, %(cluster)s, %(unit)s, %(zone)s)
 WHERE %(partition)s::text IS NULL OR partition = %(partition)s
-GROUP BY 1, 2
+GROUP BY start_time
 
 -- name: installed
 SELECT start_time, end_time,
-       (SELECT coalesce(max(observed_share), 0) FROM monster.coverage(start_time, end_time, %(cluster)s)) AS share,
+       (SELECT coalesce(max(observed_share), 0)
+        FROM monster.coverage(start_time, end_time, %(cluster)s)) AS observed_share,
        c.cpu_hours / h.hours AS cpus, c.gpu_hours / h.hours AS gpus
 FROM monster.periods(%(since)s, %(until)s, %(unit)s, %(zone)s),
      LATERAL (SELECT date_part('epoch', end_time - start_time) / 3600 AS hours) h,
@@ -91,12 +98,12 @@ WHERE %(partition)s::text IS NULL OR %(partition)s = ANY(partitions)
 ORDER BY start_time
 
 -- name: inventory
-SELECT node_type, partitions, nodes, cpus, memory_mib, gpu_models, gpu_counts
+SELECT node_type AS label, partitions, nodes, cpus, memory_mib, gpu_models, gpu_counts
 FROM monster.inventory(%(until)s, %(cluster)s)
 
 -- name: weeks
 -- Where retention has deleted the jobs of a week, its rollup shows whether accounting knew them.
-SELECT w.start_time, w.end_time, c.share, c.jobs_share,
+SELECT w.start_time, w.end_time, c.share AS observed_share, c.jobs_share AS jobs_observed_share,
        w.end_time = (date_trunc('week', w.start_time AT TIME ZONE %(zone)s) + interval '7 days') AT TIME ZONE %(zone)s
            AND w.start_time = date_trunc('week', w.start_time, %(zone)s) AS whole,
        c.jobs_share < 1 AND (
@@ -130,12 +137,12 @@ GROUP BY 1, 2, 3, h.hours
 SELECT start_time, partition, gpu_model, running_cpus, waiting_cpus, running_gpus, waiting_gpus
 FROM monster.demand(%(since)s, %(until)s, %(cluster)s, 'week', %(zone)s)
 
--- name: shares
+-- name: allocated_by_partition
 SELECT partition, resource, gpu_model, allocated_hours, total_hours - unobserved_hours AS observed_hours
 FROM monster.capacity_hours(%(since)s, %(until)s, %(cluster)s, by_partition => NULL)
 WHERE total_hours - unobserved_hours > 0.001
 
--- name: shapes
+-- name: requests
 -- Ratios of sums, so each job counts by its size and hours.
 SELECT partition, sum(memory_mib * hours) FILTER (WHERE cpus > 0) AS memory_mib_hours,
        sum(cpu_hours) FILTER (WHERE memory_mib IS NOT NULL) AS cpu_hours,

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from monster.report.forecast import MIN_WEEKS, forecast
+from monster.report.forecasting.forecast import MIN_WEEKS, forecast
 from tests.report.kth import read_trace, weekly_cpus
 
 WEEKS = np.arange(104.0)

@@ -12,7 +12,7 @@ from monster.cli.options import NO_OPTIONS, Demo, Destination, Options, Since, U
 from monster.errors import SettingsError
 
 if TYPE_CHECKING:
-    from monster.report.figures import Report
+    from monster.report.section import ReportHeader
 
 
 def report(
@@ -59,37 +59,35 @@ def report(
     from monster.cli.sources import open_history
     from monster.cli.text import visible
     from monster.cli.times import parse_zone
-    from monster.report.figures import read_report
-    from monster.report.findings import findings
-    from monster.report.omissions import left_out
+    from monster.report.assembly import document, read_report
     from monster.report.scope import choose_scope
+    from monster.report.sections import SECTIONS
 
-    own = options.settings(
+    report_settings = options.settings(
         report__target_percent=target, report__cpu_rate=cpu_rate, report__gpu_rate=gpu_rate
-    )
+    ).report
     settings, zone = options.settings_to_read(demo=demo), parse_zone(timezone)
     if not format and output and output.suffix in (".pdf", ".csv", ".png", ".docx", ".xlsx"):
         raise SettingsError("a report is HTML or JSON: name a .html file, and print that from a browser")
     with open_history(settings, zone) as history:
         period = read_ends(history, zone, since, until)
-        scope = choose_scope(history.connection, history.cluster, partition, zone, period)
-        figures = read_report(history.database, scope, own.report)
-    figures.findings, figures.left_out = findings(figures), left_out(figures)
+        scope = choose_scope(history.connection, report_settings, history.cluster, partition, zone, period)
+        figures = read_report(history.database, scope, SECTIONS)
     if format == "json" or (not format and output and output.suffix == ".json"):
-        text = json.dumps(msgspec.to_builtins(figures), indent=2)
+        text = json.dumps(msgspec.to_builtins(document(figures)), indent=2)
     else:
         from monster.report.page import render
 
         text = render(figures, visible)
-        output = output or (_file_name(figures) if sys.stdout.isatty() else None)
+        if not output and sys.stdout.isatty():
+            output = _file_name(figures.header)
     with printing_to(output):
         print(text)
     if output and str(output) != "-":
         print(visible(f"Wrote {output}"), file=sys.stderr)
 
 
-def _file_name(figures: "Report") -> Path:
-    parts = ("report", figures.cluster, figures.partition, f"{figures.start_time:%Y-%m-%d}")
-    return Path(
-        "-".join(re.sub(r"[^\w-]", "_", part, flags=re.ASCII)[:80] for part in parts if part) + ".html"
-    )
+def _file_name(header: "ReportHeader") -> Path:
+    parts = ("report", header.cluster, header.partition, f"{header.start_time:%Y-%m-%d}")
+    safe_parts = [re.sub(r"[^\w-]", "_", part, flags=re.ASCII)[:80] for part in parts if part]
+    return Path("-".join(safe_parts) + ".html")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-Resource = Literal["cpu", "memory", "gpu"]
+PoolResource = Literal["cpu", "memory", "gpu"]
 
 
 class NodeType(NamedTuple):
@@ -19,39 +19,37 @@ class NodeType(NamedTuple):
 
 
 class Pool(NamedTuple):
-    """With a `partition`, only its nodes count. A pool of GPUs has no other resource."""
+    """A set of hardware. With a `partition`, only its nodes count. A GPU model's pool has only GPUs."""
 
     kind: Literal["cluster", "partition", "gpu_model"]
     partition: str | None = None
     gpu_model: str | None = None
 
     @property
-    def resources(self) -> tuple[Resource, ...]:
+    def resources(self) -> tuple[PoolResource, ...]:
         return ("gpu",) if self.kind == "gpu_model" else ("cpu", "memory", "gpu")
 
-    def counts(self, gpu_model: str | None) -> bool:
+    def includes_model(self, gpu_model: str | None) -> bool:
         return self.kind != "gpu_model" or gpu_model == self.gpu_model
 
     def members(self, inventory: Iterable[NodeType]) -> list[NodeType]:
         within = (each for each in inventory if self.partition in (None, *each.partitions))
         return [each for each in within if self.kind != "gpu_model" or self.gpu_model in each.gpu_models]
 
-    def per_node(self, node: NodeType, resource: Resource) -> float:
-        """Memory is in GiB."""
+    def per_node(self, node: NodeType, resource: PoolResource) -> float:
+        """Gives how much of a resource one node adds to the pool. Memory is in GiB."""
         if resource == "gpu":
-            return sum(
-                n for model, n in zip(node.gpu_models, node.gpu_counts, strict=True) if self.counts(model)
-            )
+            gpus = zip(node.gpu_models, node.gpu_counts, strict=True)
+            return sum(count for model, count in gpus if self.includes_model(model))
         return node.cpus if resource == "cpu" else (node.memory_mib or 0) / 1024
 
-    def installed(self, inventory: Iterable[NodeType], resource: Resource) -> float:
+    def installed(self, inventory: Iterable[NodeType], resource: PoolResource) -> float:
         return sum(each.nodes * self.per_node(each, resource) for each in self.members(inventory))
 
-    def share_of(self, partition: str | None, inventory: list[NodeType], resource: Resource) -> float:
-        """How much of what a partition's jobs hold is on this pool's nodes, if they spread evenly."""
+    def share_of(self, partition: str | None, inventory: list[NodeType], resource: PoolResource) -> float:
+        """Gives the share of a partition's jobs that is on this pool's nodes, if they spread evenly."""
         if self.partition in (None, partition):
             return 1
-        theirs = self._replace(partition=partition).members(inventory) if partition else []
-        return self.installed(theirs, resource) / (
-            self._replace(partition=None).installed(theirs, resource) or 1
-        )
+        their_nodes = self._replace(partition=partition).members(inventory) if partition else []
+        on_all_their_nodes = self._replace(partition=None).installed(their_nodes, resource)
+        return self.installed(their_nodes, resource) / (on_all_their_nodes or 1)

@@ -1,0 +1,1 @@
+"""Forecasts weekly demand for each pool of hardware, and works out what to buy."""

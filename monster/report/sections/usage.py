@@ -1,0 +1,317 @@
+"""The section on who used the cluster, what that cost, and what was wasted."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from msgspec import Struct
+
+from monster.report.formatting import HOUR_UNITS, RESOURCE_NAMES, counted, listed, money, number, percent
+from monster.report.scope import SQL, Scope
+from monster.report.section import Part, Report, ReportSection
+from monster.report.sections.demand import RUNS_STARTED
+from monster.report.sections.forecast import partitions_sharing_nodes
+from monster.report.sections.hours import HOURS, ResourceHours, class_total, hours_of
+from monster.report.sums import grouped, total, total_or_unknown
+from monster.settings import ReportSettings
+
+# Runs that gave nothing back, or had to start again. A run that timed out may have saved its work.
+_LOST_STATES = ("FAILED", "OUT_OF_MEMORY", "NODE_FAIL", "BOOT_FAIL", "PREEMPTED", "REQUEUED")
+# With more unobserved time than this, the polls' hours cannot be held against those of the jobs.
+_MOST_UNOBSERVED = 0.1
+# An excess of this share can come from the timing of polls alone.
+_NEGLIGIBLE = 0.001
+_AMOUNT_LABELS = {"cpu_hours": "CPUs", "memory_gib_hours": "memory", "gpu_hours": "GPUs"}
+_STATE_LABELS = {
+    "TIMEOUT": "timed out",
+    "NODE_FAIL": "lost to a node failure",
+    "UNKNOWN": "with an unknown end",
+}
+# Each kind of waste's name and unit.
+_WASTE_LABELS = {
+    "unused_cpu": ("CPUs held but not computing", "CPU-hours"),
+    "unused_memory": ("Memory held but never filled", "GiB-hours"),
+    "unused_gpu": ("GPUs held but not computing", "GPU-hours"),
+    "lost_cpu": ("Jobs that failed or had to restart", "CPU-hours"),
+}
+
+
+class UsageTotal(Struct):
+    """What an account, a user or everyone used. A figure named in `incomplete` is unknown for some jobs."""
+
+    name: str | None
+    cpu_hours: float | None
+    memory_gib_hours: float | None
+    gpu_hours: float | None
+    billing_hours: float | None
+    cost: float | None
+    shard_hours: float | None
+    incomplete: list[str]
+
+
+class SharedCards(Struct):
+    """A GPU model that lent shards. Polls count such a card whole, and `used_gpu_hours` only its parts."""
+
+    gpu_model: str | None
+    shard_hours: float
+    used_gpu_hours: float | None
+    # The difference. It is an estimate from the polls, for a whole cluster that was mostly observed.
+    unlent_gpu_hours: float | None
+
+
+class UsageSummary(Struct):
+    currency: str
+    total: UsageTotal
+    accounts: list[UsageTotal]
+    users: list[UsageTotal]
+    has_rates: bool
+    shared_cards: list[SharedCards]
+
+
+class UserWaste(Struct):
+    """`hours` are part of `of_hours`: all that was measured or, for lost work, all that ended."""
+
+    user_name: str | None
+    hours: float
+    of_hours: float
+
+
+class Waste(Struct):
+    kind: str
+    hours: float
+    of_hours: float
+    users: list[UserWaste]
+
+
+class EndedRuns(Struct):
+    """The runs that ended in the period, each counted whole."""
+
+    runs_by_state: dict[str, int]
+    waste: list[Waste]
+
+
+class _UsageRow(Struct):
+    account: str | None
+    user_name: str | None
+    gpu_model: str | None
+    cpu_hours: float | None
+    memory_gib_hours: float | None
+    gpu_hours: float | None
+    billing_hours: float | None
+    shard_hours: float | None
+
+
+class _OutcomeRow(Struct):
+    user_name: str | None
+    state: str
+    runs: int
+    cpu_hours: float | None
+    measured_cpu_hours: float | None
+    unused_cpu_hours: float | None
+    measured_memory_hours: float | None
+    unused_memory_hours: float | None
+    measured_gpu_hours: float | None
+    unused_gpu_hours: float | None
+
+    def waste(self) -> dict[str, tuple[float | None, float | None]]:
+        """Gives, for each kind of waste, the hours wasted and the hours that those are part of."""
+        return {
+            "unused_cpu": (self.unused_cpu_hours, self.measured_cpu_hours),
+            "unused_memory": (self.unused_memory_hours, self.measured_memory_hours),
+            "unused_gpu": (self.unused_gpu_hours, self.measured_gpu_hours),
+            "lost_cpu": (self.cpu_hours if self.state in _LOST_STATES else 0, self.cpu_hours),
+        }
+
+
+def _read_usage(scope: Scope, report: Report) -> UsageSummary:
+    rows, rates = scope.rows(_UsageRow, SQL["usage"]), scope.settings
+
+    def ranked_by(name_of: Callable[[_UsageRow], str | None]) -> list[UsageTotal]:
+        totals = (_usage_total(name, own, rates) for name, own in grouped(rows, name_of).items())
+        return sorted(totals, key=lambda each: (-(each.cost or 0), -(each.cpu_hours or 0), each.name or ""))
+
+    # Other partitions' jobs may hold the cards of a partition's nodes.
+    hours = None if scope.partition else report[HOURS]
+    return UsageSummary(
+        currency=rates.currency,
+        total=_usage_total(None, rows, rates),
+        accounts=ranked_by(lambda row: row.account),
+        users=ranked_by(lambda row: row.user_name),
+        has_rates=_has_rates(rates),
+        shared_cards=_shared_cards(rows, hours or []),
+    )
+
+
+def _usage_total(name: str | None, rows: list[_UsageRow], rates: ReportSettings) -> UsageTotal:
+    amounts = {
+        "cpu_hours": [row.cpu_hours for row in rows],
+        "memory_gib_hours": [row.memory_gib_hours for row in rows],
+        "gpu_hours": [row.gpu_hours for row in rows],
+        "billing_hours": [row.billing_hours for row in rows],
+        "cost": [cost for row in rows for cost in _costs(row, rates)],
+    }
+    totals = {figure: total_or_unknown(values) for figure, values in amounts.items()}
+    if not _has_rates(rates):
+        totals["cost"] = None
+    return UsageTotal(
+        name=name,
+        shard_hours=total_or_unknown(row.shard_hours for row in rows),
+        incomplete=[figure for figure, values in amounts.items() if None in values],
+        **totals,
+    )
+
+
+def _costs(row: _UsageRow, rates: ReportSettings) -> Iterator[float | None]:
+    """Prices each amount of a row that has a rate. The cost of an unknown amount is None."""
+    gpu_rate = rates.gpu_rate
+    if row.gpu_model is not None:
+        gpu_rate = rates.gpu_model_rates.get(row.gpu_model, gpu_rate)
+    elif row.gpu_hours is None:
+        # They may have been of any model.
+        gpu_rate = gpu_rate or max(rates.gpu_model_rates.values(), default=None)
+    for hours, rate in (
+        (row.cpu_hours, rates.cpu_rate),
+        (row.memory_gib_hours, rates.memory_rate),
+        (row.gpu_hours, gpu_rate),
+        (row.billing_hours, rates.billing_rate),
+    ):
+        if rate:
+            yield None if hours is None else hours * rate
+
+
+def _has_rates(rates: ReportSettings) -> bool:
+    plain = (rates.cpu_rate, rates.memory_rate, rates.gpu_rate, rates.billing_rate)
+    return bool(rates.gpu_model_rates) or any(rate is not None for rate in plain)
+
+
+def _shared_cards(rows: list[_UsageRow], hours: list[ResourceHours]) -> list[SharedCards]:
+    allocated = {
+        each.gpu_model: each.period.share("allocated") * each.period.total_hours
+        for each in hours
+        if each.resource == "gpu"
+        and each.period.hours["unobserved"] <= _MOST_UNOBSERVED * each.period.total_hours
+    }
+    shared = []
+    for model, own in grouped(rows, lambda row: row.gpu_model).items():
+        if shard_hours := total(row.shard_hours for row in own):
+            gpu_hours = [row.gpu_hours for row in own]
+            used = None if None in gpu_hours else total(gpu_hours)
+            unlent = max(allocated[model] - used, 0) if used is not None and model in allocated else None
+            shared.append(SharedCards(model, shard_hours, used, unlent))
+    return sorted(shared, key=lambda each: -each.shard_hours)
+
+
+def _read_outcomes(scope: Scope, report: Report) -> EndedRuns:
+    rows = scope.rows(_OutcomeRow, SQL["outcomes"])
+    states: Counter[str] = Counter()
+    for row in rows:
+        states[row.state] += row.runs
+    by_user = grouped(rows, lambda row: row.user_name)
+    waste = []
+    for kind in _WASTE_LABELS:
+        users = []
+        for user_name, own in by_user.items():
+            wasted, out_of = zip(*(row.waste()[kind] for row in own), strict=True)
+            users.append(UserWaste(user_name, total(wasted), total(out_of)))
+        if of_hours := total(user.of_hours for user in users):
+            ranked = sorted((user for user in users if user.hours), key=lambda user: -user.hours)
+            waste.append(Waste(kind, total(user.hours for user in users), of_hours, ranked))
+    return EndedRuns(dict(states.most_common()), waste)
+
+
+def _count_ended_runs(scope: Scope, report: Report) -> int:
+    return sum(report[OUTCOMES].runs_by_state.values())
+
+
+USAGE = Part("usage", _read_usage)
+OUTCOMES = Part("outcomes", _read_outcomes)
+RUNS_ENDED = Part("runs_ended", _count_ended_runs)
+
+
+def _total_finding(report: Report) -> Iterator[str]:
+    usage = report[USAGE]
+    used = usage.total
+
+    def at_least(figure: str) -> str:
+        return "at least " if figure in used.incomplete else ""
+
+    if used.cpu_hours is None:
+        amounts = "an unknown number of CPU-hours"
+    else:
+        amounts = f"{at_least('cpu_hours')}{number(used.cpu_hours)} CPU-hours"
+    if used.gpu_hours:
+        amounts += f" and {at_least('gpu_hours')}{number(used.gpu_hours)} GPU-hours"
+    elif used.gpu_hours is None and used.shard_hours:
+        amounts += f" and {number(used.shard_hours)} shard-hours"
+    if used.cost is not None:
+        amounts += f", costing {at_least('cost')}{money(used.cost, usage.currency)}"
+    elif usage.has_rates:
+        amounts += ", at an unknown cost"
+    whose = " of its own" if partitions_sharing_nodes(report) else ""
+    yield f"{counted(report[RUNS_STARTED], 'job')}{whose} started, and use came to {amounts}."
+
+
+def _oversubscription_finding(report: Report) -> Iterator[str]:
+    """Explains why jobs used more than the capacity's figures have as allocated."""
+    excess = []
+    for resource, unit in HOUR_UNITS.items():
+        entries = hours_of(report, resource)
+        hours = total(each.overallocated_hours for each in entries)
+        if hours > _NEGLIGIBLE * class_total(entries, "allocated"):
+            excess.append(f"{number(hours)} {unit}")
+    installed = sum(each.total_hours for each in hours_of(report, "cpu"))
+    exceeds_installed = 0 < installed * (1 + _NEGLIGIBLE) < (report[USAGE].total.cpu_hours or 0)
+    if exceeds_installed:
+        yield f"Use is more than the {number(installed)} CPU-hours that were installed."
+    if excess:
+        yield f"Jobs held {listed(excess)} on top of what counts as allocated."
+    if exceeds_installed or excess:
+        yield (
+            "Slurm can give the same hardware to several jobs at once, as with OverSubscribe. "
+            "Each job is charged for it in full, but it is allocated only once."
+        )
+
+
+def _users_finding(report: Report) -> Iterator[str]:
+    usage = report[USAGE]
+    kind, totals = "account", usage.accounts
+    if not any(each.name for each in totals):
+        kind, totals = "user", usage.users
+    largest = max(totals, key=lambda each: each.cpu_hours or 0, default=None)
+    if largest and largest.name and largest.cpu_hours and usage.total.cpu_hours:
+        share = percent(largest.cpu_hours / usage.total.cpu_hours)
+        known = "known " if "cpu_hours" in usage.total.incomplete else ""
+        yield f"The largest {kind}, {largest.name}, had {share} of the {known}CPU-hours."
+    by_kind = {waste.kind: waste for waste in report[OUTCOMES].waste}
+    unused = []
+    for resource, name in RESOURCE_NAMES.items():
+        if waste := by_kind.get(f"unused_{resource}"):
+            unused.append(f"{percent(waste.hours / waste.of_hours)} of the {name}")
+    if unused:
+        yield f"Where it was measured, {listed(unused)} that jobs held went unused."
+
+
+def note_unmeasured_waste(report: Report) -> Iterator[str]:
+    if all(waste.kind == "lost_cpu" for waste in report[OUTCOMES].waste):
+        yield "No measurements of what jobs really used are stored, so that waste is left out."
+
+
+def note_unknown_amounts(report: Report) -> Iterator[str]:
+    usage = report[USAGE]
+    if figures := [figure for figure in _AMOUNT_LABELS if figure in usage.total.incomplete]:
+        amounts = listed([_AMOUNT_LABELS[figure] for figure in figures])
+        jobs = "some jobs" if any(getattr(usage.total, figure) for figure in figures) else "the jobs"
+        yield f"Use and demand leave out the {amounts} of {jobs}, which accounting does not give."
+    if any(cards.used_gpu_hours is None for cards in usage.shared_cards):
+        yield "Shards count as GPU-hours only once a poll has shown how many of them a card has."
+    if "cost" in usage.total.incomplete:
+        yield "Costs leave out the amounts that have a rate but are not known."
+
+
+SECTION = ReportSection(
+    name="usage",
+    heading="Who used it",
+    parts=[USAGE, OUTCOMES, RUNS_ENDED],
+    findings={"Use": _total_finding, "Oversubscribed": _oversubscription_finding, "Users": _users_finding},
+    notes=[note_unmeasured_waste, note_unknown_amounts],
+    template_values=lambda report: {"state_labels": _STATE_LABELS, "waste_labels": _WASTE_LABELS},
+)
