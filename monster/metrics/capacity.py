@@ -1,17 +1,18 @@
-"""The poll's capacity totals: folded as sinfo folds them, and by class and cause."""
+"""The metrics of a poll's capacity totals: as sinfo adds them up, and by class and cause."""
 
 from collections.abc import Iterator, Sequence
 
 from monster.metrics.family import Family, gauge
 from monster.records import CAUSES, CLASSES, UNTYPED, CapacityTotal, Snapshot
 
-# By resource: the end of the metric's name, what it counts, and its units in one of the totals'.
+# By resource: the end of the metric's name, what it counts, and the factor from the totals' unit to its own.
 _RESOURCES = {
     "node": ("nodes", "Nodes", 1),
     "cpu": ("cpus", "CPUs", 1),
     "memory": ("memory_bytes", "Bytes of memory", 2**20),
     "gpu": ("gpus", "GPUs", 1),
 }
+# In sinfo's order: the end of the cluster's metric, the end of the partitions', and their meaning.
 _SINFO_CPUS = (
     ("alloc", "allocated", "Allocated CPUs"),
     ("idle", "idle", "Idle CPUs"),
@@ -24,37 +25,37 @@ def capacity_families(snapshot: Snapshot) -> Iterator[Family]:
     if not has_totals(snapshot):
         return
     yield from _sinfo_cpus(snapshot)
-    whole = [total for total in snapshot.capacity_totals if total.partition is None]
-    parts = [total for total in snapshot.capacity_totals if total.partition is not None]
-    yield from _gpus([total for total in whole if total.resource == "gpu"])
-    yield from _breakdowns("slurm", (), whole)
-    yield from _breakdowns("slurm_partition", ("partition",), parts)
+    of_cluster = [total for total in snapshot.capacity_totals if total.partition is None]
+    of_partitions = [total for total in snapshot.capacity_totals if total.partition is not None]
+    yield from _gpus([total for total in of_cluster if total.resource == "gpu"])
+    yield from _by_class_and_cause("slurm", (), of_cluster)
+    yield from _by_class_and_cause("slurm_partition", ("partition",), of_partitions)
     yield from _overallocated(snapshot)
 
 
 def has_totals(snapshot: Snapshot) -> bool:
-    """Whether sums over all nodes are known. They are not while one has never been readable."""
+    """Says whether sums over all nodes are known. They are not while one has never been readable."""
     return snapshot.capacities is not None and (bool(snapshot.capacity_totals) or not snapshot.capacities)
 
 
 def partition_names(snapshot: Snapshot) -> set[str]:
-    """With those that have no nodes, and without relying on /partitions."""
+    """Names the partitions, even those without nodes, and even if /partitions was not read."""
     named = {total.partition for total in snapshot.capacity_totals if total.partition}
     return named.union(snapshot.partitions or ())
 
 
 def _sinfo_cpus(snapshot: Snapshot) -> Iterator[Family]:
-    folded = dict.fromkeys((None, *partition_names(snapshot)), (0, 0, 0, 0))
+    by_partition = dict.fromkeys((None, *partition_names(snapshot)), (0, 0, 0, 0))
     for each in snapshot.capacity_totals:
         if each.resource == "cpu":
-            folded[each.partition] = each.as_sinfo()
-    for place, (short, long, meaning) in enumerate(_SINFO_CPUS):
-        yield gauge(f"slurm_cpus_{short}", f"{meaning}.", folded[None][place])
+            by_partition[each.partition] = each.as_sinfo()
+    for column, (cluster_suffix, partition_suffix, meaning) in enumerate(_SINFO_CPUS):
+        yield gauge(f"slurm_cpus_{cluster_suffix}", f"{meaning}.", by_partition[None][column])
         yield Family(
-            f"slurm_partition_cpus_{long}",
+            f"slurm_partition_cpus_{partition_suffix}",
             f"{meaning}. A node counts in each of its partitions.",
             ("partition",),
-            {(name,): amounts[place] for name, amounts in folded.items() if name},
+            {(name,): amounts[column] for name, amounts in by_partition.items() if name},
         )
 
 
@@ -67,14 +68,16 @@ def _gpus(models: Sequence[CapacityTotal]) -> Iterator[Family]:
     yield gauge("slurm_gpus_utilization", "Allocated GPUs as a fraction of all.", allocated / (total or 1))
 
 
-def _breakdowns(prefix: str, scope: tuple[str, ...], totals: Sequence[CapacityTotal]) -> Iterator[Family]:
+def _by_class_and_cause(
+    prefix: str, scope_labels: tuple[str, ...], totals: Sequence[CapacityTotal]
+) -> Iterator[Family]:
     for resource, (name, what, scale) in _RESOURCES.items():
-        labels = (*scope, "model") if resource == "gpu" else scope
+        labels = (*scope_labels, "model") if resource == "gpu" else scope_labels
         classes: dict[tuple[str, ...], int] = {}
         causes: dict[tuple[str, ...], int] = {}
         for total in (each for each in totals if each.resource == resource):
-            values = {"partition": total.partition or "", "model": total.gpu_model or UNTYPED}
-            key = tuple(values[label] for label in labels)
+            label_values = {"partition": total.partition or "", "model": total.gpu_model or UNTYPED}
+            key = tuple(label_values[label] for label in labels)
             classes |= {(*key, each): scale * getattr(total, each) for each in CLASSES}
             causes |= {(*key, each): scale * amount for each, amount in _causes(total).items()}
         meaning = f"{what} by class. The classes add up to what is configured."
@@ -86,7 +89,8 @@ def _breakdowns(prefix: str, scope: tuple[str, ...], totals: Sequence[CapacityTo
 
 def _overallocated(snapshot: Snapshot) -> Iterator[Family]:
     # Only the jobs tell that they share CPUs.
-    for resource in ("memory",) if snapshot.jobs is None else ("cpu", "memory"):
+    resources = ("memory",) if snapshot.jobs is None else ("cpu", "memory")
+    for resource in resources:
         name, what, scale = _RESOURCES[resource]
         amounts = {
             total.partition: scale * total.overallocated

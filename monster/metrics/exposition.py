@@ -1,4 +1,4 @@
-"""Prometheus's text format, for one cluster or several."""
+"""Renders metrics in Prometheus's text format, for one cluster or several."""
 
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -19,11 +19,11 @@ from monster.metrics.scheduler import scheduler_families, share_families
 from monster.records import Snapshot
 
 # By the value of the label `cluster`. None is for no such label.
-Clusters = Mapping[str | None, Iterable[Family]]
+FamiliesByCluster = Mapping[str | None, Iterable[Family]]
 
 
 def cluster_families(snapshot: Snapshot) -> Iterator[Family]:
-    """What the poll could not tell has no series."""
+    """Gives the metrics of one poll of slurmctld. What the poll could not tell has no series."""
     if snapshot.nodes is not None:
         yield from node_families(snapshot)
         yield from capacity_families(snapshot)
@@ -31,38 +31,41 @@ def cluster_families(snapshot: Snapshot) -> Iterator[Family]:
         yield from scheduler_families(snapshot.diagnostics)
 
 
-def render(clusters: Clusters) -> bytes:
-    return generate_latest(_Merged(clusters))
+def render(clusters: FamiliesByCluster) -> bytes:
+    """Writes the families in the order given, and each one's series in the order of their labels."""
+    return generate_latest(_MergedClusters(clusters))
 
 
-class _Merged:
-    """The format wants all the series of a metric together, whichever cluster they are of."""
+class _MergedClusters:
+    """Puts the clusters' series of each metric together, as the format demands."""
 
-    def __init__(self, clusters: Clusters) -> None:
+    def __init__(self, clusters: FamiliesByCluster) -> None:
         self._clusters = clusters
 
     def collect(self) -> list[Metric]:
         metrics: dict[str, GaugeMetricFamily | CounterMetricFamily] = {}
         for cluster, families in self._clusters.items():
-            label, value = (("cluster",), (cluster,)) if cluster else ((), ())
+            cluster_label = ("cluster",) if cluster else ()
+            cluster_value = (cluster,) if cluster else ()
             for family in families:
                 kind = CounterMetricFamily if family.kind == "counter" else GaugeMetricFamily
                 metric = metrics.setdefault(
-                    family.name, kind(family.name, family.help, labels=label + family.labels)
+                    family.name, kind(family.name, family.help, labels=cluster_label + family.labels)
                 )
-                for key, number in family.series.items():
+                for key, number in sorted(family.series.items()):
                     if number is not None:
-                        metric.add_metric(value + key, number)
+                        metric.add_metric(cluster_value + key, number)
         return [metric for metric in metrics.values() if metric.samples]
 
 
 class Exporter:
-    """Reads only what the collectors hold in memory. A poll is rendered once, however often it is scraped."""
+    """Answers scrapes from what the collectors hold in memory, and renders each poll only once."""
 
     def __init__(self, collectors: Sequence[Collector], *, labelled: bool) -> None:
         self._collectors = {each.settings.cluster if labelled else None: each for each in collectors}
         self._lock = threading.Lock()
-        self._rendered: tuple[object, bytes] = (None, b"")
+        self._rendered_polls: dict[str | None, Snapshot] = {}
+        self._rendered_text = b""
 
     def text(self) -> bytes:
         with self._lock:
@@ -75,9 +78,10 @@ class Exporter:
                     shares_poll = _servable(collector.workers[SharesSource.name])
                     shares[name] = share_families(shares_poll.accounts if shares_poll else None)
             # Comparing snapshots is quick, as it stops at one that is the same object or of another time.
-            if polls != self._rendered[0]:
-                self._rendered = polls, render({name: cluster_families(each) for name, each in polls.items()})
-            return b"".join((render(health), self._rendered[1], render(shares)))
+            if polls != self._rendered_polls:
+                self._rendered_text = render({name: cluster_families(each) for name, each in polls.items()})
+                self._rendered_polls = polls
+            return b"".join((render(health), self._rendered_text, render(shares)))
 
 
 def _servable(worker: Worker[P]) -> P | None:

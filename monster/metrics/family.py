@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 
 class Family(NamedTuple):
-    """`series` maps the labels' values to a number. None is unknown, and is left out."""
+    """A metric. `series` maps the labels' values to a number, or to None, which is unknown and left out."""
 
     name: str
     help: str

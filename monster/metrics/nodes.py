@@ -3,13 +3,14 @@
 import functools
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from monster.metrics.capacity import has_totals
 from monster.metrics.family import Family, gauge
 from monster.parse.capacity import other_in_sinfo
 from monster.records import Snapshot
 
-# Dashboards add these up, so every node is in exactly one. Each is how sinfo's word starts.
+# Dashboards add these up, so every node is in exactly one. Each has the start of sinfo's word, and a meaning.
 _GROUPS = {
     "alloc": ("alloc", "wholly allocated"),
     "comp": ("comp", "completing"),
@@ -35,6 +36,7 @@ _MARKS = {
     "POWER_DOWN": "!",
     "NOT_RESPONDING": "*",
 }
+# The fields of _NodeFigures.
 _PER_NODE = {
     "cpu_alloc": "Allocated CPUs.",
     "cpu_idle": "Idle CPUs.",
@@ -45,30 +47,44 @@ _PER_NODE = {
 }
 
 
+class _NodeFigures(NamedTuple):
+    cpu_alloc: int
+    cpu_idle: int
+    cpu_other: int
+    cpu_total: int
+    mem_alloc: int | None
+    mem_total: int | None
+
+
 def node_families(snapshot: Snapshot) -> Iterator[Family]:
     if snapshot.nodes is None or snapshot.capacities is None:
         return
     groups: Counter[str] = Counter()
-    rows = {}
+    by_labels: dict[tuple[str, ...], _NodeFigures] = {}
     for name, node in snapshot.nodes.items():
-        state, capacity, cpus = node.state, snapshot.capacities[name], node.config.cpus
+        state, capacity = node.state, snapshot.capacities[name]
         groups[state_group(state.state, state.flags)] += 1
-        free = max(cpus - capacity.allocated_cpus, 0)
+        free = max(node.config.cpus - capacity.allocated_cpus, 0)
         other = free if other_in_sinfo(state) else 0
-        memory = capacity.allocated_memory_mib, node.config.memory_mib
-        status = sinfo_state(state.state, state.flags)
-        rows[name, status] = capacity.allocated_cpus, free - other, other, cpus, *memory
+        by_labels[name, sinfo_state(state.state, state.flags)] = _NodeFigures(
+            cpu_alloc=capacity.allocated_cpus,
+            cpu_idle=free - other,
+            cpu_other=other,
+            cpu_total=node.config.cpus,
+            mem_alloc=capacity.allocated_memory_mib,
+            mem_total=node.config.memory_mib,
+        )
     if has_totals(snapshot):
         for group, (_, meaning) in _GROUPS.items():
             yield gauge(f"slurm_nodes_{group}", f"Nodes that are {meaning}.", groups[group])
-    for place, (name, meaning) in enumerate(_PER_NODE.items()):
-        yield Family(
-            f"slurm_node_{name}", meaning, ("node", "status"), {key: row[place] for key, row in rows.items()}
-        )
+    for field, meaning in _PER_NODE.items():
+        series = {labels: getattr(figures, field) for labels, figures in by_labels.items()}
+        yield Family(f"slurm_node_{field}", meaning, ("node", "status"), series)
 
 
 @functools.lru_cache(1024)
 def state_group(base: str, flags: tuple[str, ...]) -> str:
+    """Finds the one of the slurm_nodes_ metrics that counts a node in this state."""
     for kept in (flags, tuple(flag for flag in flags if flag not in _UNGROUPED_FLAGS)):
         word = sinfo_state(base, kept)
         for group, (start, _) in _GROUPS.items():
@@ -79,24 +95,24 @@ def state_group(base: str, flags: tuple[str, ...]) -> str:
 
 @functools.lru_cache(1024)
 def sinfo_state(base: str, flags: tuple[str, ...]) -> str:
-    """What `sinfo -o%T` prints."""
+    """Gives the word that `sinfo -o%T` prints for a node."""
     mark = next((mark for flag, mark in _MARKS.items() if flag in flags), "")
-    silent = "*" if "NOT_RESPONDING" in flags else ""
+    no_response_mark = "*" if "NOT_RESPONDING" in flags else ""
     allocated, completing = base in ("ALLOCATED", "MIXED"), "COMPLETING" in flags
     if "INVALID_REG" in flags:
         return "inval"
     if "MAINTENANCE" in flags and not (allocated or base == "DOWN" or "DRAIN" in flags):
-        return "maint" + silent
+        return "maint" + no_response_mark
     if ("REBOOT_ISSUED" in flags or "REBOOT_REQUESTED" in flags) and not allocated:
-        return "reboot" + ("^" if "REBOOT_ISSUED" in flags else silent)
+        return "reboot" + ("^" if "REBOOT_ISSUED" in flags else no_response_mark)
     if "DRAIN" in flags:
         return ("draining" if allocated or completing else "drained") + mark
     if "FAIL" in flags:
-        return ("failing" if allocated or completing else "fail") + silent
+        return ("failing" if allocated or completing else "fail") + no_response_mark
     if completing and base != "DOWN":
         return f"allocated{mark or '+'}" if base == "ALLOCATED" else f"completing{mark}"
     if base == "IDLE" and not mark:
         return next((flag for flag in ("RESERVED", "BLOCKED", "PLANNED") if flag in flags), base).lower()
     if base == "MIXED" and not mark and "PLANNED" in flags:
         return "mixed-"
-    return base.lower() + (silent if base == "UNKNOWN" else mark)
+    return base.lower() + (no_response_mark if base == "UNKNOWN" else mark)

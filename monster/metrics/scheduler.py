@@ -1,4 +1,4 @@
-"""What sdiag and sshare say."""
+"""The metrics of the scheduler and of fair shares, as sdiag and sshare give them."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -7,15 +7,13 @@ from monster.metrics.family import Family, counter, gauge
 from monster.records import Diagnostics, FairShare
 
 # The end of the metric's name, its field and its meaning.
-_MAIN = (
+_GAUGES = (
     ("threads", "threads", "Server threads at work in slurmctld."),
     ("queue_size", "agent_queue", "Outgoing RPCs that wait to be sent."),
     ("dbd_queue_size", "dbd_queue", "Messages that wait for slurmdbd."),
     ("last_cycle", "last_cycle_microseconds", "The last main scheduling cycle, in microseconds."),
     ("mean_cycle", "mean_cycle_microseconds", "The mean main scheduling cycle, in microseconds."),
     ("cycle_per_minute", "cycles_per_minute", "Main scheduling cycles a minute."),
-)
-_BACKFILL = (
     ("backfill_last_cycle", "last_backfill_microseconds", "The last backfill cycle, in microseconds."),
     ("backfill_mean_cycle", "mean_backfill_microseconds", "The mean backfill cycle, in microseconds."),
     ("backfill_depth_mean", "mean_backfill_depth", "Jobs examined in the mean backfill cycle."),
@@ -30,12 +28,13 @@ _COUNTERS = (
 def scheduler_families(diagnostics: Diagnostics | None) -> Iterator[Family]:
     if diagnostics is None:
         return
-    for kind, rows in ((gauge, _MAIN + _BACKFILL), (counter, _COUNTERS)):
+    for kind, rows in ((gauge, _GAUGES), (counter, _COUNTERS)):
         for name, field, meaning in rows:
             yield kind(f"slurm_scheduler_{name}", meaning, getattr(diagnostics, field))
 
 
 def share_families(shares: Sequence[FairShare] | None) -> Iterator[Family]:
+    """Gives the metrics of root and of the accounts directly below it."""
     top = [each for each in shares or () if each.parent in (None, "root")]
     yield Family(
         "slurm_account_fairshare",

@@ -22,7 +22,10 @@ log = structlog.get_logger()
 
 
 def parse_address(address: str) -> tuple[str, int]:
-    """The series name users and accounts, so only a host that is spelt out opens them to the network."""
+    """Splits --metrics into a host and a port.
+
+    The series name users and accounts, so only a host that is spelt out opens them to the network.
+    """
     found = _ADDRESS.fullmatch(address)
     if not found or not 0 < int(found["port"]) < 2**16:
         raise SettingsError(
@@ -33,7 +36,7 @@ def parse_address(address: str) -> tuple[str, int]:
 
 
 class Endpoint(ThreadingTCPServer):
-    """Takes its port at once, and answers while `serving`."""
+    """The HTTP server. It takes its port at once, and answers while `serving`."""
 
     allow_reuse_address = daemon_threads = True
     request_queue_size = 64
@@ -42,7 +45,8 @@ class Endpoint(ThreadingTCPServer):
     def __init__(self, address: str) -> None:
         host, port = parse_address(address)
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}/metrics"
+        url_host = f"[{host}]" if ":" in host else host
+        self.url = f"http://{url_host}:{port}/metrics"
         try:
             super().__init__((host, port), _Handler)
         except OSError as error:
@@ -54,7 +58,7 @@ class Endpoint(ThreadingTCPServer):
     @contextlib.contextmanager
     def serving(self, text: Callable[[], bytes]) -> Iterator[None]:
         self.text = text
-        threading.Thread(target=self.serve_forever, args=[0.2], daemon=True).start()
+        threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.2}, daemon=True).start()
         log.info("serving metrics", url=self.url)
         try:
             yield
@@ -79,7 +83,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(HTTPStatus.OK)
         self.send_header("Content-Type", _TEXT_FORMAT)
         if gzip_accepted(self.headers.get("Accept-Encoding", "")):
-            body = gzip.compress(body, 1)
+            body = gzip.compress(body, compresslevel=1)
             self.send_header("Content-Encoding", "gzip")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
@@ -89,4 +93,4 @@ class _Handler(BaseHTTPRequestHandler):
     do_HEAD = do_GET
 
     def log_message(self, format: str, *args: object) -> None:
-        """A scrape is not news."""
+        """Logs nothing, where the default writes a line for each scrape."""
