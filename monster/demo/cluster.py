@@ -1,13 +1,13 @@
 """A seeded, event-driven Slurm cluster."""
 
 from monster.demo.controller import Controller
-from monster.demo.fates import Fates
 from monster.demo.hardware import node_counts
 from monster.demo.history import History
 from monster.demo.nodes import Node
 from monster.demo.outages import Outages
 from monster.demo.pools import Pool
 from monster.demo.rates import Rates
+from monster.demo.run_planner import RunPlanner
 from monster.demo.timeline import Timeline
 from monster.demo.workload import Workload
 from monster.errors import SettingsError
@@ -19,7 +19,7 @@ _UNMAPPED_EVERY = 20
 
 
 class Cluster:
-    """Already busy at `start`, in epoch seconds, with roughly `jobs` running and pending records.
+    """A cluster that is already busy at `start`, in epoch seconds, with roughly `jobs` live records.
 
     With `record=False` the history stays empty, and memory flat.
     """
@@ -52,9 +52,9 @@ class Cluster:
             self.nodes += members
 
         controller = Controller(self._timeline, rates, pools, self.history)
-        controller.on_start = Fates(controller).decide
+        controller.on_start = RunPlanner(controller).plan
         self.jobs = controller.table
-        self.ledger = controller.ledger
+        self.ledger = controller.accounting
         outages = Outages(controller)
         self.reservations = outages.reservations
         outages.begin()
@@ -69,11 +69,11 @@ class Cluster:
         return self._timeline.now
 
     def advance(self, to: int) -> None:
-        """Run every event up to and including the second `to`. A time in the past changes nothing."""
+        """Runs every event up to and including the second `to`. A time in the past changes nothing."""
         self._timeline.run(to)
 
     def hosts_csv(self) -> str:
-        """A hostname-to-BMC mapping. Like a real one it misses a few nodes, and the cloud."""
+        """Writes a hostname-to-BMC mapping. Like a real one it misses a few nodes, and the cloud."""
         lines = ["hostname,bmc,bmc_address,service_tag"]
         for number, node in enumerate(self.nodes, start=1):
             if number % _UNMAPPED_EVERY and not node.kind.cloud:

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 
-from monster.demo.hardware import Kind
+from monster.demo.accounting import Accounting
+from monster.demo.hardware import NodeKind
 from monster.demo.history import History
 from monster.demo.jobs import Job, JobTable
-from monster.demo.ledger import Ledger
-from monster.demo.nodes import Node, Share
+from monster.demo.nodes import Allocation, Node
 from monster.demo.pools import Pool
 from monster.demo.rates import Rates
 from monster.demo.timeline import Timeline
@@ -15,31 +15,32 @@ from monster.demo.timeline import Timeline
 # First come, first served, but a job may pass this many that do not fit.
 _BACKFILL_DEPTH = 10
 # Nobody passes a job that has waited this many mean job lengths, or a wide one would starve.
-_STARVING = 20
+_STARVING_JOB_LENGTHS = 20
 _THROTTLED = "JobArrayTaskLimit"
 
 
 class Controller:
-    def __init__(self, timeline: Timeline, rates: Rates, pools: Mapping[Kind, Pool], history: History):
+    def __init__(self, timeline: Timeline, rates: Rates, pools: Mapping[NodeKind, Pool], history: History):
         self.timeline = timeline
         self.rates = rates
         self.pools = pools
         self.history = history
         self.table = JobTable(rates.max_job_id, rates.min_job_age)
         self.on_start: Callable[[Job], None] = lambda job: None
-        self.ledger = Ledger()
-        self._owners: dict[Share, Job] = {}
+        self.accounting = Accounting()
+        self._owners: dict[Allocation, Job] = {}
 
     def jobs_on(self, node: Node) -> list[Job]:
-        return [self._owners[share] for share in node.shares]
+        return [self._owners[allocation] for allocation in node.allocations]
 
     def admit(self, job: Job) -> None:
-        """Show a new record. It waits outside the queue until it is released."""
+        """Adds a new record to the table. It waits outside the queue until it is released."""
         self.table.add(job)
         self._pool(job).live_jobs += 1
         self.history.note_run(job)
 
     def release(self, job: Job) -> None:
+        """Makes a pending job eligible, and puts it in its pool's queue."""
         if job.state != "PENDING":
             return
         for part in job.group:
@@ -51,19 +52,22 @@ class Controller:
             self.schedule(pool, passed=len(pool.queue) - 1)
 
     def schedule(self, pool: Pool, passed: int = 0) -> None:
+        """Starts the jobs near the head of the queue that fit, after skipping the first `passed`."""
         while passed < self._depth(pool):
             job = next(islice(pool.queue, passed, None))
             placements = pool.place(job.group)
             if placements and (starting := self._dequeue(job)):
-                self.history.backfills += bool(passed)
+                if passed:
+                    self.history.backfills += 1
                 self._start(starting, placements)
                 continue
             if not passed:
                 job.reason = "Resources"
-            job.forecast_start = job.forecast_start or self.timeline.wait(self.rates.job_seconds)
+            job.forecast_start = job.forecast_start or self.timeline.random_time(self.rates.job_seconds)
             passed += 1
 
     def finish(self, job: Job, state: str, reason: str | None = None, wait_status: int = 0) -> None:
+        """Ends a job for good, and starts whatever waited for it or for its nodes."""
         pool = self._pool(job)
         pool.queue.pop(job, None)
         for part in job.group:
@@ -82,7 +86,7 @@ class Controller:
     def requeue(self, job: Job, delay_seconds: int, reason: str = "None") -> None:
         now, job.reason = self.timeline.now, reason
         self._end_run(job, "REQUEUED")
-        job.state, job.reason, job.shares = "PENDING", "BeginTime", []
+        job.state, job.reason, job.allocations = "PENDING", "BeginTime", []
         job.start_time = job.end_time = job.resize_time = job.suspend_time = job.pre_sus_time = 0
         job.submit_time = now
         job.eligible_time = job.forecast_start = now + delay_seconds
@@ -99,14 +103,14 @@ class Controller:
         # Slurm stamps resuming with the same field.
         job.suspend_time = now
         job.state = "SUSPENDED" if suspended else "RUNNING"
-        for share in job.shares:
-            share.node.set_suspended(share, suspended, now)
-            self.history.note_holding(job, share, now)
+        for allocation in job.allocations:
+            allocation.node.set_suspended(allocation, suspended, now)
+            self.history.note_holding(job, allocation, now)
         self.history.note_run(job)
 
     def shrink(self, job: Job, nodes_kept: int) -> None:
-        self._vacate(job.shares[nodes_kept:])
-        del job.shares[nodes_kept:]
+        self._vacate(job.allocations[nodes_kept:])
+        del job.allocations[nodes_kept:]
         job.resize_time = self.timeline.now
         self.schedule(self._pool(job))
 
@@ -114,14 +118,14 @@ class Controller:
         return self.pools[job.request.kind]
 
     def _depth(self, pool: Pool) -> int:
-        """How many jobs at the head of the queue may start."""
+        """Says how many jobs at the head of the queue may start."""
         head = next(iter(pool.queue), None)
-        if head and self.timeline.now - head.eligible_time > _STARVING * self.rates.job_seconds:
+        if head and self.timeline.now - head.eligible_time > _STARVING_JOB_LENGTHS * self.rates.job_seconds:
             return 1
         return min(len(pool.queue), _BACKFILL_DEPTH)
 
     def _dequeue(self, job: Job) -> Job | None:
-        """The record to start: the job itself, or a task split off from it if an id is free."""
+        """Gives the record to start: the job itself, or a task split off from it if an id is free."""
         queue, array = self._pool(job).queue, job.array
         if array is None or not job.waiting_tasks:
             del queue[job]
@@ -150,29 +154,29 @@ class Controller:
             queue[placeholder] = None
             queue.move_to_end(placeholder, last=False)
 
-    def _start(self, job: Job, placements: list[list[Share]]) -> None:
+    def _start(self, job: Job, placements: list[list[Allocation]]) -> None:
         now = self.timeline.now
-        for part, shares in zip(job.group, placements, strict=True):
-            part.state, part.reason, part.start_time, part.shares = "RUNNING", "None", now, shares
-            for share in shares:
-                share.effort = part.request.effort
-                share.node.take(share, now)
-                self._pool(job).refile(share.node)
-                self._owners[share] = job
-                self.history.note_holding(part, share, now)
+        for part, allocations in zip(job.group, placements, strict=True):
+            part.state, part.reason, part.start_time, part.allocations = "RUNNING", "None", now, allocations
+            for allocation in allocations:
+                allocation.effort = part.request.effort
+                allocation.node.take(allocation, now)
+                self._pool(job).update_availability(allocation.node)
+                self._owners[allocation] = job
+                self.history.note_holding(part, allocation, now)
             self.history.note_run(part)
             self.history.starts += 1
         self.on_start(job)
 
     def _end_run(self, job: Job, state: str) -> None:
-        self._vacate(job.shares)
+        self._vacate(job.allocations)
         job.state, job.end_time = state, self.timeline.now
-        self.ledger.note_end(job)
+        self.accounting.note_end(job)
         self.history.note_run(job)
 
-    def _vacate(self, shares: Iterable[Share]) -> None:
-        for share in shares:
-            share.node.give_back(share, self.timeline.now)
-            self.pools[share.node.kind].refile(share.node)
-            del self._owners[share]
-            self.history.end_holding(share, self.timeline.now)
+    def _vacate(self, allocations: Iterable[Allocation]) -> None:
+        for allocation in allocations:
+            allocation.node.give_back(allocation, self.timeline.now)
+            self.pools[allocation.node.kind].update_availability(allocation.node)
+            del self._owners[allocation]
+            self.history.end_holding(allocation, self.timeline.now)

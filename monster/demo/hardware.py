@@ -6,7 +6,7 @@ GIB = 1024
 
 
 @dataclass(frozen=True, eq=False)
-class Kind:
+class NodeKind:
     """A type of node."""
 
     prefix: str
@@ -20,7 +20,7 @@ class Kind:
     shards_per_gpu: int = 0
     cloud: bool = False
     os_prefix: str | None = None  # where the OS hostname is not Slurm's name
-    demand: float = 1.0  # jobs per node, relative to other kinds
+    popularity: float = 1.0  # jobs per node, relative to other kinds
 
     @property
     def cores(self) -> int:
@@ -43,14 +43,14 @@ class Partition:
 
 # The first kind takes whatever nodes the others' shares leave.
 KINDS = (
-    Kind("cpu", 0, 16, 128_000, ("intel", "ib")),
-    Kind("gpu", 0.10, 16, 500 * GIB, ("amd", "ib"), gpus=("a100",) * 4),
-    Kind("smt", 0.17, 16, 250 * GIB, ("amd", "ib"), threads=2),
-    Kind("fat", 0.04, 12, 1500 * GIB, ("intel",), sockets=4, os_prefix="bigmem", demand=0.7),
-    Kind("mix", 0.04, 12, 192_000, ("intel",), gpus=("v100", "v100", "t4", "t4"), demand=0.7),
-    Kind("mig", 0.02, 16, 250 * GIB, ("amd",), gpus=("3g.40gb",) * 2 + ("1g.10gb",) * 6),
-    Kind("viz", 0.02, 12, 192_000, ("intel",), gpus=("l40s",) * 4, shards_per_gpu=4),
-    Kind("cloud", 0.06, 8, 64_000, ("cloud",), cloud=True, demand=0.15),
+    NodeKind("cpu", 0, 16, 128_000, ("intel", "ib")),
+    NodeKind("gpu", 0.10, 16, 500 * GIB, ("amd", "ib"), gpus=("a100",) * 4),
+    NodeKind("smt", 0.17, 16, 250 * GIB, ("amd", "ib"), threads=2),
+    NodeKind("fat", 0.04, 12, 1500 * GIB, ("intel",), sockets=4, os_prefix="bigmem", popularity=0.7),
+    NodeKind("mix", 0.04, 12, 192_000, ("intel",), gpus=("v100", "v100", "t4", "t4"), popularity=0.7),
+    NodeKind("mig", 0.02, 16, 250 * GIB, ("amd",), gpus=("3g.40gb",) * 2 + ("1g.10gb",) * 6),
+    NodeKind("viz", 0.02, 12, 192_000, ("intel",), gpus=("l40s",) * 4, shards_per_gpu=4),
+    NodeKind("cloud", 0.06, 8, 64_000, ("cloud",), cloud=True, popularity=0.15),
 )
 
 PARTITIONS = (
@@ -62,12 +62,12 @@ PARTITIONS = (
 )
 
 
-def partitions_of(kind: Kind) -> list[Partition]:
+def partitions_of(kind: NodeKind) -> list[Partition]:
     return [partition for partition in PARTITIONS if kind.prefix in partition.prefixes]
 
 
-def node_counts(total: int) -> dict[Kind, int]:
-    """Divide `total` nodes among the kinds, with one of each as far as they go."""
+def node_counts(total: int) -> dict[NodeKind, int]:
+    """Divides `total` nodes among the kinds, with one of each as far as they go."""
     first, *others = KINDS[:total]
     counts = {kind: max(1, round(kind.share * total)) for kind in others}
     return {first: total - sum(counts.values()), **counts}

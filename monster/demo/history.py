@@ -6,7 +6,7 @@ Times are epoch seconds. An `end_time` is None while the thing lasts.
 from dataclasses import dataclass
 
 from monster.demo.jobs import Job
-from monster.demo.nodes import Node, Share
+from monster.demo.nodes import Allocation, Node
 
 
 @dataclass(slots=True)
@@ -41,7 +41,7 @@ class Holding:
 
 @dataclass(slots=True)
 class NodeState:
-    """A node's states follow each other without a break, the healthy ones too."""
+    """One state of a node. Its states follow each other without a break, the healthy ones too."""
 
     node: str
     down: bool
@@ -60,7 +60,7 @@ class History:
         self.starts = self.backfills = 0
         self._record = record
         self._runs: dict[tuple[int, int], Run] = {}
-        self._open_holdings: dict[Share, Holding] = {}
+        self._open_holdings: dict[Allocation, Holding] = {}
         self._open_states: dict[Node, NodeState] = {}
 
     @property
@@ -83,15 +83,17 @@ class History:
                 end_time=job.end_time or None,
             )
 
-    def note_holding(self, job: Job, share: Share, now: int) -> None:
+    def note_holding(self, job: Job, allocation: Allocation, now: int) -> None:
         if self._record:
-            self.end_holding(share, now)
-            amounts = (share.held_cpus, share.memory_mib, len(share.gpus), share.shards)
-            self._open_holdings[share] = Holding(job.job_id, job.submit_time, share.node.name, *amounts, now)
-            self.holdings.append(self._open_holdings[share])
+            self.end_holding(allocation, now)
+            amounts = (allocation.held_cpus, allocation.memory_mib, len(allocation.gpus), allocation.shards)
+            self._open_holdings[allocation] = Holding(
+                job.job_id, job.submit_time, allocation.node.name, *amounts, now
+            )
+            self.holdings.append(self._open_holdings[allocation])
 
-    def end_holding(self, share: Share, now: int) -> None:
-        if holding := self._open_holdings.pop(share, None):
+    def end_holding(self, allocation: Allocation, now: int) -> None:
+        if holding := self._open_holdings.pop(allocation, None):
             holding.end_time = now
 
     def note_node(self, node: Node, now: int) -> None:

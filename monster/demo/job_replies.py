@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from signal import Signals, strsignal
 
 from monster.demo import notation
+from monster.demo.api_versions import ApiVersion, Record
 from monster.demo.cluster import Cluster
-from monster.demo.dialects import Dialect, Record
 from monster.demo.job_resources import job_resources
 from monster.demo.jobs import Job
 from monster.demo.rates import MINUTE
@@ -15,20 +15,21 @@ _STARTED_FLAGS = ["ACCRUE_COUNT_CLEARED", "JOB_WAS_RUNNING", *_DEFAULT_FLAGS]
 _WAITING_FLAGS = [*_DEFAULT_FLAGS, "BACKFILL_ATTEMPTED", "SCHEDULING_ATTEMPTED"]
 
 
-def job_record(job: Job, cluster: Cluster, dialect: Dialect) -> Record:
-    request, user, array, number = job.request, job.request.user, job.array, dialect.number
+def job_record(job: Job, cluster: Cluster, api: ApiVersion) -> Record:
+    request, user, array, number = job.request, job.request.user, job.array, api.number
     priority = job.priority(cluster.now, cluster.rates.priority_churn)
     start, end = _start_and_end(job, cluster.now)
     home = f"/home/{user.name}"
     output = f"{home}/slurm-{job.job_id}.out"
     gres = notation.requested_gres(request.needs[0])
+    gres_prefix = "gres:" if api.is_v38 else "gres/"
     values = {
         "job_id": job.job_id,
         "name": request.name,
         "cluster": cluster.name,
         "partition": job.partition,
         "account": user.account,
-        "association_id": user.uid - 990,
+        "association_id": user.uid - 990,  # any number that differs between users
         "user_id": user.uid,
         "user_name": user.name,
         "group_id": user.uid,
@@ -38,10 +39,10 @@ def job_record(job: Job, cluster: Cluster, dialect: Dialect) -> Record:
         "current_working_directory": home,
         "standard_output": output,
         "standard_error": output,
-        "job_state": job.state if dialect.old else [job.state],
+        "job_state": job.state if api.is_v38 else [job.state],
         "state_reason": job.reason,
         "state_description": _description(job),
-        "exit_code": job.wait_status if dialect.old else _exit_code(job.wait_status, dialect),
+        "exit_code": job.wait_status if api.is_v38 else _exit_code(job.wait_status, api),
         "restart_cnt": job.restart_cnt,
         "dependency": f"afterany:{job.awaited_id}(unfulfilled)" if job.awaited_id else "",
         "hold": not priority,
@@ -60,15 +61,15 @@ def job_record(job: Job, cluster: Cluster, dialect: Dialect) -> Record:
         "tasks": number(sum(request.cpus)),
         "memory_per_cpu": number(request.memory_per_cpu),
         "memory_per_node": number(request.memory_per_node),
-        "tres_per_node": gres and f"gres{':' if dialect.old else '/'}{gres}",
+        "tres_per_node": gres_prefix + gres if gres else "",
         "tres_req_str": _requested_tres(job),
-        **(_given(job, dialect) if job.shares else _not_given(job, dialect)),
+        **(_allocated_fields(job, api) if job.allocations else _unallocated_fields(job, api)),
     }
-    if not dialect.old:
-        values["flags"] = _STARTED_FLAGS if job.shares else _WAITING_FLAGS
+    if not api.is_v38:
+        values["flags"] = _STARTED_FLAGS if job.allocations else _WAITING_FLAGS
     if request.exclusive:
         values |= {
-            "shared": "none" if dialect.old else ["none"],
+            "shared": "none" if api.is_v38 else ["none"],
             "exclusive": ["true"],
             "oversubscribe": False,
         }
@@ -82,16 +83,16 @@ def job_record(job: Job, cluster: Cluster, dialect: Dialect) -> Record:
         values["het_job_id"] = number(job.components[0].job_id)
         values["het_job_id_set"] = notation.index_list(part.job_id for part in job.components)
         values["het_job_offset"] = number(job.components.index(job))
-    record = dialect.record("job", values)
-    if dialect.old and not job.shares:
+    record = api.record("job", values)
+    if api.is_v38 and not job.allocations:
         del record["job_resources"]
     return record
 
 
-def state_records(job: Job, dialect: Dialect) -> Iterator[Record]:
-    """The job's entries in /jobs/state: one, or one for each task that it stands for."""
+def state_records(job: Job, api: ApiVersion) -> Iterator[Record]:
+    """Gives the job's entries in /jobs/state: one, or one for each task that it stands for."""
     # v0.0.40 names a task by its array's id, later versions by its own.
-    job_id = job.array.job_id if job.array and dialect.version == 40 else job.job_id
+    job_id = job.array.job_id if job.array and api.version == 40 else job.job_id
     if job.waiting_tasks:
         suffixes = [f"_{task}" for task in job.waiting_tasks]
     elif job.array:
@@ -109,23 +110,32 @@ def _description(job: Job) -> str:
 
 
 def _start_and_end(job: Job, now: int) -> tuple[int, int]:
-    """Slurm puts its forecasts in the same fields as the facts."""
+    """Gives start_time and end_time, in which Slurm puts its forecasts as well as the facts."""
     if job.end_time:
         return job.start_time or job.end_time, job.end_time
     limit = job.request.limit_minutes * MINUTE
     if job.state == "RUNNING" and job.suspend_time:
         return job.start_time, job.suspend_time + limit - job.pre_sus_time
-    start = job.start_time or (job.forecast_start and max(job.forecast_start, now))
-    return start, start and start + limit
+    if job.start_time:
+        return job.start_time, job.start_time + limit
+    if job.forecast_start:
+        start = max(job.forecast_start, now)
+        return start, start + limit
+    return 0, 0
 
 
-def _exit_code(wait_status: int, dialect: Dialect) -> Record:
+def _exit_code(wait_status: int, api: ApiVersion) -> Record:
     code, signal = divmod(wait_status, 256)
+    status = "SUCCESS"
+    if signal:
+        status = "SIGNALED"
+    elif code:
+        status = "ERROR"
     return {
-        "status": ["SIGNALED" if signal else "ERROR" if code else "SUCCESS"],
-        "return_code": dialect.number(None if signal else code),
+        "status": [status],
+        "return_code": api.number(None if signal else code),
         "signal": {
-            "id": dialect.number(signal or None),
+            "id": api.number(signal or None),
             "name": Signals(signal).name.removeprefix("SIG") if signal else "",
         },
     }
@@ -139,27 +149,29 @@ def _requested_tres(job: Job) -> str:
     return notation.tres(cpus, memory_mib, nodes=nodes, gpus=gpus, shards=need.shards * nodes)
 
 
-def _not_given(job: Job, dialect: Dialect) -> Record:
+def _unallocated_fields(job: Job, api: ApiVersion) -> Record:
     return {
-        "cpus": dialect.number(sum(job.request.cpus)),
-        "node_count": dialect.number(len(job.request.needs)),
-        "job_resources": {} if dialect.version == 40 else None,
+        "cpus": api.number(sum(job.request.cpus)),
+        "node_count": api.number(len(job.request.needs)),
+        "job_resources": {} if api.version == 40 else None,
     }
 
 
-def _given(job: Job, dialect: Dialect) -> Record:
-    """What the job holds or held. A finished job keeps all of it but the GRES detail."""
-    shares, need = job.shares, job.request.needs[0]
-    cpus = sum(share.cpus for share in shares)
-    nodes = notation.host_list([share.node for share in shares])
+def _allocated_fields(job: Job, api: ApiVersion) -> Record:
+    """Describes what the job holds or held. A finished job keeps all of it but the GRES detail."""
+    allocations, need = job.allocations, job.request.needs[0]
+    cpus = sum(allocation.cpus for allocation in allocations)
+    nodes = notation.host_list([allocation.node for allocation in allocations])
     has_gres = job.holds_nodes and (need.gpus or need.shards)
     return {
         "nodes": nodes,
-        "batch_host": shares[0].node.name,
-        "cpus": dialect.number(cpus),
-        "node_count": dialect.number(len(shares)),
-        "billable_tres": dialect.number(float(cpus)),
-        "tres_alloc_str": notation.held_tres(shares, cpus, nodes=len(shares)),
-        "gres_detail": [notation.gres_detail(share, need) for share in shares] if has_gres else [],
-        "job_resources": job_resources(job, nodes, dialect),
+        "batch_host": allocations[0].node.name,
+        "cpus": api.number(cpus),
+        "node_count": api.number(len(allocations)),
+        "billable_tres": api.number(float(cpus)),
+        "tres_alloc_str": notation.held_tres(allocations, cpus, nodes=len(allocations)),
+        "gres_detail": [notation.gres_detail(allocation, need) for allocation in allocations]
+        if has_gres
+        else [],
+        "job_resources": job_resources(job, nodes, api),
     }

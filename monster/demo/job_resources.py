@@ -5,68 +5,68 @@ import functools
 import msgspec
 from msgspec import Raw
 
-from monster.demo.dialects import UNSET, Dialect, Record
-from monster.demo.hardware import Kind
+from monster.demo.api_versions import UNSET, ApiVersion, Record
+from monster.demo.hardware import NodeKind
 from monster.demo.jobs import Job
 
 
-def job_resources(job: Job, nodes: str, dialect: Dialect) -> Record:
+def job_resources(job: Job, nodes: str, api: ApiVersion) -> Record:
     # This field changed its shape one version later than the rest.
-    return _resources(job, nodes) if dialect.version > 40 else _old_resources(job, nodes, dialect)
+    return _resources(job, nodes) if api.version > 40 else _resources_until_v40(job, nodes, api)
 
 
 def _requested_cpus(job: Job) -> int:
-    """Slurm's counter in job_resources follows the request, so it is wrong for SMT and whole nodes."""
-    return sum(job.request.cpus[: len(job.shares)])
+    """Counts CPUs as job_resources does: by the request, which is wrong for SMT and whole nodes."""
+    return sum(job.request.cpus[: len(job.allocations)])
 
 
 def _resources(job: Job, nodes: str) -> Record:
-    allocation = [
+    per_node = [
         {
             "index": index,
-            "name": share.node.name,
-            "cpus": {"count": share.cpus, "used": 0},
-            "memory": {"used": 0, "allocated": share.memory_mib},
-            "sockets": _core_map(share.node.kind, share.cores),
+            "name": allocation.node.name,
+            "cpus": {"count": allocation.cpus, "used": 0},
+            "memory": {"used": 0, "allocated": allocation.memory_mib},
+            "sockets": _core_map(allocation.node.kind, allocation.cores),
         }
-        for index, share in enumerate(job.shares)
+        for index, allocation in enumerate(job.allocations)
     ]
     return {
         "select_type": ["CORE"],
         "nodes": {
-            "count": len(allocation),
+            "count": len(per_node),
             "select_type": ["ONE_ROW"],
             "list": nodes,
             "whole": job.request.exclusive,
-            "allocation": allocation,
+            "allocation": per_node,
         },
         "cpus": _requested_cpus(job),
         "threads_per_core": UNSET,
     }
 
 
-def _old_resources(job: Job, nodes: str, dialect: Dialect) -> Record:
-    allocation = [
+def _resources_until_v40(job: Job, nodes: str, api: ApiVersion) -> Record:
+    per_node = [
         {
-            "sockets": _old_core_map(share.node.kind, share.cores),
-            "nodename": share.node.name,
+            "sockets": _core_map_until_v40(allocation.node.kind, allocation.cores),
+            "nodename": allocation.node.name,
             "cpus_used": 0,
             "memory_used": 0,
-            "memory_allocated": share.memory_mib,
+            "memory_allocated": allocation.memory_mib,
         }
-        for share in job.shares
+        for allocation in job.allocations
     ]
     return {
         "nodes": nodes,
         "allocated_cores": _requested_cpus(job),
-        **({} if dialect.old else {"allocated_cpus": 0}),
-        "allocated_hosts": len(allocation),
-        "allocated_nodes": allocation,
+        **({} if api.is_v38 else {"allocated_cpus": 0}),
+        "allocated_hosts": len(per_node),
+        "allocated_nodes": per_node,
     }
 
 
 @functools.lru_cache(maxsize=1024)
-def _core_map(kind: Kind, cores: tuple[int, ...]) -> Raw:
+def _core_map(kind: NodeKind, cores: tuple[int, ...]) -> Raw:
     statuses = ["UNALLOCATED"] * kind.cores
     for core in cores:
         statuses[core] = "ALLOCATED"
@@ -81,7 +81,7 @@ def _core_map(kind: Kind, cores: tuple[int, ...]) -> Raw:
     return Raw(msgspec.json.encode(sockets))
 
 
-def _old_core_map(kind: Kind, cores: tuple[int, ...]) -> dict[int, dict[str, dict[int, str]]]:
+def _core_map_until_v40(kind: NodeKind, cores: tuple[int, ...]) -> dict[int, dict[str, dict[int, str]]]:
     sockets: dict[int, dict[str, dict[int, str]]] = {}
     for core in cores:
         socket, index = divmod(core, kind.cores_per_socket)

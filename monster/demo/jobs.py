@@ -3,8 +3,8 @@
 from collections.abc import Container
 from dataclasses import dataclass, field
 
-from monster.demo.hardware import Kind
-from monster.demo.nodes import Need, Share
+from monster.demo.hardware import NodeKind
+from monster.demo.nodes import Allocation, NodeRequest
 from monster.demo.rates import MINUTE
 
 NODE_DOWN = "NodeDown"
@@ -21,12 +21,12 @@ class User:
 class Request:
     """What was submitted. The tasks of an array share one."""
 
-    kind: Kind
+    kind: NodeKind
     user: User
     name: str
     partitions: tuple[str, ...]
     cpus: tuple[int, ...]  # on each node, before rounding up to whole cores
-    needs: tuple[Need, ...]
+    needs: tuple[NodeRequest, ...]
     memory_per_cpu: int | None
     memory_per_node: int | None
     exclusive: bool
@@ -66,7 +66,7 @@ class Job:
     resize_time: int = 0
     suspend_time: int = 0
     pre_sus_time: int = 0
-    shares: list[Share] = field(default_factory=list)
+    allocations: list[Allocation] = field(default_factory=list)
 
     array: Array | None = None
     array_task_id: int | None = None
@@ -85,7 +85,7 @@ class Job:
 
     @property
     def accounted_state(self) -> str:
-        """slurmdbd is told that a node failed, even where slurmctld then requeues the job."""
+        """The state in slurmdbd, which is told that a node failed even where the job is then requeued."""
         return "NODE_FAIL" if self.reason == NODE_DOWN else self.state
 
     @property
@@ -101,7 +101,7 @@ class Job:
         return partitions[0] if self.start_time else ",".join(partitions)
 
     def priority(self, now: int, churn: float) -> int:
-        """Grows with the wait, in steps that come at different seconds for different jobs."""
+        """Gives a priority that grows with the wait, in steps that fall differently for each job."""
         if self.reason == "JobHeldUser":
             return 0
         waited = (self.start_time or self.end_time or now) - self.submit_time
@@ -120,7 +120,7 @@ class JobTable:
         self._submitted: set[int] = set()
 
     def next_ids(self, count: int = 1, spent: Container[int] = ()) -> range:
-        """Consecutive free ids, wrapping at the maximum. Empty if there are none."""
+        """Finds consecutive free ids, wrapping at the maximum. The range is empty if there are none."""
         for _ in range(self._max_job_id):
             self._last_id = self._last_id % self._max_job_id + 1
             ids = range(self._last_id, self._last_id + count)
@@ -129,7 +129,7 @@ class JobTable:
         return range(0)
 
     def submitted_at(self, now: int) -> set[int]:
-        """The ids whose submit time is the current second, for the caller to add to."""
+        """Gives the ids whose submit time is the current second, for the caller to add to."""
         if now != self._second:
             self._second, self._submitted = now, set()
         return self._submitted
@@ -152,7 +152,7 @@ class JobTable:
             del self.records[array.job_id]
 
     def find(self, job_id: int) -> list[Job]:
-        """The record with this id; all of an array for its own id, all components for their leader's."""
+        """Finds the record with this id: all of an array for its id, all components for their leader's."""
         job = self.records.get(job_id)
         if job is None:
             return []

@@ -3,54 +3,58 @@
 from collections.abc import Iterator
 
 from monster.demo import notation
+from monster.demo.api_versions import INFINITE, ApiVersion, Record
 from monster.demo.cluster import Cluster
-from monster.demo.dialects import INFINITE, Dialect, Record
 from monster.demo.hardware import PARTITIONS, Partition, partitions_of
 from monster.demo.nodes import Node
 from monster.demo.outages import NOT_RESPONDING
 
 # Marks a raw memory limit as per CPU, and makes it negative in JSON.
 _PER_CPU_BIT = -(2**63)
+# Slurm's NO_VAL, which v0.0.38 passes on as an unsigned or a signed number.
+_NO_VAL, _SIGNED_NO_VAL = 2**32 - 2, -2
+_RESERVATION_FLAGS = ["IGNORE_JOBS", "SPEC_NODES"]
 
 
-def node_records(cluster: Cluster, dialect: Dialect) -> Iterator[Record]:
+def node_records(cluster: Cluster, api: ApiVersion) -> Iterator[Record]:
     for node in cluster.nodes:
         # The releases that speak v0.0.38 hide powered-down cloud nodes.
-        if not (dialect.old and node.powered_down(cluster.now)):
-            yield dialect.record("node", _node(node, cluster.now, dialect))
+        if not (api.is_v38 and node.powered_down(cluster.now)):
+            yield api.record("node", _node(node, cluster.now, api))
 
 
-def partition_records(cluster: Cluster, dialect: Dialect) -> Iterator[Record]:
+def partition_records(cluster: Cluster, api: ApiVersion) -> Iterator[Record]:
     for partition in PARTITIONS:
         if nodes := [node for node in cluster.nodes if node.kind.prefix in partition.prefixes]:
-            describe = _old_partition if dialect.old else _partition
-            yield dialect.record("partition", {"name": partition.name, **describe(partition, nodes, dialect)})
+            describe = _v38_partition if api.is_v38 else _partition
+            yield api.record("partition", {"name": partition.name, **describe(partition, nodes, api)})
 
 
-def reservation_records(cluster: Cluster, dialect: Dialect) -> Iterator[Record]:
+def reservation_records(cluster: Cluster, api: ApiVersion) -> Iterator[Record]:
     for reservation in cluster.reservations:
         nodes, maintenance = reservation.nodes, reservation.maintenance
         values = {
             "name": reservation.name,
-            "flags": ["MAINT"] * maintenance + ["IGNORE_JOBS", "SPEC_NODES"],
+            "flags": ["MAINT", *_RESERVATION_FLAGS] if maintenance else _RESERVATION_FLAGS,
             "users": "root" if maintenance else "user01",
-            "start_time": dialect.number(reservation.start_time),
-            "end_time": dialect.number(reservation.end_time),
+            "start_time": api.number(reservation.start_time),
+            "end_time": api.number(reservation.end_time),
             "node_list": notation.host_list(nodes),
             "node_count": len(nodes),
             "core_count": sum(node.kind.cores for node in nodes),
             "tres": f"cpu={sum(node.kind.cpus for node in nodes)}",
         }
-        yield dialect.record("reservation", values)
+        yield api.record("reservation", values)
 
 
-def _node(node: Node, now: int, dialect: Dialect) -> Record:
-    kind, number, reading = node.kind, dialect.number, node.reading(now)
-    cpus = sum(share.held_cpus for share in node.shares)
-    state = "DOWN" if node.down else "ALLOCATED" if cpus == kind.cpus else "MIXED" if cpus else "IDLE"
+def _node(node: Node, now: int, api: ApiVersion) -> Record:
+    kind, number, reading = node.kind, api.number, node.reading(now)
+    cpus = sum(allocation.held_cpus for allocation in node.allocations)
+    state = _base_state(node, cpus)
     flags = _flags(node, now)
-    features = ",".join(kind.features) if dialect.old else kind.features
-    nothing = None if dialect.old else ""
+    features = ",".join(kind.features) if api.is_v38 else kind.features
+    no_text = None if api.is_v38 else ""
+    no_load = _NO_VAL if api.is_v38 else 0
     watts = reading.watts if reading else 0
     return {
         "name": node.name,
@@ -67,15 +71,11 @@ def _node(node: Node, now: int, dialect: Dialect) -> Record:
         "real_memory": kind.memory_mib,
         "gres": notation.configured_gres(kind),
         "tres": notation.configured_tres([kind]),
-        "state": state.lower() if dialect.old else [state, *flags],
+        "state": state.lower() if api.is_v38 else [state, *flags],
         "state_flags": flags,
         "reason": node.reason,
         "reason_changed_at": number(node.reason_time),
-        "reason_set_by_user": "slurm"
-        if node.reason == NOT_RESPONDING
-        else "root"
-        if node.reason
-        else nothing,
+        "reason_set_by_user": _reason_author(node) or no_text,
         "reservation": node.reservation.name if node.reservation else "",
         "boot_time": number(node.boot_time),
         "slurmd_start_time": number(node.boot_time),
@@ -84,12 +84,12 @@ def _node(node: Node, now: int, dialect: Dialect) -> Record:
         "idle_cpus": kind.cpus - cpus,
         "alloc_idle_cpus": kind.cpus - cpus,
         "alloc_memory": kind.memory_mib - node.free_memory_mib,
-        "gres_used": notation.used_gres(node) or ("gpu:0" if dialect.old else ""),
-        "tres_used": notation.held_tres(node.shares, cpus, billed=False) or nothing,
+        "gres_used": notation.used_gres(node) or ("gpu:0" if api.is_v38 else ""),
+        "tres_used": notation.held_tres(node.allocations, cpus, billed=False) or no_text,
         "tres_weighted": float(cpus),
         # Each version has its own way to say that there is no reading.
-        "cpu_load": round(reading.load * 100) if reading else 2**32 - 2 if dialect.old else 0,
-        "free_memory": reading.free_memory_mib if reading else -2,
+        "cpu_load": round(reading.load * 100) if reading else no_load,
+        "free_memory": reading.free_memory_mib if reading else _SIGNED_NO_VAL,
         "free_mem": number(reading.free_memory_mib if reading else None),
         "energy": {
             "average_watts": watts,
@@ -100,6 +100,20 @@ def _node(node: Node, now: int, dialect: Dialect) -> Record:
             "last_collected": 0,
         },
     }
+
+
+def _base_state(node: Node, allocated_cpus: int) -> str:
+    if node.down:
+        return "DOWN"
+    if allocated_cpus == node.kind.cpus:
+        return "ALLOCATED"
+    return "MIXED" if allocated_cpus else "IDLE"
+
+
+def _reason_author(node: Node) -> str | None:
+    if not node.reason:
+        return None
+    return "slurm" if node.reason == NOT_RESPONDING else "root"
 
 
 def _flags(node: Node, now: int) -> list[str]:
@@ -114,8 +128,8 @@ def _flags(node: Node, now: int) -> list[str]:
     return [flag for flag, raised in flags.items() if raised]
 
 
-def _partition(partition: Partition, nodes: list[Node], dialect: Dialect) -> Record:
-    number, kinds = dialect.number, [node.kind for node in nodes]
+def _partition(partition: Partition, nodes: list[Node], api: ApiVersion) -> Record:
+    number, kinds = api.number, [node.kind for node in nodes]
     per_cpu, per_node = partition.memory_per_cpu, partition.memory_per_node or 0
     return {
         "nodes": {"allowed_allocation": "", "configured": notation.host_list(nodes), "total": len(nodes)},
@@ -143,15 +157,15 @@ def _partition(partition: Partition, nodes: list[Node], dialect: Dialect) -> Rec
     }
 
 
-def _old_partition(partition: Partition, nodes: list[Node], dialect: Dialect) -> Record:
+def _v38_partition(partition: Partition, nodes: list[Node], api: ApiVersion) -> Record:
     kinds = [node.kind for node in nodes]
     return {
-        "flags": ["default"] * partition.default,
+        "flags": ["default"] if partition.default else [],
         "nodes": notation.host_list(nodes),
         "total_nodes": len(nodes),
         "total_cpus": sum(kind.cpus for kind in kinds),
         "tres": notation.configured_tres(kinds, nodes=len(nodes)),
-        "default_memory_per_cpu": dialect.number(partition.memory_per_cpu),
-        "default_memory_per_node": dialect.number(partition.memory_per_node),
+        "default_memory_per_cpu": api.number(partition.memory_per_cpu),
+        "default_memory_per_node": api.number(partition.memory_per_node),
         "max_time_limit": partition.max_minutes or -1,
     }

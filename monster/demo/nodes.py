@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from monster.demo.hardware import Kind
+from monster.demo.hardware import NodeKind
 from monster.demo.rates import DAY, MINUTE
 
 POWER_DOWN_SECONDS = 10 * MINUTE
 _SYSTEM_MEMORY_MIB = 3000
 
 
-class Need(NamedTuple):
+class NodeRequest(NamedTuple):
     """What a job must be given on one node."""
 
     cores: int
@@ -22,7 +22,7 @@ class Need(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Share:
+class Allocation:
     """What a job was given on one node."""
 
     node: "Node"
@@ -52,21 +52,21 @@ class Reservation:
     maintenance: bool
 
 
-class Reading(NamedTuple):
+class PingReading(NamedTuple):
     load: float
     free_memory_mib: int
     watts: int
 
 
 class Node:
-    def __init__(self, kind: Kind, number: str, index: int, now: int) -> None:
+    def __init__(self, kind: NodeKind, number: str, index: int, now: int) -> None:
         self.kind = kind
         self.index = index
         self.name = kind.prefix + number
         self.hostname = f"{kind.os_prefix}{number}.example.org" if kind.os_prefix else self.name
         self.boot_time = self.last_busy = now - 9 * DAY - index
 
-        self.shares: list[Share] = []
+        self.allocations: list[Allocation] = []
         self.free_cores = list(range(kind.cores))
         self.free_memory_mib = kind.memory_mib
         self.free_gpus = list(range(len(kind.gpus)))
@@ -77,6 +77,7 @@ class Node:
         self.reason_time = 0
         self.reservation: Reservation | None = None
 
+        # Nodes are pinged at different intervals, of 100 to 300 seconds.
         self._ping_seconds = 100 + index * 37 % 201
         self._pinged = 0
         self._busy_cpus = self._used_memory_mib = 0.0
@@ -90,47 +91,51 @@ class Node:
         return self.reservation is not None and self.reservation.maintenance
 
     def powered_down(self, now: int) -> bool:
-        return self.kind.cloud and not self.shares and now - self.last_busy >= POWER_DOWN_SECONDS
+        return self.kind.cloud and not self.allocations and now - self.last_busy >= POWER_DOWN_SECONDS
 
-    def offer(self, need: Need) -> Share | None:
-        """The share that would meet `need`. Nothing is taken yet."""
+    def offer(self, need: NodeRequest) -> Allocation | None:
+        """Gives the allocation that would meet `need`, if there is room. Nothing is taken yet."""
         if need.cores > len(self.free_cores) or need.memory_mib > self.free_memory_mib:
             return None
-        share = Share(self, tuple(self.free_cores[: need.cores]), need.memory_mib, shards=need.shards)
+        allocation = Allocation(
+            self, tuple(self.free_cores[: need.cores]), need.memory_mib, shards=need.shards
+        )
         if need.shards:
             room = self.kind.shards_per_gpu - need.shards
-            share.sharded_gpu = next((gpu for gpu in self.free_gpus if self.shards_on(gpu) <= room), None)
-            return None if share.sharded_gpu is None else share
+            allocation.sharded_gpu = next(
+                (gpu for gpu in self.free_gpus if self.shards_on(gpu) <= room), None
+            )
+            return None if allocation.sharded_gpu is None else allocation
         if need.gpus:
             suitable = (gpu for gpu in self.free_gpus if need.model in (None, self.kind.gpus[gpu]))
-            share.gpus = tuple(gpu for gpu in suitable if not self.shards_on(gpu))[: need.gpus]
-        return share if len(share.gpus) == need.gpus else None
+            allocation.gpus = tuple(gpu for gpu in suitable if not self.shards_on(gpu))[: need.gpus]
+        return allocation if len(allocation.gpus) == need.gpus else None
 
     def shards_on(self, gpu: int) -> int:
-        return sum(share.shards for share in self.shares if share.sharded_gpu == gpu)
+        return sum(allocation.shards for allocation in self.allocations if allocation.sharded_gpu == gpu)
 
-    def take(self, share: Share, now: int) -> None:
+    def take(self, allocation: Allocation, now: int) -> None:
         self._answer_ping(now)
-        self.shares.append(share)
-        del self.free_cores[: len(share.cores)]
-        self.free_memory_mib -= share.memory_mib
-        self.free_gpus = [gpu for gpu in self.free_gpus if gpu not in share.gpus]
+        self.allocations.append(allocation)
+        del self.free_cores[: len(allocation.cores)]
+        self.free_memory_mib -= allocation.memory_mib
+        self.free_gpus = [gpu for gpu in self.free_gpus if gpu not in allocation.gpus]
 
-    def give_back(self, share: Share, now: int) -> None:
+    def give_back(self, allocation: Allocation, now: int) -> None:
         self._answer_ping(now)
-        self.shares.remove(share)
-        self.free_cores = sorted([*self.free_cores, *share.cores])
-        self.free_memory_mib += share.memory_mib
-        self.free_gpus = sorted([*self.free_gpus, *share.gpus])
+        self.allocations.remove(allocation)
+        self.free_cores = sorted([*self.free_cores, *allocation.cores])
+        self.free_memory_mib += allocation.memory_mib
+        self.free_gpus = sorted([*self.free_gpus, *allocation.gpus])
         self.last_busy = now
 
-    def set_suspended(self, share: Share, suspended: bool, now: int) -> None:
+    def set_suspended(self, allocation: Allocation, suspended: bool, now: int) -> None:
         # The cores go to nobody else meanwhile, so resuming cannot overallocate the node.
         self._answer_ping(now)
-        share.suspended = suspended
+        allocation.suspended = suspended
 
-    def reading(self, now: int) -> Reading | None:
-        """What the node said at its last ping, if it answers."""
+    def reading(self, now: int) -> PingReading | None:
+        """Gives what the node said at its last ping, if it answers."""
         if self.down or self.powered_down(now):
             return None
         self._answer_ping(now)
@@ -139,12 +144,14 @@ class Node:
         load = self._busy_cpus * (0.95 + noise / 10) + noise / 5
         used_mib = _SYSTEM_MEMORY_MIB + self._used_memory_mib * (0.7 + noise / 10) + noise * 200
         watts = 150 + (350 + 200 * min(len(self.kind.gpus), 4)) * load / self.kind.cpus
-        return Reading(load, self.kind.memory_mib - round(used_mib), round(watts))
+        return PingReading(load, self.kind.memory_mib - round(used_mib), round(watts))
 
     def _answer_ping(self, now: int) -> None:
         # Pings are not events. Catching up before each change gives the same readings for far less.
         latest = now - (now + self.index) % self._ping_seconds
         if latest > self._pinged:
             self._pinged = latest
-            self._busy_cpus = sum(share.held_cpus * share.effort for share in self.shares)
-            self._used_memory_mib = sum(share.memory_mib * share.effort for share in self.shares)
+            self._busy_cpus = sum(allocation.held_cpus * allocation.effort for allocation in self.allocations)
+            self._used_memory_mib = sum(
+                allocation.memory_mib * allocation.effort for allocation in self.allocations
+            )

@@ -5,14 +5,15 @@ import math
 from collections.abc import Sequence
 
 from monster.demo.controller import Controller
-from monster.demo.fates import REQUEUE_DELAY_SECONDS, can_requeue
 from monster.demo.jobs import NODE_DOWN
 from monster.demo.nodes import Node, Reservation
 from monster.demo.rates import DAY
+from monster.demo.run_planner import REQUEUE_DELAY_SECONDS, can_requeue
 
 NOT_RESPONDING = "Not responding"
 _FAILURE_REASONS = (NOT_RESPONDING, NOT_RESPONDING, "power supply", "kernel panic")
 _DRAIN_REASONS = ("ECC errors", "health check: /scratch not mounted", "link flapping", "Kill task failed")
+# One node in so many is weak: relapses strike only those.
 _WEAK_EVERY = 16
 
 
@@ -51,14 +52,16 @@ class Outages:
         self._take_out(_DRAIN_REASONS, down=False)
 
     def _take_out(self, reasons: Sequence[str], *, down: bool) -> Node | None:
-        relapse = self._rates.relapses and self._timeline.chance(self._rates.relapses)
+        """Downs or drains a random node, and plans its repair. Gives None if that node is already out."""
+        # Nothing is drawn at a rate of zero, which keeps the history of each seed as it is.
+        relapse = self._rates.relapses > 0 and self._timeline.chance(self._rates.relapses)
         node = self._timeline.random.choice(self._weak_nodes if relapse else self._nodes)
         if node.reason:
             return None
         node.down, node.drain = down, not down
         node.reason, node.reason_time = self._timeline.random.choice(reasons), self._timeline.now
         self._changed([node])
-        self._timeline.at(self._timeline.wait(self._rates.outage_seconds), self._repair, node)
+        self._timeline.at(self._timeline.random_time(self._rates.outage_seconds), self._repair, node)
         return node
 
     def _repair(self, node: Node) -> None:
@@ -79,7 +82,7 @@ class Outages:
             return
         maintenance = timeline.chance(0.5)
         name = f"{'maintenance' if maintenance else 'course'}{next(self._numbers)}"
-        start = timeline.wait(self._rates.outage_seconds)
+        start = timeline.random_time(self._rates.outage_seconds)
         end = start + math.ceil(self._rates.outage_seconds * timeline.random.uniform(0.5, 1.5))
         reservation = Reservation(name, nodes, start, end, maintenance)
         self.reservations.append(reservation)
@@ -95,6 +98,6 @@ class Outages:
     def _changed(self, nodes: Sequence[Node]) -> None:
         pool = self._controller.pools[nodes[0].kind]
         for node in nodes:
-            pool.refile(node)
+            pool.update_availability(node)
             self._controller.history.note_node(node, self._timeline.now)
         self._controller.schedule(pool)

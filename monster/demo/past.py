@@ -30,13 +30,15 @@ GAP_ERROR = "slurmrestd did not answer (the demo's simulated outage)."
 
 
 class Turn(NamedTuple):
+    """A poll to make. One that is `in_gap` fails."""
+
     time: int
     interval: int
     in_gap: bool
 
 
 def turns(end: int, hours: int) -> list[Turn]:
-    """The polls of the hours before `end`, oldest first."""
+    """Lists the polls of the hours before `end`, oldest first."""
     return [Turn(end - age, interval, age in _GAP) for age, interval in _ages(hours * HOUR)][::-1]
 
 
@@ -45,6 +47,7 @@ def cluster_at(start: int, *, record: bool = False) -> Cluster:
 
 
 def _ages(oldest: int) -> Iterator[tuple[int, int]]:
+    """Yields each poll's age and interval, in seconds, newest first."""
     age, interval = 0, MINUTE
     while age <= oldest:
         yield age, interval

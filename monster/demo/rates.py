@@ -9,7 +9,7 @@ DAY = 24 * HOUR
 
 @dataclass(frozen=True, kw_only=True)
 class Rates:
-    """Shares run from 0 to 1. A share or rate of 0 turns its event off."""
+    """The simulation's parameters. Shares run from 0 to 1. A share or rate of 0 turns its event off."""
 
     # The mean length of an ordinary job. Submissions keep pace with it.
     job_seconds: float = 4500

@@ -6,8 +6,8 @@ from http import HTTPStatus
 
 import msgspec
 
+from monster.demo.api_versions import ApiVersion, Record, api_version_of
 from monster.demo.cluster import Cluster
-from monster.demo.dialects import Dialect, Record, dialect_of
 from monster.demo.job_replies import job_record, state_records
 from monster.demo.jobs import Job
 from monster.demo.node_replies import node_records, partition_records, reservation_records
@@ -34,44 +34,44 @@ class ErrorReply(MonsterError):
 
 
 def reply(cluster: Cluster, endpoint: str, api_version: int, pretty: bool = False) -> bytes:
-    """The body for an endpoint such as ``nodes`` or ``job/12``, at the cluster's current time."""
-    dialect, endpoint = dialect_of(api_version), endpoint.strip("/")
+    """Gives the body for an endpoint such as ``nodes`` or ``job/12``, at the cluster's current time."""
+    api, endpoint = api_version_of(api_version), endpoint.strip("/")
     jobs: Iterable[Job] = cluster.jobs.records.values()
 
-    def body(key: str, records: Iterable[Record], *stamps: str, error: Record | None = None) -> bytes:
-        times = dict.fromkeys(stamps, dialect.number(0 if error else cluster.now))
+    def body(key: str, records: Iterable[Record], *time_fields: str, error: Record | None = None) -> bytes:
+        times = dict.fromkeys(time_fields, api.number(0 if error else cluster.now))
         errors = [error] if error else []
-        meta = _meta(cluster, dialect)
-        if dialect.old:
+        meta = _meta(cluster, api)
+        if api.is_v38:
             return _encode({"meta": meta, "errors": errors, key: []}, key, records, pretty)
         return _encode(
             {key: [], **times, "meta": meta, "errors": errors, "warnings": []}, key, records, pretty
         )
 
     if endpoint == "ping":
-        return body("pings", [dialect.record("ping", {})])
+        return body("pings", [api.record("ping", {})])
     if endpoint == "diag":
-        return _whole({"statistics": statistics(cluster, dialect)}, cluster, dialect)
-    if endpoint == "shares" and not dialect.old:
-        return _whole({"shares": fair_shares(cluster, dialect)}, cluster, dialect)
+        return _object_reply({"statistics": statistics(cluster, api)}, cluster, api)
+    if endpoint == "shares" and not api.is_v38:
+        return _object_reply({"shares": fair_shares(cluster, api)}, cluster, api)
     if endpoint in _LISTS:
-        return body(endpoint, _LISTS[endpoint](cluster, dialect), "last_update")
-    if endpoint == "jobs/state" and not dialect.old:
-        return body("jobs", (record for job in jobs for record in state_records(job, dialect)))
+        return body(endpoint, _LISTS[endpoint](cluster, api), "last_update")
+    if endpoint == "jobs/state" and not api.is_v38:
+        return body("jobs", (record for job in jobs for record in state_records(job, api)))
 
-    stamps = ("last_backfill", "last_update")
+    time_fields = ("last_backfill", "last_update")
     if match := _ONE_JOB.fullmatch(endpoint):
         jobs = _find(cluster, *match.groups())
         if not jobs:
-            status, error = _unknown_job(endpoint.removeprefix("job/"), dialect)
-            raise ErrorReply(status, body("jobs", [], *stamps, error=error), JSON)
+            status, error = _unknown_job(endpoint.removeprefix("job/"), api)
+            raise ErrorReply(status, body("jobs", [], *time_fields, error=error), JSON)
     elif endpoint != "jobs":
         raise ErrorReply
-    return body("jobs", (job_record(job, cluster, dialect) for job in jobs), *stamps)
+    return body("jobs", (job_record(job, cluster, api) for job in jobs), *time_fields)
 
 
-def _whole(content: Record, cluster: Cluster, dialect: Dialect) -> bytes:
-    return msgspec.json.encode({**content, "meta": _meta(cluster, dialect), "errors": []})
+def _object_reply(content: Record, cluster: Cluster, api: ApiVersion) -> bytes:
+    return msgspec.json.encode({**content, "meta": _meta(cluster, api), "errors": []})
 
 
 def _find(cluster: Cluster, job_id: str, task: str | None, offset: str | None) -> list[Job]:
@@ -82,28 +82,28 @@ def _find(cluster: Cluster, job_id: str, task: str | None, offset: str | None) -
     return [job for job in tasks if int(task) == job.array_task_id or int(task) in job.waiting_tasks]
 
 
-def _unknown_job(job_id: str, dialect: Dialect) -> tuple[HTTPStatus, Record]:
+def _unknown_job(job_id: str, api: ApiVersion) -> tuple[HTTPStatus, Record]:
     error = {
-        "description": f"Unable to {'find' if dialect.old else 'query'} JobId={job_id}",
+        "description": f"Unable to {'find' if api.is_v38 else 'query'} JobId={job_id}",
         "error_number": 2017,
         "error": "Invalid job id specified",
-        "source": "slurm_load_job" if dialect.old else "_handle_job_get",
+        "source": "slurm_load_job" if api.is_v38 else "_handle_job_get",
     }
-    return HTTPStatus.INTERNAL_SERVER_ERROR if dialect.old else HTTPStatus.NOT_FOUND, error
+    return HTTPStatus.INTERNAL_SERVER_ERROR if api.is_v38 else HTTPStatus.NOT_FOUND, error
 
 
-def _meta(cluster: Cluster, dialect: Dialect) -> Record:
-    if dialect.old:
-        return dialect.record("meta", {})
+def _meta(cluster: Cluster, api: ApiVersion) -> Record:
+    if api.is_v38:
+        return api.record("meta", {})
     plugin = {
         "type": "openapi/slurmctld",
         "name": "Slurm OpenAPI slurmctld",
-        "data_parser": f"data_parser/v0.0.{dialect.version}",
+        "data_parser": f"data_parser/v0.0.{api.version}",
         "accounting_storage": "accounting_storage/slurmdbd",
     }
     version = {"major": "24", "micro": "5", "minor": "11"}
     slurm = {"version": version, "release": "24.11.5", "cluster": cluster.name}
-    return dialect.record("meta", {"plugin": plugin, "slurm": slurm})
+    return api.record("meta", {"plugin": plugin, "slurm": slurm})
 
 
 def _encode(envelope: Record, key: str, records: Iterable[Record], pretty: bool) -> bytes:

@@ -2,22 +2,23 @@
 
 from random import Random
 
+from monster.demo.api_versions import INFINITE, ApiVersion, Record
 from monster.demo.cluster import Cluster
-from monster.demo.demand import ACCOUNTS
-from monster.demo.dialects import INFINITE, Dialect, Record
+from monster.demo.job_requests import ACCOUNTS
 
 # Each account's raw shares.
 _SHARES = dict(zip(ACCOUNTS, (25, 25, 15, 15, 15, 5), strict=True))
 
 
-def statistics(cluster: Cluster, dialect: Dialect) -> Record:
-    """Cycles take longer with more jobs pending. Looking must not draw on the cluster's own chance."""
+def statistics(cluster: Cluster, api: ApiVersion) -> Record:
+    """Makes up sdiag's figures. Cycles take longer with more jobs pending."""
+    # Looking must not draw on the cluster's own source of chance.
     random, history = Random(cluster.now), cluster.history
-    pending = sum(job.state == "PENDING" for job in cluster.jobs.records.values())
+    pending = sum(1 for job in cluster.jobs.records.values() if job.state == "PENDING")
     cycle, backfill = 400 + 35 * pending, 3000 + 900 * pending
     return {
-        "req_time": dialect.number(cluster.now),
-        "req_time_start": dialect.number(1),
+        "req_time": api.number(cluster.now),
+        "req_time_start": api.number(1),
         "jobs_started": history.starts,
         "jobs_pending": pending,
         "server_thread_count": 2 + int(random.expovariate(0.7)),
@@ -35,15 +36,15 @@ def statistics(cluster: Cluster, dialect: Dialect) -> Record:
     }
 
 
-def fair_shares(cluster: Cluster, dialect: Dialect) -> Record:
-    """The accounts' lines under Fair Tree, which gives an account a level and no factor."""
+def fair_shares(cluster: Cluster, api: ApiVersion) -> Record:
+    """Gives the accounts' lines under Fair Tree, which gives an account a level and no factor."""
     used = cluster.ledger.cpu_seconds
     total = sum(used.values())
 
     def ratio(value: float | None) -> object:
-        if dialect.version < 42:
+        if api.version < 42:
             return value
-        return INFINITE if value is None else dialect.number(value)
+        return INFINITE if value is None else api.number(value)
 
     def line(number: int, name: str, parent: str, shares: int, usage: float) -> Record:
         share, effective = shares / sum(_SHARES.values()), usage / (total or 1)
@@ -53,10 +54,10 @@ def fair_shares(cluster: Cluster, dialect: Dialect) -> Record:
             "name": name,
             "parent": parent,
             "partition": "",
-            "shares_normalized": dialect.number(share),
-            "shares": dialect.number(shares if parent else None),
+            "shares_normalized": api.number(share),
+            "shares": api.number(shares if parent else None),
             "effective_usage": ratio(effective),
-            "usage_normalized": dialect.number(effective),
+            "usage_normalized": api.number(effective),
             "usage": round(usage),
             "fairshare": {"factor": ratio(0.0), "level": ratio(share / effective if effective else None)},
             "type": ["ASSOCIATION"],

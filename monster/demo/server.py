@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from monster.demo.api_versions import API_VERSIONS, api_version_of
 from monster.demo.cluster import Cluster
-from monster.demo.dialects import API_VERSIONS, dialect_of
 from monster.demo.replies import JSON, ErrorReply, reply
 
 _PATH = re.compile(r"/slurm/v0\.0\.([0-9]{2})/(.*)")
@@ -19,7 +19,10 @@ _REQUESTS_KEPT = 10_000
 
 
 class Server(ThreadingHTTPServer):
-    """`requests` holds the latest paths asked for. `api_versions` may be changed, as by an upgrade."""
+    """The simulated slurmrestd.
+
+    `requests` holds the latest paths asked for. `api_versions` may be changed, as by an upgrade.
+    """
 
     def __init__(
         self, cluster: Cluster, clock: Callable[[], float], api_versions: Sequence[int], pretty: bool
@@ -72,7 +75,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(error.status, error.body, error.content_type)
 
     def log_message(self, format: str, *args: object) -> None:
-        """Stay quiet: the default writes a line to stderr for each request."""
+        """Logs nothing, where the default writes a line to stderr for each request."""
 
     def _send(self, status: HTTPStatus, body: bytes, content_type: str) -> None:
         self.send_response_only(status)
@@ -92,9 +95,9 @@ def serve(
     api_versions: Sequence[int] = (40, 41, 42),
     pretty: bool = False,
 ) -> Iterator[Server]:
-    """Serve the cluster on a free port. Each request first advances it to `clock()`."""
+    """Serves the cluster on a free port. Each request first advances it to `clock()`."""
     for version in api_versions:
-        dialect_of(version)  # refuses a version that the simulator does not speak
+        api_version_of(version)  # refuses a version that the simulator does not speak
     with Server(cluster, clock, api_versions, pretty) as server:
         # The interval is how long stopping can take.
         thread = threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.05}, daemon=True)

@@ -7,7 +7,7 @@ from random import Random
 
 
 class Timeline:
-    """Only events draw from `random`, so looking at the cluster never changes its future."""
+    """Runs events in order. Only they draw from `random`, so looking never changes the cluster's future."""
 
     def __init__(self, seed: int, *, origin: int, opening: int) -> None:
         self.random = Random(seed)
@@ -18,10 +18,11 @@ class Timeline:
         self._order = itertools.count()
 
     def later(self, seconds: float) -> int:
+        """Gives the time so many seconds from now, or from the opening if that is still to come."""
         return max(self.now, self.opening) + round(seconds)
 
-    def wait(self, mean_seconds: float) -> int:
-        """A random time to come, at least a second away."""
+    def random_time(self, mean_seconds: float) -> int:
+        """Draws a time to come, at least a second away."""
         return self.later(1 + self.random.expovariate(1) * mean_seconds)
 
     def chance(self, share: float) -> bool:
@@ -31,7 +32,7 @@ class Timeline:
         heapq.heappush(self._events, (time, next(self._order), action, arguments))
 
     def repeat(self, per_second: Callable[[], float], action: Callable[[], None]) -> None:
-        """Run `action` at random times, at a rate that may vary. A rate of zero ends the series."""
+        """Runs `action` at random times, at a rate that may vary. A rate of zero ends the series."""
 
         def plan(previous: float) -> None:
             if rate := per_second():

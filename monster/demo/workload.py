@@ -4,7 +4,7 @@ import math
 from functools import partial
 
 from monster.demo.controller import Controller
-from monster.demo.demand import Demand
+from monster.demo.job_requests import RequestGenerator
 from monster.demo.jobs import Array, Job
 from monster.demo.pools import Pool
 from monster.demo.rates import DAY, HOUR
@@ -12,13 +12,13 @@ from monster.demo.rates import DAY, HOUR
 # At this many live jobs per node, about two in three of them run.
 _USUAL_JOBS_PER_NODE = 4.5
 # Users lose interest as a pool's jobs near this multiple of the usual number, which bounds the queue.
-_PATIENCE = 1.4
+_MOST_FULLNESS = 1.4
 # How much faster than a pool can finish jobs they would submit to an empty one.
-_EAGERNESS = 1.6
+_EXCESS_DEMAND = 1.6
 
 
 def busyness(time: int, rhythm: float) -> float:
-    """About 1 on average: highest on weekday afternoons in UTC, lowest on weekend nights."""
+    """Gives a factor of about 1 that peaks on weekday afternoons in UTC, and is lowest on weekend nights."""
     daily = math.cos((time % DAY - 14 * HOUR) / DAY * math.tau)
     weekend = (time // DAY + 3) % 7 >= 5  # the epoch began on a Thursday
     return math.exp(rhythm * (daily - (1.7 if weekend else -0.5)))
@@ -31,15 +31,15 @@ class Workload:
         self._rates = controller.rates
         self._jobs = jobs
         pools = controller.pools.values()
-        weights = {pool: len(pool.nodes) * pool.kind.demand for pool in pools}
+        weights = {pool: len(pool.nodes) * pool.kind.popularity for pool in pools}
         self._usual_jobs = {pool: jobs * weight / sum(weights.values()) for pool, weight in weights.items()}
         nodes = sum(len(pool.nodes) for pool in pools)
         size = self._rates.load * _USUAL_JOBS_PER_NODE * nodes / max(jobs, 1)
-        self._demand = Demand(self._timeline, self._rates, size)
+        self._requests = RequestGenerator(self._timeline, self._rates, size)
         self._latest: Job | None = None
 
     def begin(self) -> None:
-        """Fill the cluster up to the opening, and keep submitting from then on."""
+        """Fills the cluster up to the opening, and keeps submitting from then on."""
         if not self._jobs:
             return
         timeline = self._timeline
@@ -50,7 +50,7 @@ class Workload:
             if self._fullness(pool) <= step / self._jobs:
                 self._submit(pool)
         for pool in self._usual_jobs:
-            timeline.repeat(partial(self._urge, pool), partial(self._consider, pool))
+            timeline.repeat(partial(self._attempts_per_second, pool), partial(self._submit_unless_full, pool))
 
     def _fullness(self, pool: Pool) -> float:
         return pool.live_jobs / self._wanted_jobs(pool)
@@ -60,20 +60,20 @@ class Workload:
         growth = self._rates.gpu_growth if pool.kind.gpus else self._rates.growth
         return self._usual_jobs[pool] * (1 + growth * months)
 
-    def _urge(self, pool: Pool) -> float:
+    def _attempts_per_second(self, pool: Pool) -> float:
         pace = self._wanted_jobs(pool) / self._rates.job_seconds
-        return _EAGERNESS * pace * busyness(self._timeline.now, self._rates.rhythm)
+        return _EXCESS_DEMAND * pace * busyness(self._timeline.now, self._rates.rhythm)
 
-    def _consider(self, pool: Pool) -> None:
-        if self._timeline.chance(1 - self._fullness(pool) / _PATIENCE):
+    def _submit_unless_full(self, pool: Pool) -> None:
+        if self._timeline.chance(1 - self._fullness(pool) / _MOST_FULLNESS):
             self._submit(pool)
 
     def _submit(self, pool: Pool) -> None:
         timeline, rates, table = self._timeline, self._rates, self._controller.table
         is_array = timeline.chance(rates.array)
-        requests = [self._demand.request(pool, one_node=is_array)]
+        requests = [self._requests.request(pool, one_node=is_array)]
         if not is_array and len(pool.nodes) > len(requests[0].needs) and timeline.chance(rates.heterogeneous):
-            requests.append(self._demand.component(requests[0]))
+            requests.append(self._requests.component(requests[0]))
         ids = table.next_ids(len(requests))
         if not ids:
             return
@@ -86,7 +86,7 @@ class Workload:
         job = parts[0]
         if is_array:
             throttle = timeline.random.choice((0, 0, 2, 5))
-            job.array = Array(job.job_id, self._demand.tasks(), throttle, submitted)
+            job.array = Array(job.job_id, self._requests.tasks(), throttle, submitted)
         for part in parts:
             part.components = parts if len(parts) > 1 else ()
             self._controller.admit(part)
@@ -96,16 +96,17 @@ class Workload:
         else:
             self._controller.release(job)
         if timeline.chance(rates.cancel_pending):
-            timeline.at(timeline.wait(rates.job_seconds / 8), self._withdraw, job)
+            timeline.at(timeline.random_time(rates.job_seconds / 8), self._withdraw, job)
         self._latest = job
 
     def _defer(self, job: Job) -> None:
+        """Makes a job wait for another job, for a start time or for its user's release."""
         awaited = self._latest
         if awaited and not awaited.end_time and not awaited.array and self._timeline.chance(0.5):
             job.reason, job.awaited_id = "Dependency", awaited.job_id
             awaited.dependents += (job,)
             return
-        released = self._timeline.wait(self._rates.job_seconds / 2)
+        released = self._timeline.random_time(self._rates.job_seconds / 2)
         if self._timeline.chance(0.5):
             job.reason, job.eligible_time, job.forecast_start = "BeginTime", released, released
         else:

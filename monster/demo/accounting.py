@@ -12,10 +12,12 @@ from monster.records import Accounted, Run, Step
 # Slurm's PriorityDecayHalfLife.
 _HALF_LIFE = 7 * DAY
 _WATTS_PER_NODE, _WATTS_PER_CPU, _WATTS_PER_GPU = 20, 9, 220
+# The share of jobs that hold GPUs and never use them.
+_IDLE_GPU_SHARE = 0.06
 
 
-class Ledger:
-    """`on_row`, if it is set, gets the accounting of each run as it ends."""
+class Accounting:
+    """Adds up each account's decayed usage. `on_row`, if it is set, gets the row of each run that ends."""
 
     def __init__(self) -> None:
         self.cpu_seconds: dict[str, float] = {}
@@ -26,7 +28,7 @@ class Ledger:
         if job.start_time:
             kept = 0.5 ** ((job.end_time - self._decayed_at) / _HALF_LIFE)
             used = {account: seconds * kept for account, seconds in self.cpu_seconds.items()}
-            account, cpus = job.request.user.account, sum(share.cpus for share in job.shares)
+            account, cpus = job.request.user.account, sum(allocation.cpus for allocation in job.allocations)
             used[account] = used.get(account, 0) + cpus * _elapsed(job)
             self.cpu_seconds, self._decayed_at = used, job.end_time
         if self.on_row:
@@ -34,7 +36,10 @@ class Ledger:
 
 
 def _elapsed(job: Job) -> int:
-    return job.pre_sus_time + job.end_time - (job.suspend_time or job.start_time) if job.start_time else 0
+    """Gives the seconds that a run lasted, without those for which it was suspended."""
+    if not job.start_time:
+        return 0
+    return job.pre_sus_time + job.end_time - (job.suspend_time or job.start_time)
 
 
 def _row(job: Job) -> Accounted:
@@ -44,15 +49,15 @@ def _row(job: Job) -> Accounted:
         steps=(_step(job, run, elapsed),) if job.start_time else (),
         priority=job.request.priority,
         elapsed_seconds=elapsed,
-        suspended_seconds=job.start_time and job.end_time - job.start_time - elapsed,
+        suspended_seconds=job.end_time - job.start_time - elapsed if job.start_time else 0,
         cancelled_by=job.request.user.uid if job.state == "CANCELLED" else None,
     )
 
 
 def _run(job: Job) -> Run:
-    request, shares, needs = job.request, job.shares, job.request.needs
-    models = Counter(share.node.kind.gpus[gpu] for share in shares for gpu in share.gpus)
-    cpus = sum(share.cpus for share in shares) or sum(request.cpus)
+    request, allocations, needs = job.request, job.allocations, job.request.needs
+    models = Counter(allocation.node.kind.gpus[gpu] for allocation in allocations for gpu in allocation.gpus)
+    cpus = sum(allocation.cpus for allocation in allocations) or sum(request.cpus)
     memory_mib, gpus = sum(need.memory_mib for need in needs), sum(need.gpus for need in needs)
     code, signal = divmod(job.wait_status, 256)
     return Run(
@@ -68,15 +73,15 @@ def _run(job: Job) -> Run:
         user_name=request.user.name,
         account=request.user.account,
         partition=job.partition,
-        node_list=notation.host_list([share.node for share in shares]) or None,
-        node_count=len(shares or needs),
+        node_list=notation.host_list([allocation.node for allocation in allocations]) or None,
+        node_count=len(allocations or needs),
         cpus=cpus,
-        memory_mib=sum(share.memory_mib for share in shares) or memory_mib,
-        gpus=models.total() if shares else gpus,
+        memory_mib=sum(allocation.memory_mib for allocation in allocations) or memory_mib,
+        gpus=models.total() if allocations else gpus,
         gpu_models=tuple(models),
         gpu_counts=tuple(models.values()),
-        shards=sum(share.shards for share in shares),
-        billing=float(cpus) if shares else None,
+        shards=sum(allocation.shards for allocation in allocations),
+        billing=float(cpus) if allocations else None,
         requested_cpus=sum(request.cpus),
         requested_memory_mib=memory_mib,
         requested_gpus=gpus,
@@ -92,13 +97,16 @@ def _run(job: Job) -> Run:
 
 
 def _step(job: Job, run: Run, elapsed: int) -> Step:
+    """Makes up the one step of a run, with what it really used."""
     # Its own source of chance, so that keeping accounts does not change the cluster's future.
-    random, effort, nodes = Random(job.job_id), job.request.effort, len(job.shares)
+    random, effort, nodes = Random(job.job_id), job.request.effort, len(job.allocations)
     # Each user has a habit of asking for too much memory.
     habit = 0.25 + job.request.user.uid * 7 % 10 / 14
     filled = 1 if job.state == "OUT_OF_MEMORY" else habit * effort * random.uniform(0.8, 1.1)
     busy_cpus, peak_mib = (run.cpus or 0) * effort, (run.memory_mib or 0) * filled
-    busy_gpus = (run.gpus or 0) * (0 if random.random() < 0.06 else effort * random.uniform(0.6, 0.95))
+    busy_gpus = (run.gpus or 0) * (
+        0 if random.random() < _IDLE_GPU_SHARE else effort * random.uniform(0.6, 0.95)
+    )
     watts = _WATTS_PER_NODE * nodes + _WATTS_PER_CPU * busy_cpus + _WATTS_PER_GPU * busy_gpus
     return Step(
         "batch" if nodes == 1 else "0",

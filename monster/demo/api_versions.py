@@ -28,13 +28,15 @@ _ABSENT = {
 }
 
 
-class Dialect:
+class ApiVersion:
+    """Writes records and numbers as one version of slurmrestd's API does."""
+
     def __init__(self, version: int) -> None:
         if version not in API_VERSIONS:
             raise SettingsError(f"the simulator speaks API versions {API_VERSIONS}, not {version}")
         self.version = version
-        self.old = version < 40
-        file = resources.files("monster.demo") / "templates" / ("v38.json" if self.old else "v40.json")
+        self.is_v38 = version < 40
+        file = resources.files("monster.demo") / "templates" / ("v38.json" if self.is_v38 else "v40.json")
         templates = msgspec.json.decode(file.read_bytes(), type=dict[str, dict[str, Raw]])
         absent = _ABSENT.get(version, set())
         self._templates: dict[str, Record] = {
@@ -43,13 +45,13 @@ class Dialect:
         }
 
     def number(self, value: float | None) -> object:
-        """A number that may be unset."""
-        if self.old:
+        """Writes a number that may be unset."""
+        if self.is_v38:
             return value
         return UNSET if value is None else {"set": True, "infinite": False, "number": value}
 
     def record(self, name: str, values: Mapping[str, object]) -> Record:
-        """The template filled in. Values for fields that this version lacks are dropped."""
+        """Fills in a template. Values for fields that this version lacks are dropped."""
         template = self._templates[name]
         record = {**template, **values}
         # Keys that the template lacks went to the end.
@@ -58,4 +60,4 @@ class Dialect:
         return record
 
 
-dialect_of = functools.cache(Dialect)
+api_version_of = functools.cache(ApiVersion)
