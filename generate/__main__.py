@@ -1,3 +1,5 @@
+"""Writes the dashboards, docs/reference.md and docs/schema.md."""
+
 import contextlib
 import tempfile
 from pathlib import Path

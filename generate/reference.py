@@ -1,21 +1,26 @@
-"""docs/reference.md: every command, flag and setting, from the code that defines them."""
+"""Makes docs/reference.md: every command, flag and setting, from the code that defines them."""
 
 import typing
+from collections.abc import Iterator
 
+from cyclopts import App
 from pydantic import BaseModel
+from pydantic.fields import FieldInfo
 
 from monster.cli.app import app
 from monster.cli.options import Options
 from monster.settings import Section, Settings
 
-SHARED = {"--" + name.replace("_", "-") for name in Options.__dataclass_fields__}
+_SHARED_FLAGS = {"--" + name.replace("_", "-") for name in Options.__dataclass_fields__}
 
 
-def _cell(text):
+def _cell(text: str | None) -> str:
+    """Makes text fit in one cell of a Markdown table."""
     return " ".join(str(text or "").split()).replace("|", "\\|")
 
 
-def _commands(parent, prefix):
+def _commands(parent: App, prefix: str) -> Iterator[tuple[str, App]]:
+    """Yields each command under `parent` with its whole name, those in groups too."""
     for name in sorted(name for name in parent if not name.startswith("-")):
         if parent[name].default_command:
             yield f"{prefix} {name}", parent[name]
@@ -23,36 +28,42 @@ def _commands(parent, prefix):
             yield from _commands(parent[name], f"{prefix} {name}")
 
 
-def _flags(command, *, shared):
+def _flag_rows(command: App, *, shared: bool) -> Iterator[str]:
+    """Yields the table rows of the flags that all commands share, or else of the command's own."""
     for argument in command.assemble_argument_collection(parse_docstring=True):
         names = [name for name in argument.names if not name.startswith(("--no-", "--empty-"))]
-        if argument.show and names and bool(SHARED & {*names}) == shared:
+        if argument.show and names and bool(_SHARED_FLAGS & {*names}) == shared:
             yield f"| {', '.join(f'`{name}`' for name in names)} | {_cell(argument.parameter.help)} |"
 
 
-def _settings(model, prefix=""):
+def _setting_rows(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
     for name, field in model.model_fields.items():
         if isinstance(field.default, Section):
-            yield from _settings(type(field.default), f"{prefix}{name}.")
-            continue
-        plain = isinstance(field.default, bool | int | float | str) and field.default != ""
-        default = (
-            f"`{str(field.default).lower() if isinstance(field.default, bool) else field.default}`"
-            if plain
-            else ""
-        )
-        tables = [
-            each
-            for each in typing.get_args(field.annotation)
-            if isinstance(each, type) and issubclass(each, BaseModel)
-        ]
-        keys = (
-            f" Each table has: {', '.join(f'`{key}`' for key in tables[0].model_fields)}." if tables else ""
-        )
-        yield f"| `{prefix}{name}` | {default} | {_cell(field.description)}{keys} |"
+            yield from _setting_rows(type(field.default), f"{prefix}{name}.")
+        else:
+            meaning = _cell(field.description) + _table_keys(field)
+            yield f"| `{prefix}{name}` | {_default_cell(field.default)} | {meaning} |"
 
 
-def reference_page():
+def _default_cell(default: object) -> str:
+    """Writes a default as in TOML, or nothing if it is not a simple value."""
+    if isinstance(default, bool):
+        return f"`{str(default).lower()}`"
+    if isinstance(default, int | float | str) and default != "":
+        return f"`{default}`"
+    return ""
+
+
+def _table_keys(field: FieldInfo) -> str:
+    """Names the keys of a setting that is a list of tables."""
+    for item_type in typing.get_args(field.annotation):
+        if isinstance(item_type, type) and issubclass(item_type, BaseModel):
+            keys = ", ".join(f"`{key}`" for key in item_type.model_fields)
+            return f" Each table has: {keys}."
+    return ""
+
+
+def reference_page() -> str:
     flag_heading = ["", "| Argument | Meaning |", "|---|---|"]
     lines = [
         "# Reference",
@@ -66,16 +77,18 @@ def reference_page():
         "",
         "| Setting | Default | Meaning |",
         "|---|---|---|",
-        *_settings(Settings),
+        *_setting_rows(Settings),
         "",
         "## Commands",
         "",
         "`monster --install-completion` sets up shell completion. These flags are for every command:",
         *flag_heading,
-        *_flags(app["collect"], shared=True),
+        *_flag_rows(app["collect"], shared=True),
     ]
     for name, command in _commands(app, "monster"):
-        flags = list(_flags(command, shared=False))
+        flags = list(_flag_rows(command, shared=False))
         summary = command.default_command.__doc__.split("Parameters")[0]
-        lines += ["", f"### {name}", "", _cell(summary), *(flag_heading + flags if flags else ())]
+        lines += ["", f"### {name}", "", _cell(summary)]
+        if flags:
+            lines += flag_heading + flags
     return "\n".join(lines) + "\n"

@@ -1,4 +1,4 @@
-"""docs/schema.md, from the comments in the database."""
+"""Makes docs/schema.md from the comments in the database."""
 
 import textwrap
 from pathlib import Path
@@ -15,7 +15,9 @@ Everything in schema `monster`. psql shows the same with `\\d+ VIEW` and `\\df+ 
 """
 
 
-class Described(NamedTuple):
+class SchemaObject(NamedTuple):
+    """A view or function of schema monster, with its comments."""
+
     kind: str
     name: str
     arguments: str | None
@@ -25,9 +27,10 @@ class Described(NamedTuple):
     meanings: list[str | None]
 
 
-def described(connection: Connection) -> list[Described]:
+def described(connection: Connection) -> list[SchemaObject]:
+    """Reads every view and function of schema monster, in the order of their names."""
     rows = connection.execute(Path(__file__).with_suffix(".sql").read_bytes())
-    return sorted(map(Described._make, rows), key=lambda each: each.name)
+    return sorted(map(SchemaObject._make, rows), key=lambda each: each.name)
 
 
 def schema_page(connection: Connection) -> str:
@@ -40,7 +43,7 @@ def schema_page(connection: Connection) -> str:
     return page.replace("timestamp with time zone", "timestamptz").replace("double precision", "float8")
 
 
-def _section(item: Described) -> str:
+def _section(item: SchemaObject) -> str:
     call = f"```\n{_wrapped(f'{item.name}({item.arguments})')}```\n\n" if item.arguments else ""
     rows = zip(item.columns, item.types, item.meanings, strict=True)
     table = "".join(f"| `{name}` | {kind} | {meaning} |\n" for name, kind, meaning in rows)

@@ -11,6 +11,7 @@ with warnings.catch_warnings():
 
 
 def dashboard_files() -> dict[str, str]:
+    """Gives each dashboard's JSON by the name of its file."""
     encoder = JSONEncoder(sort_keys=True, indent=2)
-    made = boards.overview(), boards.queue(), boards.nodes(), boards.jobs(), boards.health()
-    return {f"{board.name}.json": encoder.encode(board.dashboard.build()) + "\n" for board in made}
+    built = boards.overview(), boards.queue(), boards.nodes(), boards.jobs(), boards.health()
+    return {f"{board.name}.json": encoder.encode(board.dashboard.build()) + "\n" for board in built}

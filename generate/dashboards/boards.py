@@ -2,20 +2,21 @@
 
 from generate.dashboards.board import Board
 
+# Grafana's names for these units.
 SHARE, SECONDS, MIB = "percentunit", "s", "mbytes"
-_CLASSES = "By node membership. Unallocatable is free, but on a node that is short of something else."
-_STEPS = "Means over the observed part of each step."
+_ABOUT_CLASSES = "By node membership. Unallocatable is free, but on a node that is short of something else."
+_ABOUT_STEPS = "Means over the observed part of each step."
 
 
 def overview() -> Board:
     board = Board("overview", "Cluster overview", "Where the CPUs, memory and GPUs go.")
     shares = dict.fromkeys(("CPUs allocated", "Memory allocated", "GPUs allocated"), SHARE)
-    board.figures(
+    board.stats(
         "latest", "At the last poll: $partition", "The last poll in the range.", shares | {"Age": SECONDS}
     )
-    board.chart("cpus", "CPUs: $partition", _CLASSES, stacked=True)
-    board.chart("memory", "Memory: $partition", _CLASSES, MIB, stacked=True)
-    board.chart("gpus", "GPUs: $partition", _CLASSES, stacked=True)
+    board.chart("cpus", "CPUs: $partition", _ABOUT_CLASSES, stacked=True)
+    board.chart("memory", "Memory: $partition", _ABOUT_CLASSES, MIB, stacked=True)
+    board.chart("gpus", "GPUs: $partition", _ABOUT_CLASSES, stacked=True)
     board.chart("models", "GPUs allocated, by model: $partition", "As a share of those installed.", SHARE)
     board.table("hours", "Where the hours went: $partition", "In resource-hours, cut exactly at the range.")
     board.table(
@@ -29,8 +30,8 @@ def overview() -> Board:
 
 def queue() -> Board:
     board = Board("queue", "Queue and waits", "What waits, for how long, and why.")
-    board.chart("jobs", "Jobs: $partition", _STEPS)
-    board.chart("kinds", "Pending jobs, by what they wait for: $partition", _STEPS, stacked=True)
+    board.chart("jobs", "Jobs: $partition", _ABOUT_STEPS)
+    board.chart("kinds", "Pending jobs, by what they wait for: $partition", _ABOUT_STEPS, stacked=True)
     board.chart("demand", "CPUs held and waited for: $partition", "Without held and dependent jobs.")
     board.chart("waits", "Waits of the jobs that started", "Exact percentiles.", SECONDS, hourly=True)
     waits = ("Median", "95th percentile", "Median, eligible", "95th percentile, eligible")
@@ -47,8 +48,8 @@ def queue() -> Board:
 
 def nodes() -> Board:
     board = Board("nodes", "Nodes", "What is out of service, and what one node did.")
-    board.choice("node", "Node")
-    board.figures(
+    board.dropdown("node", "Node")
+    board.stats(
         "reliability",
         "Reliability",
         "Maintenance, power saving and unobserved time are left out. MTBF is of one node.",
@@ -94,7 +95,7 @@ def jobs() -> Board:
 
 def health() -> Board:
     board = Board("health", "Collector health", "Whether the history can be trusted.")
-    board.figures(
+    board.stats(
         "summary",
         "Polls",
         "Polls that failed before they knew their cluster count for every cluster.",
