@@ -12,8 +12,8 @@ _FAULTY_STATES = frozenset({"DOWN", "ERROR", "UNKNOWN"})
 def node_capacity(node: Node, partitions: Sequence[Partition], settings: CapacitySettings) -> Capacity:
     config, use = node.config, node.use
     cpus, memory = max(use.cpus or 0, 0), max(use.memory_mib or 0, 0)
-    spare_cpus = max(config.cpus - config.system_cpus - cpus, 0)
-    spare_memory = max((config.memory_mib or 0) - config.system_memory_mib - memory, 0)
+    spare_cpus = spare_cpus_of(config, cpus)
+    spare_memory = spare_memory_of(config, memory)
     spare_gpus = tuple(have - held for have, held in zip(config.gpu_counts, use.gpu_counts, strict=True))
     spare_class = unavailability(node.state)
     reserved_cpus = 0
@@ -45,6 +45,14 @@ def node_capacity(node: Node, partitions: Sequence[Partition], settings: Capacit
         cause=cause,
         overallocated_cpus=use.overallocated_cpus,
     )
+
+
+def spare_cpus_of(config: NodeConfig, allocated: int) -> int:
+    return max(config.cpus - config.system_cpus - allocated, 0)
+
+
+def spare_memory_of(config: NodeConfig, allocated_mib: int) -> int:
+    return max((config.memory_mib or 0) - config.system_memory_mib - allocated_mib, 0)
 
 
 def is_blocked_by_gpus(config: NodeConfig, spare_gpus: Sequence[int], settings: CapacitySettings) -> bool:

@@ -9,6 +9,10 @@ from monster.parse.clamp import Clamps
 from monster.parse.correlate import correlate
 from monster.parse.totals import QueueTotals
 from monster.records import Job, Node, ReportedJob, changed_keys
+from monster.records.jobs import ALLOCATIONS
+
+# The fields of a node by which `correlate` counts and names what a job holds.
+_NODE_INPUTS = frozenset({"cpus", "system_cpus", "sockets", "cores", "threads", "gres"})
 
 
 class Queue:
@@ -39,7 +43,7 @@ class Queue:
             allocations = {
                 name: self._clamps.fit(owner, held) for name, held in correlate(job, nodes).items()
             }
-            jobs[job_id] = Job(run, allocations)
+            jobs[job_id] = Job(run, allocations, _in_doubt(job, nodes))
             self._count(jobs[job_id], 1)
 
     def holders(self, node: str) -> list[Job]:
@@ -58,6 +62,15 @@ class Queue:
                 del self._holders[node][job.run.job_id]
                 if not self._holders[node]:
                     del self._holders[node]
+
+
+def _in_doubt(job: ReportedJob, nodes: Mapping[str, Node]) -> frozenset[str]:
+    """Gives the job's fields in doubt, and its allocations too if one of its nodes could not be read."""
+    for grant in job.grants:
+        node = nodes.get(grant.node)
+        if node is None or not node.in_doubt.isdisjoint(_NODE_INPUTS):
+            return job.in_doubt | {ALLOCATIONS}
+    return job.in_doubt
 
 
 def _in_node_order(job: ReportedJob, order: Mapping[str, int]) -> ReportedJob:

@@ -9,9 +9,9 @@ from monster.parse.clamp import Clamps, Owner
 from monster.parse.fleet import Fleet
 from monster.parse.mapping import Mapping as HostMapping
 from monster.parse.queue import Queue
-from monster.records import Alias, CapacityTotal, Node, Sample, Snapshot, changed_keys
+from monster.records import Alias, CapacityTotal, Node, ReportedJob, Sample, Snapshot, changed_keys
 from monster.settings import CapacitySettings
-from monster.sources.slurm.answers import Answers, Entry, Reply
+from monster.sources.slurm.answers import Answers, Reply
 from monster.sources.slurm.hostlists import fold
 
 log = structlog.get_logger()
@@ -43,7 +43,7 @@ class Assembler:
             snapshot = replace(
                 snapshot,
                 jobs=self._queue.jobs,
-                priorities=_values(answers.jobs),
+                priorities=_priorities(answers.jobs),
                 queue_totals=self._queue.totals.rows(),
                 queue_time=answers.queue_time,
                 details_times=answers.details_times,
@@ -74,7 +74,7 @@ class Assembler:
         if len(nodes.stand_ins) != len(nodes.rejections):
             return ()
         totals = self._fleet.totals.rows()
-        if any(map(_has_unknown_gpus, nodes.entries.values())):
+        if any("gres" in entry.record.in_doubt for entry in nodes.entries.values()):
             return tuple(total for total in totals if total.resource != "gpu")
         return totals
 
@@ -131,10 +131,9 @@ def _report_clamped(news: dict[Owner, list[str]]) -> None:
         log.warning("clamped values that do not fit INT4", records=len(news), first=examples[:3])
 
 
-def _has_unknown_gpus(node: Entry[Node, Sample]) -> bool:
-    if not node.unreadable or node.record.config.gres:
-        return False
-    return any(field.identity == "gres" for field in node.unreadable)
+def _priorities(jobs: Reply[ReportedJob, int | None]) -> dict[int, int | None]:
+    """Leaves out the priorities that could not be read, so that the stored ones stay."""
+    return {job_id: entry.values for job_id, entry in jobs.entries.items() if not entry.unreadable_values}
 
 
 def _records(reply: Reply[Any, Any]) -> dict[Any, Any]:

@@ -6,6 +6,20 @@ from msgspec.structs import replace
 
 from monster.records.base import Int4, Record
 
+GPU_FIELDS = frozenset({"gpus", "gpu_models", "gpu_counts", "shards"})
+# Stands for a job's allocations, among the fields that are in doubt.
+ALLOCATIONS = "allocations"
+# What changes when a run starts or is resized.
+SIZE_FIELDS = GPU_FIELDS | {
+    "node_list",
+    "node_count",
+    "cpus",
+    "memory_mib",
+    "billing",
+    "allocated_tres",
+    ALLOCATIONS,
+}
+
 
 class Run(Record, frozen=True):
     """One run of a job. Resources are those allocated or, until it starts, those asked for."""
@@ -38,7 +52,7 @@ class Run(Record, frozen=True):
     working_directory: str | None = None
     batch: bool | None = None
     batch_host: str | None = None
-    # None, here and for GPUs and restarts, only where accounting does not say.
+    # None, here and for GPUs and restarts, only where the source does not say.
     exclusive: bool | None = False
     node_list: str | None = None
     node_count: Int4 | None = None
@@ -93,6 +107,8 @@ class Run(Record, frozen=True):
 
 
 class Wait(Record, frozen=True):
+    """Why a pending run waits."""
+
     reason: str | None
 
 
@@ -121,9 +137,13 @@ class Grant(Record, frozen=True):
 
 
 class ReportedJob(Record, frozen=True):
+    """A job as slurmrestd reports it, before it is matched with its nodes."""
+
     run: Run
     grants: tuple[Grant, ...]
     gpus_per_node: Int4 | None
+    # As in Job.
+    in_doubt: frozenset[str] = frozenset()
 
 
 class Allocation(Record, frozen=True):
@@ -150,6 +170,10 @@ class Allocation(Record, frozen=True):
 
 
 class Job(Record, frozen=True):
+    """A run and what it holds, as one poll saw them."""
+
     run: Run
     # By node, as while running: a suspended or finished job keeps them.
     allocations: Mapping[str, Allocation]
+    # The fields of the run that are made from something unreadable. They never replace a stored value.
+    in_doubt: frozenset[str] = frozenset()

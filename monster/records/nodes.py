@@ -78,6 +78,8 @@ class Node(Record, frozen=True):
     config: NodeConfig
     state: NodeState
     use: NodeUse
+    # The fields of those three that are made from something unreadable. They never replace a stored value.
+    in_doubt: frozenset[str] = frozenset()
 
 
 class Sample(Record, frozen=True):

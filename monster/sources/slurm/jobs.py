@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Set
 from typing import Annotated, Any
 
 from msgspec.structs import replace
@@ -12,7 +13,9 @@ from monster.sources.slurm import reasons
 from monster.sources.slurm.gres import Tres, billing_units, count_tasks, counted_gpus, gpus_in, parse_tres
 from monster.sources.slurm.job_resources import JobResources
 from monster.sources.slurm.states import FINAL_JOB_STATES, job_state
+from monster.sources.slurm.unreadable import job_with_doubts
 from monster.sources.slurm.values import (
+    INT8_MAX,
     Count,
     Count16,
     Fraction,
@@ -23,9 +26,12 @@ from monster.sources.slurm.values import (
     Text,
     Time,
     Words,
+    with_any_key,
 )
 
-_GPU_REQUESTS = {"tres_req_str", "tres_per_job", "tres_per_node", "tres_per_socket", "tres_per_task"}
+# Slurm forecasts a year for a job without a time limit.
+_UNLIMITED_MINUTES = 365 * 24 * 60
+# The values of `shared` that keep other jobs off the nodes.
 _EXCLUSIVE = frozenset({"none", "user", "mcs", "topo"})
 _ENDING = frozenset({"COMPLETING", "STAGE_OUT", "REVOKED"})
 
@@ -48,7 +54,13 @@ def _exit_status(value: Any) -> Any:
     return value if isinstance(value, dict) and "number" not in value else {"wait_status": value}
 
 
-Exit = Annotated[ExitStatus | None, BeforeValidator(_exit_status)]
+AnyExitStatus = Annotated[
+    ExitStatus | None, BeforeValidator(_exit_status), with_any_key("return_code", "number")
+]
+
+
+class StepId(Payload):
+    sluid: Text = None
 
 
 class JobPriority(Payload):
@@ -70,7 +82,7 @@ class JobPayload(Payload):
     array_max_tasks: NonzeroCount = None
     het_job_id: Id = None
     het_job_offset: Count = None
-    sluid: Text = Field(None, validation_alias=AliasPath("step_id", "sluid"))
+    step_id: StepId | None = None
     name: Text = None
     user_id: Number = None
     user_name: Text = None
@@ -105,7 +117,7 @@ class JobPayload(Payload):
     tres_per_task: Text = None
     sockets_per_node: Count16 = None
     gres_detail: list[Text] | None = None
-    job_resources: JobResources | None = None
+    job_resources: Annotated[JobResources | None, with_any_key("nodes", "allocated_nodes")] = None
     time_limit: Count = None
     deadline: Time = None
     eligible_time: Time = None
@@ -116,48 +128,54 @@ class JobPayload(Payload):
     suspend_time: Time = None
     pre_sus_time: Number = None
     restart_cnt: Count = None
-    exit_code: Exit = None
-    derived_exit_code: Exit = None
+    exit_code: AnyExitStatus = None
+    derived_exit_code: AnyExitStatus = None
 
-    def record(self) -> ReportedJob:
-        if self.job_id is None or self.submit_time is None:
-            raise ValueError("it has no job_id or no submit_time")
+    def record(self, unreadable: Set[str] = frozenset()) -> ReportedJob:
+        """Makes monster's record of the job. The `unreadable` fields of the payload were made null."""
         state, flags = job_state(self.job_state)
-        if requeuing := self._may_be_requeuing(state, flags):
-            state = state if state == "COMPLETING" else "REQUEUED"
-        ended = not requeuing and (state in FINAL_JOB_STATES or state in _ENDING)
-        requested, allocated = parse_tres(self.tres_req_str), parse_tres(self.tres_alloc_str)
-        placed = not requeuing and state not in ("PENDING", "REVOKED")
-        grants = self._grants(allocated) if placed else ()
+        requeuing = self._may_be_requeuing(state, flags, unreadable)
+        if requeuing and state != "COMPLETING":
+            state = "REQUEUED"
+        run = self._as_requested(state, flags)
+        grants = () if requeuing or state in ("PENDING", "REVOKED") else self._grants()
         # A pending job's times are forecasts, and one cancelled while pending has start = end.
         started = state in ("RUNNING", "SUSPENDED") or bool(grants)
-        if started and self.start_time is None:
+        if self.start_time is None and "start_time" not in unreadable:
             started, grants = False, ()
-        requested_cpus = requested.cpus or self.cpus
-        requested_gpus = self._gpus(requested, requested.nodes or self.node_count)
         if started:
-            node_count = len(grants) or allocated.nodes or self.node_count
-            cpus = allocated.cpus or _total([grant.cpus for grant in grants]) or self.cpus
-            memory = _total([grant.memory_mib for grant in grants]) or allocated.memory_mib
-            gpus = _detailed_gpus(grants) or self._gpus(allocated, node_count, fallback=requested)
-        else:
-            node_count, cpus = self.node_count, self.cpus or requested_cpus
-            memory, gpus = requested.memory_mib, requested_gpus
-        task_count, cut_short = (
-            count_tasks(self.array_task_string) if self.array_task_string else (None, False)
-        )
-        exited = ended and state != "REVOKED"
-        code, signal = self.exit_code.code_and_signal() if exited and self.exit_code else (None, None)
-        derived = self.derived_exit_code.code_and_signal()[0] if exited and self.derived_exit_code else None
-        end_time, end_estimated = self._end(state) if ended else (None, False)
-        # Slurm leaves the last pending reason on a running job.
-        reason, description = (None, None) if started and not ended else self._reason(flags)
-        run = Run(
+            run = self._with_allocation(run, grants)
+        if requeuing:
+            run = replace(run, estimated=True)
+        elif state in FINAL_JOB_STATES or state in _ENDING:
+            run = self._with_ending(run)
+        elif started:
+            # Slurm leaves the last pending reason on a running job.
+            run = replace(run, reason=None, state_description=None)
+        job = ReportedJob(run, grants, sum(gpus_in(self.tres_per_node).counts) or None)
+        if not unreadable:
+            return job
+        pending_array = not started and self.array_job_id is not None and self.array_task_id is None
+        return job_with_doubts(job, unreadable, pending_array=pending_array)
+
+    def _as_requested(self, state: str, flags: tuple[str, ...]) -> Run:
+        """Gives the run as it is until it starts: whose it is, and what it asks for."""
+        if self.job_id is None or self.submit_time is None:
+            raise ValueError("it has no job_id or no submit_time")
+        requested = parse_tres(self.tres_req_str)
+        requested_cpus = requested.cpus or self.cpus
+        gpus = self._gpus(requested, requested.nodes or self.node_count)
+        task_count, cut_short = None, False
+        if self.array_task_string:
+            task_count, cut_short = count_tasks(self.array_task_string)
+        whole_nodes = self.job_resources is not None and self.job_resources.whole
+        return Run(
             job_id=self.job_id,
             submit_time=self.submit_time,
             state=state,
             flags=flags,
-            reason=reason,
+            reason=reasons.reason(self.state_reason, self.state_description, flags),
+            state_description=reasons.steady_description(self.state_description, self.required_nodes),
             array_job_id=self.array_job_id,
             array_task_id=self.array_task_id if self.array_job_id else None,
             array_tasks=self.array_task_string,
@@ -165,7 +183,7 @@ class JobPayload(Payload):
             array_max_running=self.array_max_tasks or self._throttle(),
             het_job_id=self.het_job_id,
             het_job_offset=self.het_job_offset if self.het_job_id else None,
-            sluid=self.sluid,
+            sluid=self.step_id.sluid if self.step_id else None,
             name=self.name,
             user_id=self.user_id,
             user_name=self.user_name,
@@ -180,26 +198,18 @@ class JobPayload(Payload):
             command=self.command,
             working_directory=self.current_working_directory,
             batch=self.batch_flag,
-            batch_host=self.batch_host if started else None,
-            exclusive=not _EXCLUSIVE.isdisjoint(self.shared)
-            or bool(self.job_resources and self.job_resources.whole),
-            # `nodes` shrinks while a job completes.
-            node_list=((self.job_resources and self.job_resources.node_list) or self.nodes)
-            if started
-            else None,
-            node_count=node_count,
-            cpus=cpus,
-            memory_mib=memory,
+            exclusive=whole_nodes or not _EXCLUSIVE.isdisjoint(self.shared),
+            node_count=self.node_count,
+            cpus=self.cpus or requested_cpus,
+            memory_mib=requested.memory_mib,
             gpus=sum(gpus.counts),
             gpu_models=gpus.models,
             gpu_counts=gpus.counts,
             shards=gpus.shards,
-            billing=billing_units(allocated, self.billable_tres) if started else None,
             requested_cpus=requested_cpus,
             requested_memory_mib=requested.memory_mib,
-            requested_gpus=sum(requested_gpus.counts),
+            requested_gpus=sum(gpus.counts),
             requested_tres=self.tres_req_str,
-            allocated_tres=self.tres_alloc_str if started else None,
             tasks=self.tasks,
             tasks_per_node=self.tasks_per_node or None,
             cpus_per_task=self.cpus_per_task,
@@ -208,20 +218,46 @@ class JobPayload(Payload):
             time_limit_minutes=self.time_limit,
             deadline=self.deadline,
             eligible_time=self.eligible_time,
-            start_time=self.start_time if started else None,
-            end_time=end_time,
             preempt_time=self.preempt_time,
-            resize_time=self.resize_time if started else None,
-            suspend_time=self.suspend_time if started else None,
-            seconds_before_suspend=(self.pre_sus_time or 0) if started else 0,
             restarts=self.restart_cnt or 0,
-            exit_code=code,
-            exit_signal=signal,
-            derived_exit_code=derived,
-            estimated=cut_short or requeuing or end_estimated,
-            state_description=description,
+            estimated=cut_short,
         )
-        return ReportedJob(run, grants, sum(gpus_in(self.tres_per_node).counts) or None)
+
+    def _with_allocation(self, run: Run, grants: tuple[Grant, ...]) -> Run:
+        """Adds when the run started, and puts what it was given in the place of what it asked for."""
+        allocated = parse_tres(self.tres_alloc_str)
+        node_count = len(grants) or allocated.nodes or self.node_count
+        gpus = _detailed_gpus(grants) or self._gpus(allocated, node_count, parse_tres(self.tres_req_str))
+        # `nodes` shrinks while a job completes, and this list does not.
+        whole_list = self.job_resources.node_list if self.job_resources else None
+        return replace(
+            run,
+            batch_host=self.batch_host,
+            node_list=whole_list or self.nodes,
+            node_count=node_count,
+            cpus=allocated.cpus or _total([grant.cpus for grant in grants]) or self.cpus,
+            memory_mib=_total([grant.memory_mib for grant in grants]) or allocated.memory_mib,
+            gpus=sum(gpus.counts),
+            gpu_models=gpus.models,
+            gpu_counts=gpus.counts,
+            shards=gpus.shards,
+            billing=billing_units(allocated, self.billable_tres),
+            allocated_tres=self.tres_alloc_str,
+            start_time=self.start_time,
+            resize_time=self.resize_time,
+            suspend_time=self.suspend_time,
+            seconds_before_suspend=self.pre_sus_time or 0,
+        )
+
+    def _with_ending(self, run: Run) -> Run:
+        """Adds when the run ended, and its exit status."""
+        end_time, guessed = self._end(run.state)
+        run = replace(run, end_time=end_time, estimated=run.estimated or guessed)
+        if run.state == "REVOKED":
+            return run
+        code, signal = self.exit_code.code_and_signal() if self.exit_code else (None, None)
+        derived, _ = self.derived_exit_code.code_and_signal() if self.derived_exit_code else (None, None)
+        return replace(run, exit_code=code, exit_signal=signal, derived_exit_code=derived)
 
     def _end(self, state: str) -> tuple[int | None, bool]:
         """When a finished job ended, and whether that is a guess."""
@@ -230,23 +266,18 @@ class JobPayload(Payload):
             return self.submit_time, True
         return self.end_time or self.start_time or self.submit_time, self.end_time is None
 
-    def _reason(self, flags: tuple[str, ...]) -> tuple[str | None, str | None]:
-        return (
-            reasons.reason(self.state_reason, self.state_description, flags),
-            reasons.steady_description(self.state_description, self.required_nodes),
-        )
-
-    def _may_be_requeuing(self, state: str, flags: tuple[str, ...]) -> bool:
-        """Until its epilog is over, a requeued job has its old submit time, and forecasts for the rest."""
+    def _may_be_requeuing(self, state: str, flags: tuple[str, ...], unreadable: Set[str]) -> bool:
+        """Whether the job may be in the epilog of a requeue, with its old submit time and forecasts."""
         if state == "PENDING":
             return "COMPLETING" in flags
+        if state != "COMPLETING" or not (self.restart_cnt or "restart_cnt" in unreadable):
+            return False
         # Up to v0.0.39 only this tells: the forecast is as long as the time limit.
         length = (self.end_time or math.inf) - (self.start_time or 0)
-        return (
-            state == "COMPLETING" and bool(self.restart_cnt) and length >= 60 * (self.time_limit or 525_600)
-        )
+        return "time_limit" in unreadable or length >= 60 * (self.time_limit or _UNLIMITED_MINUTES)
 
-    def _grants(self, allocated: Tres) -> tuple[Grant, ...]:
+    def _grants(self) -> tuple[Grant, ...]:
+        allocated = parse_tres(self.tres_alloc_str)
         details = [gpus_in(detail) for detail in self.gres_detail or ()]
         resources = self.job_resources or JobResources()
         return resources.grants(self.nodes, allocated.nodes or self.node_count, details)
@@ -273,25 +304,8 @@ class JobPayload(Payload):
         return int(limit) if limit.isdecimal() else None
 
 
-def with_unknown_fields(job: ReportedJob, unreadable: set[str]) -> ReportedJob:
-    """Takes back what a job was thought to lack only because these fields of its record are unreadable."""
-    run = job.run
-    unknown: dict[str, Any] = {}
-    if "restart_cnt" in unreadable:
-        unknown["restarts"] = None
-    if not run.exclusive and unreadable & {"shared", "job_resources"}:
-        unknown["exclusive"] = None
-    if not run.requested_gpus and unreadable & _GPU_REQUESTS:
-        unknown["requested_gpus"] = None
-        if run.start_time is None and not run.shards:
-            unknown["gpus"] = unknown["shards"] = None
-    if "array_task_string" in unreadable:
-        unknown["estimated"] = True
-    return replace(job, run=replace(run, **unknown))
-
-
 def _total(parts: list[int | None]) -> int | None:
-    return None if None in parts else min(sum(filter(None, parts)), 2**63 - 1)
+    return None if None in parts else min(sum(filter(None, parts)), INT8_MAX)
 
 
 def _detailed_gpus(grants: tuple[Grant, ...]) -> Gpus | None:

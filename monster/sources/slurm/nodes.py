@@ -3,12 +3,14 @@
 import functools
 import math
 import re
+from collections.abc import Set
 
 from pydantic import AliasChoices, AliasPath, Field
 
 from monster.records import Node, NodeConfig, NodeState, NodeUse, Sample
 from monster.sources.slurm.gres import SHARED_GPUS, Gres, gpus_in, parse_gres, parse_tres
 from monster.sources.slurm.states import node_state
+from monster.sources.slurm.unreadable import NODE, fields_in_doubt
 from monster.sources.slurm.values import Count, Name, NonzeroCount, Payload, Text, Time, Words
 
 # Load and free memory come from slurmd. Without it Slurm repeats the last reading, or says 0.
@@ -67,7 +69,8 @@ class NodePayload(Payload):
     owner: Text = None
     mcs_label: Text = None
 
-    def record(self) -> Node:
+    def record(self, unreadable: Set[str] = frozenset()) -> Node:
+        """Makes monster's record of the node. The `unreadable` fields of the payload were made null."""
         cpus = parse_tres(self.tres).cpus if self.cpus is None else self.cpus
         if cpus is None:
             raise ValueError("cpus: the number of CPUs is not given")
@@ -116,6 +119,7 @@ class NodePayload(Payload):
                 exclusive=bool(self.owner or self.mcs_label),
                 gpus_known=bool(self.gres_used) or not gpus.counts or state not in ("ALLOCATED", "MIXED"),
             ),
+            fields_in_doubt(NODE, unreadable),
         )
 
 

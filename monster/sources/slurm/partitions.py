@@ -37,6 +37,12 @@ class PartitionPayload(Payload):
     priority_tier: Count = _at("priority.tier", "priority_tier")
     qos: Text = _at("qos.assigned", "qos")
     billing_weights: Text = _at("tres.billing_weights", "billing_weights")
+    # The objects that those paths lead through. In another shape they would seem empty, and not unreadable.
+    defaults: dict[str, Any] | None = None
+    maximums: dict[str, Any] | None = None
+    partition: dict[str, Any] | None = None
+    priority: dict[str, Any] | None = None
+    tres: dict[str, Any] | str | None = None
 
     def record(self) -> Partition:
         per_cpu, per_node = self._default_memory()

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import json
 import operator
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -18,7 +17,12 @@ from monster.records import Rejection
 from monster.sources.slurm.answers import Entry, R, Reply, V
 from monster.sources.slurm.client import Response
 from monster.sources.slurm.replies import Splitter, start_of
-from monster.sources.slurm.salvage import EssentialFieldUnreadable, Salvager, UnreadableField
+from monster.sources.slurm.salvage import (
+    EssentialFieldUnreadable,
+    Salvager,
+    UnreadableField,
+    with_fields_from,
+)
 from monster.sources.slurm.values import Payload, storable, why_unreadable
 
 EXCERPT_CHARACTERS = 4000
@@ -63,24 +67,25 @@ class Reader(Generic[R, V]):
         *,
         essential: Sequence[str] = (),
         lasting: Sequence[str] = (),
-        mark_unknown: Callable[[R, set[str]], R] = lambda record, fields: record,
+        to_partial_record: Callable[[Any, set[str]], R] | None = None,
     ) -> None:
         """A record is rejected only if its identity or an `essential` field cannot be read.
 
-        Any other unreadable field is unknown, except that a `lasting` one keeps its last good value.
-        `mark_unknown` is told the fields' names, for what the record would take from their absence.
+        Any other unreadable field is null, except that a `lasting` one keeps its last good value.
+        `to_partial_record` makes the record of a payload with such nulls, and is told their names.
         """
         self._kind, self._identity, self._lasting = kind, identity, lasting
         self._model, self._to_record, self._to_values = model, to_record, to_values
-        self._mark_unknown = mark_unknown
-        self._stable, self._volatile = _reply_keys(model), _reply_keys(volatile_model)
+        self._to_partial_record = to_partial_record
+        self._stable, self._volatile = reply_keys(model), reply_keys(volatile_model)
         self._picker = _Picker(kind, self._stable + self._volatile)
-        self._records = Salvager(self._keyed_record, [(key,) for key in (identity, *essential)])
+        self._records = Salvager(self._validate, [(key,) for key in (identity, *essential)])
         self._readings = Salvager(volatile_model.model_validate_json, ())
         # Many jobs share a priority.
         self._validate_volatile = functools.lru_cache(1024)(self._volatile_payload)
         self._known: dict[int, Entry[R, V]] = {}
-        self._last_good: dict[Any, dict[str, bytes]] = {}
+        # Each record as last read, with the last good values of its lasting fields.
+        self._last_texts: dict[Any, str] = {}
 
     def read(self, response: Response) -> Reply[R, V]:
         """Several threads may read at once, so each keeps to the picker that it began with."""
@@ -96,7 +101,11 @@ class Reader(Generic[R, V]):
         return reply
 
     def remember(self, entries: Iterable[Entry[R, V]]) -> None:
+        """Keeps these entries, to give the same objects again for the records that do not change."""
         self._known = {entry.digest: entry for entry in entries}
+        if len(self._last_texts) > len(self._known):
+            keys = {entry.key for entry in self._known.values()}
+            self._last_texts = {key: text for key, text in self._last_texts.items() if key in keys}
 
     def add_stand_ins(self, reply: Reply[R, V]) -> None:
         """Puts the last good record in the place of each rejected one, without its volatile values."""
@@ -118,7 +127,7 @@ class Reader(Generic[R, V]):
                 digest, spelt = hash(join(parts[:split])), join(parts[split:])
                 entry = known.get(digest)
                 if entry is None:
-                    entry = self._with_values(self._entry(picked, picker.text(picked), digest), spelt)
+                    entry = self._with_values(self._entry(picker.text(picked), digest), spelt)
                 elif entry.values_digest != hash(spelt):
                     entry = self._with_values(entry, spelt)
                 entries[entry.key] = entry
@@ -127,29 +136,23 @@ class Reader(Generic[R, V]):
                 if len(reply.rejections) > MAX_REJECTIONS:
                     raise _unreadable_reply(reply, f"over {MAX_REJECTIONS:,} {self._kind}s") from None
 
-    def _keyed_record(self, text: str) -> tuple[Any, R]:
+    def _validate(self, text: str) -> tuple[Payload, R]:
         payload = self._model.model_validate_json(text)
-        return getattr(payload, self._identity), self._to_record(payload)
+        return payload, self._to_record(payload)
 
-    def _entry(self, picked: Any, text: str, digest: int) -> Entry[R, Any]:
+    def _entry(self, text: str, digest: int) -> Entry[R, Any]:
         """Validates a record that has changed. Its volatile values are still to be added."""
-        (key, record), unreadable = self._records.read(text)
+        (payload, record), unreadable = self._records.read(text)
+        key, missing = getattr(payload, self._identity), unreadable
+        lasting = [field.path for field in unreadable if field.path[0] in self._lasting]
+        if lasting and key in self._last_texts:
+            text = with_fields_from(self._last_texts[key], text, lasting)
+            (payload, record), missing = self._records.read(text)
         if self._lasting:
-            record = self._with_lasting_fields(key, record, picked, text, unreadable)
-        if unreadable:
-            record = self._mark_unknown(record, {field.path[0] for field in unreadable})
+            self._last_texts[key] = text
+        if missing and self._to_partial_record:
+            record = self._to_partial_record(payload, {field.path[0] for field in missing})
         return Entry(key, record, None, digest, 0, self._field_rejections(unreadable))
-
-    def _with_lasting_fields(
-        self, key: Any, record: R, picked: Any, text: str, unreadable: Sequence[UnreadableField]
-    ) -> R:
-        lost = {field.path[0] for field in unreadable}.intersection(self._lasting)
-        good = self._last_good.setdefault(key, {})
-        good.update((name, bytes(getattr(picked, name))) for name in self._lasting if name not in lost)
-        if not lost:
-            return record
-        earlier = {name: json.loads(good[name].decode(errors="replace")) for name in lost if good.get(name)}
-        return self._records.read(json.dumps(json.loads(text) | earlier))[0][1]
 
     def _with_values(self, entry: Entry[R, Any], spelt: bytes) -> Entry[R, V]:
         payload, unreadable = self._validate_volatile(spelt)
@@ -198,7 +201,8 @@ def _text(picked: Any) -> str:
     return msgspec.json.encode(picked).decode(errors="replace")
 
 
-def _reply_keys(model: type[Payload]) -> list[str]:
+def reply_keys(model: type[Payload]) -> list[str]:
+    """Gives the keys of a record that the model reads, under all their spellings."""
     keys = []
     for name, info in model.model_fields.items():
         alias = info.validation_alias or name

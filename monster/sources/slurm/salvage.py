@@ -83,6 +83,21 @@ class Salvager(Generic[T]):
         return any(path[: len(each)] == each[: len(path)] for each in self._essential)
 
 
+def with_fields_from(earlier_text: str, text: str, paths: Sequence[Path]) -> str:
+    """Gives a record's JSON with the fields at `paths` taken from an earlier one, where that has them."""
+    earlier, fields = json.loads(earlier_text), json.loads(text)
+    for path in paths:
+        if _existing_part(earlier, path) == path:
+            _parent(fields, path)[path[-1]] = _parent(earlier, path)[path[-1]]
+    return json.dumps(fields)
+
+
+def _parent(fields: dict[str, Any], path: Path) -> dict[str, Any]:
+    for key in path[:-1]:
+        fields = fields[key]
+    return fields
+
+
 def _existing_part(fields: dict[str, Any], location: Sequence[int | str]) -> Path:
     """Follows pydantic's location through objects. A list goes whole, since a part of it would mislead."""
     path: list[str] = []
@@ -97,9 +112,8 @@ def _existing_part(fields: dict[str, Any], location: Sequence[int | str]) -> Pat
 
 def _blank(fields: dict[str, Any], path: Path) -> Any:
     """Makes a field null or, if null is what was refused, removes it. Gives its value."""
-    for key in path[:-1]:
-        fields = fields[key]
-    value = fields.pop(path[-1])
+    parent = _parent(fields, path)
+    value = parent.pop(path[-1])
     if value is not None:
-        fields[path[-1]] = None
+        parent[path[-1]] = None
     return value

@@ -12,15 +12,17 @@ from monster.sources.slurm.api import Api
 from monster.sources.slurm.backoff import Patience
 from monster.sources.slurm.client import Client, SlurmUnreachable
 from monster.sources.slurm.diag import read_diag
-from monster.sources.slurm.jobs import JobPayload, JobPriority, with_unknown_fields
+from monster.sources.slurm.jobs import JobPayload, JobPriority
 from monster.sources.slurm.nodes import NodePayload, NodeReading
 from monster.sources.slurm.partitions import PartitionPayload, ReservationPayload
 from monster.sources.slurm.queue.tracker import QueueTracker
-from monster.sources.slurm.reader import Reader, require_mostly_readable
+from monster.sources.slurm.reader import Reader, reply_keys, require_mostly_readable
 from monster.sources.slurm.replies import NotOffered
 
 # Without these a node would count as smaller than it is.
 _NODE_SIZE = ("cpus", "effective_cpus", "real_memory", "specialized_memory", "gres", "partitions")
+# These number the CPUs that jobs hold.
+_NODE_TOPOLOGY = ("sockets", "cores", "threads")
 
 
 class Slurmctld:
@@ -39,13 +41,22 @@ class Slurmctld:
             NodeReading,
             NodeReading.sample,
             essential=("state", "state_flags"),
-            lasting=_NODE_SIZE,
+            lasting=_NODE_SIZE + _NODE_TOPOLOGY,
+            to_partial_record=NodePayload.record,
         )
         self._partitions: Reader[Partition, None] = Reader(
-            "partition", "name", PartitionPayload, PartitionPayload.record
+            "partition",
+            "name",
+            PartitionPayload,
+            PartitionPayload.record,
+            lasting=reply_keys(PartitionPayload),
         )
         self._reservations: Reader[Reservation, None] = Reader(
-            "reservation", "name", ReservationPayload, ReservationPayload.record
+            "reservation",
+            "name",
+            ReservationPayload,
+            ReservationPayload.record,
+            lasting=reply_keys(ReservationPayload),
         )
         jobs: Reader[ReportedJob, int | None] = Reader(
             "job",
@@ -55,7 +66,7 @@ class Slurmctld:
             JobPriority,
             lambda payload, _: payload.priority,
             essential=("submit_time", "job_state"),
-            mark_unknown=with_unknown_fields,
+            to_partial_record=JobPayload.record,
         )
         self._queue = QueueTracker(self.api, jobs, interval, settings.max_staleness)
 

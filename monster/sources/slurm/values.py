@@ -16,8 +16,12 @@ class Payload(BaseModel):
 
 
 def _number(value: Any) -> Any:
+    """Unwraps {"set": ..., "infinite": ..., "number": ...}, and makes a sentinel None."""
     if type(value) is dict and ("number" in value or "set" in value):
-        value = value.get("number") if value.get("set", True) and not value.get("infinite") else None
+        is_set, infinite = value.get("set", True), value.get("infinite", False)
+        if not (isinstance(is_set, int) and isinstance(infinite, int)):
+            raise ValueError("'set' and 'infinite' should be true or false")
+        value = value.get("number") if is_set and not infinite else None
     return None if isinstance(value, int | float | str) and value in _NO_VALUE else value
 
 
@@ -43,6 +47,17 @@ def _text(value: Any) -> Any:
 def _words(value: Any) -> Any:
     words = value.split(",") if type(value) is str else value or ()
     return [_text(word) for word in words if word] if isinstance(words, list) else words
+
+
+def with_any_key(*keys: str) -> BeforeValidator:
+    """Refuses an object that has only other keys, which would else be read as an empty one."""
+
+    def check(value: Any) -> Any:
+        if type(value) is dict and value and value.keys().isdisjoint(keys):
+            raise ValueError(f"it has no {' or '.join(keys)}")
+        return value
+
+    return BeforeValidator(check)
 
 
 def storable(text: str) -> str:
