@@ -1,4 +1,4 @@
-"""Brings accounting rows into the history: from a file, or from whoever has them."""
+"""Brings accounting rows into the history: from a file, or from slurmdbd."""
 
 import math
 import time
@@ -8,16 +8,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import structlog
 
-from monster.parse.accounting import segment
+from monster.parse.accounting.segments import make_segment
 from monster.records import Accounted, Segment
 from monster.store.accounting import imports
 from monster.store.accounting.changes import Changes
-from monster.store.accounting.ledger import Ledger
+from monster.store.accounting.merger import AccountingMerger
 from monster.store.bulk import Bulk
 from monster.store.rollups import roll_up, roll_up_usage
 from monster.store.session import Session
 
-# Runs, steps and allocations, since one run may have thousands of either.
+# This counts runs, steps and allocations alike, since one run may have thousands of steps or nodes.
 BATCH_ROWS = 20_000
 
 log = structlog.get_logger()
@@ -26,49 +26,52 @@ log = structlog.get_logger()
 def load(
     session: Session, cluster: str, rows: Iterable[Accounted], *, file: str | None = None
 ) -> Counter[str]:
-    """One transaction; with `file`, an import that can be undone. Counts runs "added" and "changed"."""
+    """Stores rows in one transaction, and counts the runs "added" and "changed".
 
-    def write(changes: Changes, settled: int | None) -> None:
+    With `file`, it is an import of that name, which can be undone.
+    """
+
+    def write(changes: Changes, complete_until: int | None) -> None:
         changes.write()
-        if settled:
-            roll_up_usage(bulk, cluster, settled)
+        if complete_until is not None:
+            roll_up_usage(bulk, cluster, complete_until)
 
-    reached, in_order = 0, True
     # The server stores one batch while the next is read.
-    with session.transaction() as bulk, ThreadPoolExecutor(1) as meanwhile:
-        ledger = Ledger(bulk, cluster)
+    with session.transaction() as bulk, ThreadPoolExecutor(1) as writer:
+        merger = AccountingMerger(bulk, cluster)
         if file is not None:
-            imports.begin(bulk, ledger, file)
-        writing = meanwhile.submit(lambda: None)
-        for batch in batches(rows):
-            # sacct sorts by submit time, so the hours before this batch are complete. Any other order
-            # would have them rolled up again and again.
-            first = min([each.row.run.submit_time for each in batch])
-            in_order = in_order and first >= reached
-            settled, reached = first if in_order and reached else None, first
+            imports.begin(bulk, merger, file)
+        writing = None
+        for batch, complete_until in _with_complete_time(_batches(rows)):
+            if writing:
+                writing.result()
+            writing = writer.submit(write, merger.merge_batch(batch), complete_until)
+        if writing:
             writing.result()
-            writing = meanwhile.submit(write, ledger.changes(batch), settled)
-        writing.result()
         if file is not None:
-            imports.finish(bulk, ledger)
-    return ledger.counts
+            imports.finish(bulk, merger)
+    return merger.counts
 
 
 def store_rows(bulk: Bulk, cluster: str, rows: Iterable[Accounted]) -> Counter[str]:
     """Merges some of slurmdbd's rows within a transaction. Counts the runs "added" and "changed"."""
-    ledger = Ledger(bulk, cluster)
-    for batch in batches(rows):
-        ledger.changes(batch).write()
-    return ledger.counts
+    merger = AccountingMerger(bulk, cluster)
+    for batch in _batches(rows):
+        merger.merge_batch(batch).write()
+    return merger.counts
 
 
-def batches(rows: Iterable[Accounted]) -> Iterator[list[Segment]]:
-    now, size = int(time.time()), 0
+def _batches(rows: Iterable[Accounted]) -> Iterator[list[Segment]]:
+    """Makes segments of the rows, in batches that fill about BATCH_ROWS rows of the tables."""
+    now = int(time.time())
     batch: list[Segment] = []
+    size = 0
     clamped: list[str] = []
     for row in rows:
-        batch.append(last := segment(row, now, clamped))
-        if (size := size + 1 + len(row.steps) + len(last.shares)) >= BATCH_ROWS:
+        segment = make_segment(row, now, clamped)
+        batch.append(segment)
+        size += 1 + len(row.steps) + len(segment.shares)
+        if size >= BATCH_ROWS:
             yield batch
             batch, size = [], 0
     if batch:
@@ -77,8 +80,26 @@ def batches(rows: Iterable[Accounted]) -> Iterator[list[Segment]]:
         log.warning("clamped values that do not fit INT4", count=len(clamped), first=clamped[:3])
 
 
+def _with_complete_time(batches: Iterable[list[Segment]]) -> Iterator[tuple[list[Segment], int | None]]:
+    """Gives each batch with the time before which the hours can be rolled up, if there is one.
+
+    sacct sorts by submit time, so the hours before a batch are complete. Any other order would have them
+    rolled up again and again.
+    """
+    previous, in_order = None, True
+    for batch in batches:
+        first_submit = min([each.row.run.submit_time for each in batch])
+        if previous is not None and first_submit < previous:
+            in_order = False
+        yield batch, (first_submit if in_order and previous is not None else None)
+        previous = first_submit
+
+
 def make_ready(session: Session, cluster: str, counts: Counter[str]) -> None:
-    """After runs were written or deleted, so that the first query is as fast as any."""
+    """Rolls up and analyses after runs were written or deleted, so that the first query is as fast as any.
+
+    It also warns of the runs that `counts` has as "sealed".
+    """
     if counts["sealed"]:
         log.warning(
             "these runs ran in hours that release 0.1 has frozen, with no record of which runs it counted. "

@@ -1,6 +1,8 @@
-"""What slurmdbd and sacct say of a run."""
+"""Defines the records of what slurmdbd and sacct say of a run."""
 
 from collections.abc import Mapping
+
+from msgspec.structs import replace
 
 from monster.records.base import Int4, Record
 from monster.records.jobs import Allocation, Run
@@ -46,6 +48,8 @@ class Accounted(Record, frozen=True):
 
 
 class AccountingPoll(Poll, frozen=True, kw_only=True):
+    """One poll of slurmdbd, with the rows that it gave."""
+
     rows: tuple[Accounted, ...] = ()
     # The start and end of the period of which slurmdbd has now certainly given every run, if there is one.
     complete: tuple[int, int] | None = None
@@ -55,10 +59,14 @@ class Segment(Record, frozen=True):
     """An accounting row, with what it held by node from `since` to `until`."""
 
     row: Accounted
+    # By node name. A run that never started has none, and its times here are 0.
     shares: Mapping[str, Allocation]
     since: int
     until: int
     suspended_seconds: int
+
+    def with_run(self, run: Run) -> "Segment":
+        return replace(self, row=replace(self.row, run=run))
 
 
 class Usage(Record, frozen=True):

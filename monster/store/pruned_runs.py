@@ -1,19 +1,22 @@
-"""Packs away what the rollups counted of the runs that retention deletes, and unpacks it for a load."""
+"""Packs away what the rollups counted of the runs that retention deletes, and unpacks it for a load.
 
-import contextlib
-from collections.abc import Iterator, Sequence
+A pack is one row of `pruned_runs`, which holds many runs as JSON. With it, a run that is loaded again is
+recognised, and counts only once.
+"""
+
+from collections.abc import Sequence
 from typing import Any
 
 from monster.records import Run
-from monster.store.accounting.chosen import CHOSEN, chosen_runs, delete_runs
+from monster.store.accounting.chosen import chosen_runs, delete_runs
 from monster.store.bulk import Bulk
 from monster.store.retention import DAY, RETENTION
 from monster.store.statements import statements
 
-FROZEN = statements("frozen")
+FROZEN = statements("pruned_runs")
 _RUNS_PER_PACK = 1000
 # No figure needs these, so they go for good, as steps do. Unpacking gives the ids anew.
-_LEFT_OUT = (
+_DROPPED_COLUMNS = (
     *("name", "command", "working_directory", "state_description", "reason", "features", "licenses"),
     *("wckey", "sluid", "batch_host", "cpu_ids", "priority", "details_time", "cluster_id", "node_id"),
 )
@@ -21,26 +24,16 @@ _LEFT_OUT = (
 
 def pack(bulk: Bulk, cluster_id: int, pruned: int) -> bool:
     """Replaces some of the runs that ended in frozen hours with one pack. Says whether there were any."""
-    if not (keys := bulk.rows(FROZEN["due_runs"], cluster_id, pruned, _RUNS_PER_PACK)):
+    keys = bulk.rows(FROZEN["runs_to_pack"], cluster_id, pruned, _RUNS_PER_PACK)
+    if not keys:
         return False
-    # A failure names the runs that it hit.
+    # A failure names the runs that it hit, so it is noted while they are still there.
     last_day = {"cluster_id": cluster_id, "since": pruned - DAY, "until": pruned}
     bulk.connection.execute(RETENTION["keep_failures"], last_day)
-    query = FROZEN["pack"].format(chosen=CHOSEN["condition"], narrowed=CHOSEN["between_ends"])
-    runs = chosen_runs(bulk, cluster_id, keys)
-    bulk.connection.execute(query, runs | {"left_out": list(_LEFT_OUT)}, prepare=False)
+    parameters = chosen_runs(bulk, cluster_id, keys) | {"dropped": list(_DROPPED_COLUMNS)}
+    bulk.connection.execute(FROZEN["pack"], parameters, prepare=False)
     delete_runs(bulk, cluster_id, ("allocations_closed", "steps", "jobs"), keys)
     return True
-
-
-@contextlib.contextmanager
-def keeping_runs_whole(bulk: Bulk, cluster_id: int, pruned: int) -> Iterator[None]:
-    """Spares the allocations of the runs that stay. Accounting would take a missing one for news."""
-    last_day = {"cluster_id": cluster_id, "since": pruned - DAY, "until": pruned}
-    bulk.connection.execute(RETENTION["keep_failures"], last_day)
-    bulk.connection.execute(FROZEN["set_allocations_aside"].format(**last_day))
-    yield
-    bulk.connection.execute(FROZEN["put_allocations_back"])
 
 
 def unpack_near(bulk: Bulk, cluster_id: int, runs: Sequence[Run], margin: int) -> None:
@@ -48,14 +41,16 @@ def unpack_near(bulk: Bulk, cluster_id: int, runs: Sequence[Run], margin: int) -
     firsts = [run.submit_time - margin for run in runs]
     lasts = [max(run.end_time or 0, run.submit_time) + margin for run in runs]
     given = {"job_ids": [run.job_id for run in runs], "firsts": firsts, "lasts": lasts}
-    _unpack(bulk, cluster_id, "near_runs", given | {"since": min(firsts), "until": max(lasts)})
+    _unpack(bulk, cluster_id, "packs_near", given | {"since": min(firsts), "until": max(lasts)})
 
 
 def unpack_import(bulk: Bulk, cluster_id: int, import_id: int) -> None:
     """Brings back the packs that have a run of this import."""
-    _unpack(bulk, cluster_id, "of_import", {"import_id": import_id})
+    _unpack(bulk, cluster_id, "packs_of_import", {"import_id": import_id})
 
 
-def _unpack(bulk: Bulk, cluster_id: int, condition: str, parameters: dict[str, Any]) -> None:
-    query = FROZEN["unpack"].format(wanted=FROZEN[condition])
-    bulk.connection.execute(query, parameters | {"cluster_id": cluster_id}, prepare=False)
+def _unpack(bulk: Bulk, cluster_id: int, finder: str, parameters: dict[str, Any]) -> None:
+    """Unpacks the packs that the statement named `finder` selects."""
+    found = bulk.connection.execute(FROZEN[finder], parameters | {"cluster_id": cluster_id}, prepare=False)
+    if packs := [address for (address,) in found]:
+        bulk.connection.execute(FROZEN["unpack"], {"cluster_id": cluster_id, "packs": packs}, prepare=False)

@@ -1,1 +1,1 @@
-"""Merges accounting into the same jobs and allocations that polls fill."""
+"""Stores accounting in the same jobs and allocations that polls fill. The rules are in parse/accounting."""

@@ -1,40 +1,42 @@
-"""Some stored runs, as the parameters of a statement that changes them."""
+"""Picks out stored runs by their keys, for the statements that change or delete them."""
 
 from collections.abc import Sequence
 from typing import Any
-
-from psycopg import sql
 
 from monster.store.bulk import Bulk, table_name
 from monster.store.database import one_row
 from monster.store.statements import statements
 
-CHOSEN = statements("chosen_runs")
-_CLOSED = "allocations_closed"
+CHOSEN = statements("run_filter")
+
+
+def run_filter(cluster_id: int, keys: Sequence[tuple[int, int]]) -> dict[str, Any]:
+    """Gives the parameters by which a statement finds the runs with these job ids and submit times."""
+    return {
+        "cluster_id": cluster_id,
+        "job_ids": [job_id for job_id, _ in keys],
+        "submit_times": [submit_time for _, submit_time in keys],
+    }
 
 
 def chosen_runs(bulk: Bulk, cluster_id: int, keys: Sequence[tuple[int, int]]) -> dict[str, Any]:
-    """With when their closed allocations end: to delete without that, TimescaleDB decompresses all chunks."""
-    runs = run_parameters(cluster_id, keys)
+    """Gives `run_filter`'s parameters, and the first and last end of the runs' closed allocations.
+
+    To delete allocations without those bounds, TimescaleDB would decompress every chunk.
+    """
+    runs = run_filter(cluster_id, keys)
     ids = {"first_id": min(runs["job_ids"], default=None), "last_id": max(runs["job_ids"], default=None)}
-    first, last = one_row(bulk.connection, CHOSEN["ends"].format(chosen=CHOSEN["condition"]), runs | ids)
-    return runs | {"first_end": first, "last_end": last}
+    first_end, last_end = one_row(bulk.connection, CHOSEN["end_time_bounds"], runs | ids)
+    return runs | {"first_end": first_end, "last_end": last_end}
 
 
 def delete_runs(bulk: Bulk, cluster_id: int, tables: Sequence[str], keys: Sequence[tuple[int, int]]) -> None:
-    if keys:
-        runs = chosen_runs(bulk, cluster_id, keys) if _CLOSED in tables else run_parameters(cluster_id, keys)
-        for table in tables:
-            query = CHOSEN["delete"].format(
-                table=table_name(table), chosen=CHOSEN["condition"], narrowed=narrowed(table)
-            )
-            bulk.connection.execute(query, runs)
-
-
-def narrowed(table: str) -> sql.SQL:
-    return CHOSEN["between_ends"] if table == _CLOSED else sql.SQL("")
-
-
-def run_parameters(cluster_id: int, keys: Sequence[tuple[int, int]]) -> dict[str, Any]:
-    job_ids, submit_times = [job_id for job_id, _ in keys], [time for _, time in keys]
-    return {"cluster_id": cluster_id, "job_ids": job_ids, "submit_times": submit_times}
+    """Deletes the rows of these runs from each of the tables."""
+    if not keys:
+        return
+    for table in tables:
+        if table == "allocations_closed":
+            bulk.connection.execute(CHOSEN["delete_closed_allocations"], chosen_runs(bulk, cluster_id, keys))
+        else:
+            delete = CHOSEN["delete_rows"].format(table=table_name(table))
+            bulk.connection.execute(delete, run_filter(cluster_id, keys))

@@ -1,70 +1,82 @@
-"""The record of imported files, by which the latest one can be undone."""
+"""Keeps the list of imported files, and undoes the latest import."""
 
 from monster.errors import MonsterError
-from monster.store.accounting.changes import ACCOUNTING, RUN_TABLES
-from monster.store.accounting.chosen import narrowed
-from monster.store.accounting.ledger import Ledger
+from monster.store.accounting.changes import RUN_TABLES
+from monster.store.accounting.frozen_hours import FrozenHours
+from monster.store.accounting.merger import AccountingMerger
 from monster.store.bulk import Bulk, table_name
 from monster.store.database import Connection, one_row
-from monster.store.pruned_runs import FROZEN, unpack_import
+from monster.store.pruned_runs import unpack_import
+from monster.store.snapshot_writer import lock_cluster
 from monster.store.statements import statements
 from monster.store.upkeep import delete_cluster
 
-_FILLED = (*RUN_TABLES, "clusters", "nodes", "hourly_usage", "hourly_starts", "hourly_ends")
+_SQL = statements("imports")
+_TABLES_TO_ANALYZE = (*RUN_TABLES, "clusters", "nodes", "hourly_usage", "hourly_starts", "hourly_ends")
 
 
-def begin(bulk: Bulk, ledger: Ledger, file: str) -> None:
-    ledger.import_id = one_row(
-        bulk.connection, ACCOUNTING["begin_import"], {"cluster_id": ledger.cluster_id, "file": file}
-    )[0]
+def begin(bulk: Bulk, merger: AccountingMerger, file: str) -> None:
+    """Records a new import, to which all that the merger writes from now on belongs."""
+    parameters = {"cluster_id": merger.cluster_id, "file": file}
+    (merger.import_id,) = one_row(bulk.connection, _SQL["begin_import"], parameters)
 
 
-def finish(bulk: Bulk, ledger: Ledger) -> None:
-    """An import that changed nothing leaves no trace."""
-    counts = {
-        "cluster_id": ledger.cluster_id,
-        "import_id": ledger.import_id,
-        "added": ledger.counts["added"],
-        "changed": ledger.counts["changed"],
-    }
-    bulk.connection.execute(ACCOUNTING["finish_import" if ledger.counts else "forget_import"], counts)
+def finish(bulk: Bulk, merger: AccountingMerger) -> None:
+    """Records how many runs the import added and changed. One that changed nothing leaves no trace."""
+    ids = {"cluster_id": merger.cluster_id, "import_id": merger.import_id}
+    if merger.counts:
+        counts = {"added": merger.counts["added"], "changed": merger.counts["changed"]}
+        bulk.connection.execute(_SQL["finish_import"], ids | counts)
+    else:
+        bulk.connection.execute(_SQL["forget_import"], ids)
 
 
 def undo(bulk: Bulk, cluster: str) -> tuple[str, int]:
-    """Gives the file's name and the number of runs. Those that a poll or slurmdbd has changed since stay."""
-    ledger, connection = Ledger(bulk, cluster), bulk.connection
-    if not (found := bulk.rows(ACCOUNTING["last_import"], ledger.cluster_id)):
+    """Takes back the latest import, and gives its file's name and the number of runs.
+
+    The runs that a poll or slurmdbd has given since then stay.
+    """
+    connection = bulk.connection
+    cluster_id = lock_cluster(bulk, cluster).cluster_id
+    latest = bulk.rows(_SQL["last_import"], cluster_id)
+    if not latest:
         raise MonsterError(f"no import into {cluster} is left to undo")
-    import_id, file = found[0]
-    names = {"cluster_id": ledger.cluster_id, "import_id": import_id}
-    imported = []
-    if ledger.frozen.until:
-        unpack_import(bulk, ledger.cluster_id, import_id)
-        imported = bulk.rows(FROZEN["imported_runs"], ledger.cluster_id, import_id)
-    with ledger.frozen.recounting(imported):
-        runs = _take_back(connection, names)
-    connection.execute(ACCOUNTING["forget_import"], names)
-    # One that the import made, perhaps by a slip, would have every command ask for --cluster.
-    if one_row(connection, ACCOUNTING["is_empty"], names)[0]:
-        delete_cluster(bulk, ledger.cluster_id)
+    ((import_id, file),) = latest
+    ids = {"cluster_id": cluster_id, "import_id": import_id}
+    frozen = FrozenHours(bulk, cluster_id)
+    earliest_times = []
+    if frozen.until is not None:
+        unpack_import(bulk, cluster_id, import_id)
+        earliest_times = bulk.rows(_SQL["earliest_times"], cluster_id, import_id)
+    with frozen.recounting(earliest_times):
+        runs = _take_back(connection, ids)
+    connection.execute(_SQL["forget_import"], ids)
+    # A cluster that the import made, perhaps by a slip, would have every command ask for --cluster.
+    (is_empty,) = one_row(connection, _SQL["is_cluster_empty"], ids)
+    if is_empty:
+        delete_cluster(bulk, cluster_id)
     return file, runs
 
 
-def _take_back(connection: Connection, names: dict[str, int]) -> int:
+def _take_back(connection: Connection, ids: dict[str, int]) -> int:
     """Deletes an import's runs and restores those that it changed. Gives the number deleted."""
-    connection.execute(ACCOUNTING["reopen_before_undo"], names)
-    connection.execute(ACCOUNTING["forget_what_moved_on"], names)
-    first, last = one_row(connection, ACCOUNTING["imported_ends"], names)
-    for table in reversed(RUN_TABLES):
-        delete = ACCOUNTING["delete_imported"].format(table=table_name(table), narrowed=narrowed(table))
-        runs = connection.execute(delete, names | {"first_end": first, "last_end": last}).rowcount
+    connection.execute(_SQL["note_undo"], ids)
+    connection.execute(_SQL["drop_superseded_rows"], ids)
+    first_end, last_end = one_row(connection, _SQL["end_time_bounds"], ids)
+    connection.execute(_SQL["delete_allocations"], ids | {"first_end": first_end, "last_end": last_end})
+    connection.execute(_SQL["delete_steps"], ids)
+    runs = connection.execute(_SQL["delete_jobs"], ids).rowcount
     for table in RUN_TABLES:
-        connection.execute(ACCOUNTING["restore"].format(table=table_name(table), name=table), names)
+        connection.execute(_SQL["restore_rows"].format(table=table_name(table), name=table), ids)
     return runs
 
 
 def analyze(bulk: Bulk, runs: int) -> None:
-    """Autovacuum would too, but a minute late, and an embedded server has stopped by then."""
-    if bulk.rows(ACCOUNTING["is_large_change"], runs)[0][0]:
-        for table in _FILLED:
+    """Updates the planner's statistics, if so many runs are a large part of those stored.
+
+    Autovacuum would too, but a minute late, and an embedded server has stopped by then.
+    """
+    ((is_large,),) = bulk.rows(_SQL["is_large_change"], runs)
+    if is_large:
+        for table in _TABLES_TO_ANALYZE:
             bulk.connection.execute(statements("upkeep")["analyze"].format(table=table_name(table)))

@@ -5,28 +5,31 @@ import math
 from collections.abc import Iterable, Iterator
 
 from monster.records import Run
-from monster.store.bulk import Bulk, table_name
-from monster.store.pruned_runs import FROZEN
+from monster.store.bulk import Bulk
+from monster.store.statements import statements
+
+_SQL = statements("frozen_hours")
 
 
 class FrozenHours:
-    """Those of one cluster, whose lock the caller holds."""
+    """The hours of one cluster whose detail retention has begun to delete. The caller holds its lock."""
 
     def __init__(self, bulk: Bulk, cluster_id: int) -> None:
         self._bulk, self._cluster_id = bulk, cluster_id
-        # None if no hour is frozen.
+        # The end of the last frozen hour, or None if there is none.
         self.until: int | None
-        ((self.until, self._sealed_from, self._sealed_until),) = bulk.rows(FROZEN["hours"], cluster_id)
+        ((self.until, self._sealed_from, self._sealed_until),) = bulk.rows(_SQL["bounds"], cluster_id)
 
     def count_sealed(self, runs: Iterable[Run]) -> int:
         """Counts the runs that ran in hours which release 0.1 pruned, and which no load can change."""
         if self._sealed_until is None:
             return 0
-        return sum(
-            run.start_time < self._sealed_until and (run.end_time or math.inf) >= (self._sealed_from or 0)
-            for run in runs
-            if run.start_time is not None
-        )
+        count = 0
+        for run in runs:
+            started_before = run.start_time is not None and run.start_time < self._sealed_until
+            if started_before and (run.end_time or math.inf) >= (self._sealed_from or 0):
+                count += 1
+        return count
 
     @contextlib.contextmanager
     def recounting(self, jobs: Iterable[tuple[int, int]]) -> Iterator[None]:
@@ -34,12 +37,14 @@ class FrozenHours:
 
         Each job is given as its id and the earliest time that the change concerns.
         """
-        frozen = [(job_id, time) for job_id, time in jobs if time < self.until] if self.until else []
-        self._count(frozen, -1)
+        frozen = []
+        if self.until is not None:
+            frozen = [(job_id, time) for job_id, time in jobs if time < self.until]
+        self._add_to_rollups(frozen, sign=-1)
         yield
-        self._count(frozen, 1)
+        self._add_to_rollups(frozen, sign=1)
 
-    def _count(self, jobs: list[tuple[int, int]], sign: int) -> None:
+    def _add_to_rollups(self, jobs: list[tuple[int, int]], sign: int) -> None:
         if not jobs:
             return
         parameters = {
@@ -49,9 +54,6 @@ class FrozenHours:
             "until": self.until,
             "sign": sign,
         }
-        for kind in ("usage", "starts", "ends"):
-            query = FROZEN["count"].format(
-                table=table_name(f"hourly_{kind}"), function=table_name(f"{kind}_by_hour"), sums=FROZEN[kind]
-            )
+        for statement in ("add_usage", "add_starts", "add_ends"):
             # Only a plan for these very ids looks them up in a hash table.
-            self._bulk.connection.execute(query, parameters, prepare=False)
+            self._bulk.connection.execute(_SQL[statement], parameters, prepare=False)
