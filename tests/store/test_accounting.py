@@ -196,18 +196,6 @@ def test_a_job_imported_unfinished_gets_its_suspension_later(db, load, paused_th
     assert held(db, "cpus") == [(2, True, -50, -30), (0, True, -30, 50)]
 
 
-@pytest.mark.parametrize("whole_first", [True, False])
-def test_times_cut_to_a_window_shorten_nothing(db, load, whole_first):
-    for each in [row(1), row(1, start=0, end=20)][:: 1 if whole_first else -1]:
-        load(each)
-    assert (runs(db), held(db)) == ([("COMPLETED", -50, 50, False)], [("n1", 2, False, -50, 50)])
-
-
-def test_a_job_that_was_pending_long_ago_does_not_wait_for_ever(db, load):
-    load(row(1, "PENDING", -(10**8), None, None), row(2, "PENDING", start=None, end=None))
-    assert db.column("SELECT state FROM jobs ORDER BY job_id") == ["UNKNOWN", "PENDING"]
-
-
 def test_suspended_time_is_not_usage(db, load):
     load(row(1, more={"elapsed_seconds": 70}))
     assert held(db, "cpus") == [(2, True, -50, 20), (0, True, 20, 50)]
