@@ -15,7 +15,7 @@ class Source(ABC, Generic[P]):
 
     A source gives its name, its type of poll, its interval, and how to read and to store a poll. From the
     collector it gets a thread on the scheduler, a database connection, a leader lock, a poll log with a
-    high-water mark, a share of the spool, health metrics and a line in `doctor`.
+    high-water mark, a share of the spool, the upkeep of its series, health metrics and a line in `doctor`.
     """
 
     name: ClassVar[str]
@@ -70,9 +70,6 @@ class Source(ABC, Generic[P]):
     def summary(self, poll: P) -> dict[str, int] | None:
         """Gives the figures for the log's line on a good poll, or None for no such line."""
         return None
-
-    def after_storing(self, poll: P, session: Session) -> None:
-        """Does what follows from a good poll, once that is in the database."""
 
     def between_polls(self) -> None:
         """Does work that makes the next poll quicker."""

@@ -12,16 +12,19 @@ from msgspec.structs import replace
 from monster.collect.delivery import Delivery
 from monster.collect.polling import NothingToRead, P
 from monster.collect.source import Source
-from monster.errors import MonsterError, SettingsError
+from monster.errors import DatabaseError, MonsterError, SettingsError
 from monster.records import Poll
 from monster.store.database import Database, DatabaseUnavailable
 from monster.store.leader_lock import LeaderLock
 from monster.store.poll_log import Receipt
+from monster.store.pruning import roll_up_and_prune
 from monster.store.session import Session
 from monster.store.snapshot_writer import UNNAMED
 from monster.store.spool import Spool, SpoolError
 
+# In seconds.
 _SHORTEST_LOCK_WAIT = 5
+_LONGEST_UPKEEP = 2
 
 log = structlog.get_logger()
 
@@ -176,7 +179,16 @@ class Worker(Generic[P]):
             seconds = round(poll.duration_seconds, 2)
             log.info(f"{receipt.outcome} a poll", cluster=poll.cluster, **figures, seconds=seconds)
         if receipt.outcome == "stored" and not self._stopping:
-            self.source.after_storing(poll, self.session)
+            self._roll_up_and_prune(poll)
+
+    def _roll_up_and_prune(self, poll: P) -> None:
+        assert poll.cluster
+        seconds = min(self.interval / 4, _LONGEST_UPKEEP)
+        days = self.source.settings.database.retention_days
+        try:
+            roll_up_and_prune(self.session, poll.cluster, seconds, days, self.source.name)
+        except DatabaseError as error:
+            log.error("rollups and retention wait for a later poll", error=str(error))
 
 
 def _raise_if_failed(poll: Poll, receipt: Receipt) -> None:

@@ -38,7 +38,7 @@ def check_database(settings: Settings) -> Iterator[Finding]:
             yield _before_tables(connection)
             return
         try:
-            schema.require_current(connection)
+            schema.require_current(connection, database.migrate_command())
         except MonsterError as error:
             yield Finding("migrations", "failed", str(error))
             return

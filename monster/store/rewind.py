@@ -5,14 +5,10 @@ from psycopg import sql
 from monster.parse.dating import PollsAhead
 from monster.store.bulk import Bulk, table_name
 from monster.store.database import one_row
+from monster.store.series import SERIES
 from monster.store.statements import statements
 
 _SQL = statements("rewind")
-_SERIES = (
-    *("polls", "rejections", "source_polls"),
-    *("samples", "capacity_totals", "queue_totals", "diagnostics", "fair_shares"),
-)
-_ROLLUPS = ("coverage", "capacity", "queue", "usage", "starts", "ends")
 # The intervals that begin and end at polls. Allocations have Slurm's own times, unless an end is estimated.
 _INTERVALS = (
     *("node_configs", "node_aliases", "partitions", "reservations"),
@@ -36,11 +32,12 @@ def rewind(bulk: Bulk, cluster_id: int, ahead: PollsAhead, now: int, seconds: in
 
     # This comes first, since it waits for the other sources' writers.
     execute(_SQL["source_marks"])
-    for table in _SERIES:
-        execute(_SQL["series"].format(table=table_name(table)))
+    for series in SERIES:
+        if series.time_column == "time":
+            execute(_SQL["series"].format(table=table_name(series.table)))
+        for rollup in series.rollups:
+            execute(_SQL["rollup"].format(table=table_name(f"hourly_{rollup}")))
     for table in _INTERVALS:
         execute(_SQL["intervals"].format(table=table_name(table)))
-    for kind in _ROLLUPS:
-        execute(_SQL["rollup"].format(table=table_name(f"hourly_{kind}")))
     for name in ("allocations", "jobs", "listed_jobs", "cluster"):
         execute(_SQL[name])

@@ -63,7 +63,7 @@ def lock_progress(bulk: Bulk, cluster: str, source: str) -> dict[str, Progress]:
 
 def roll_up_step(bulk: Bulk, marks: dict[str, Progress]) -> bool:
     """Takes one step for each mark, and says whether there was anything to do."""
-    worked = [_rewind(bulk, progress) or _advance(bulk, progress) for progress in marks.values()]
+    worked = [_advance(bulk, progress) for progress in marks.values()]
     return any(worked)
 
 
@@ -85,23 +85,6 @@ def _advance(bulk: Bulk, progress: Progress) -> bool:
         bulk.connection.execute(ROLLUPS["clear"].format(**names), span)
         bulk.connection.execute(ROLLUPS["fill"].format(**names), span)
     _set_rolled(bulk, progress, until)
-    return True
-
-
-def _rewind(bulk: Bulk, progress: Progress) -> bool:
-    """Deletes the hours that are stored beyond the last poll, and says whether there were any.
-
-    They are left when a poll was dated too far ahead, and the mark has been set back since.
-    """
-    if progress.rolled is None or progress.last_poll is None:
-        return False
-    since = max(progress.last_poll, progress.pruned or 0)
-    if progress.rolled <= since:
-        return False
-    for rollup in series.rollups_following(progress.follows):
-        clear = ROLLUPS["clear_from"].format(table=table_name(f"hourly_{rollup}"))
-        bulk.connection.execute(clear, [progress.cluster_id, since])
-    _set_rolled(bulk, progress, since)
     return True
 
 

@@ -8,7 +8,8 @@ WHERE cluster_id = %(cluster_id)s
 -- name: source_marks
 UPDATE monster_data.source_marks
 SET mark = mark - make_interval(secs => %(seconds)s),
-    observed = CASE WHEN observed > to_timestamp(%(now)s) THEN observed - make_interval(secs => %(seconds)s) ELSE observed END
+    observed = CASE WHEN observed > to_timestamp(%(now)s) THEN observed - make_interval(secs => %(seconds)s) ELSE observed END,
+    rolled = greatest(pruned, timestamptz_smaller(rolled, monster_data.hour(to_timestamp(%(settled)s))))
 WHERE cluster_id = %(cluster_id)s AND mark > to_timestamp(%(now)s)
 
 -- name: series

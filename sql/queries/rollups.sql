@@ -15,9 +15,6 @@ WHERE c.name = %s AND m.source = %s FOR UPDATE OF m
 -- name: clear
 DELETE FROM {table} WHERE cluster_id = %(cluster_id)s AND hour >= to_timestamp(%(since)s) AND hour < to_timestamp(%(until)s)
 
--- name: clear_from
-DELETE FROM {table} WHERE cluster_id = %s AND hour >= to_timestamp(%s)
-
 -- name: fill
 INSERT INTO {table} SELECT * FROM {function}(%(cluster_id)s, to_timestamp(%(since)s), to_timestamp(%(until)s))
 

@@ -1,16 +1,18 @@
 """Fair shares as a source. /shares lists every association, so it is read rarely."""
 
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from monster.collect.polling import Clock, NothingToRead
 from monster.collect.source import Source
-from monster.records import FairShare, SharesPoll
+from monster.records import SharesPoll
 from monster.settings import Settings
 from monster.sources.slurm.api import Api
 from monster.sources.slurm.client import Client
 from monster.sources.slurm.replies import NotOffered
 from monster.sources.slurm.shares import read_shares
 from monster.store.bulk import Bulk
+from monster.store.series import FAIR_SHARES
+from monster.store.series_writer import write_records
 
 # Slurm's own default for working the figures out, PriorityCalcPeriod.
 _PERIOD_SECONDS = 300
@@ -42,8 +44,7 @@ class SharesSource(Source[SharesPoll]):
 
     @staticmethod
     def store(bulk: Bulk, cluster_id: int, poll: SharesPoll) -> None:
-        rows = [(poll.time, cluster_id, *astuple(account)) for account in poll.accounts or ()]
-        bulk.copy("fair_shares", ("time", "cluster_id", *FairShare.__struct_fields__), rows)
+        write_records(bulk, FAIR_SHARES, cluster_id, poll.time, poll.accounts or ())
 
     def close(self) -> None:
         self._client.close()

@@ -5,16 +5,11 @@ import structlog
 from monster.collect.poller import Poller
 from monster.collect.polling import Clock
 from monster.collect.source import Source
-from monster.errors import DatabaseError
 from monster.parse.visibility import held_by_nobody, hidden_jobs_message
 from monster.records import Snapshot
 from monster.settings import Settings
-from monster.store.pruning import prune
-from monster.store.rollups import roll_up
 from monster.store.session import Session
 from monster.store.snapshot_writer import SnapshotWriter
-
-_UPKEEP_SECONDS = 2
 
 log = structlog.get_logger()
 
@@ -55,17 +50,6 @@ class SlurmSource(Source[Snapshot]):
 
     def summary(self, poll: Snapshot) -> dict[str, int]:
         return {"nodes": len(poll.nodes or ()), "jobs": len(poll.jobs or ())}
-
-    def after_storing(self, poll: Snapshot, session: Session) -> None:
-        assert poll.cluster
-        seconds = min(self.settings.interval / 4, _UPKEEP_SECONDS)
-        try:
-            if days := self.settings.database.retention_days:
-                prune(session, poll.cluster, seconds, days)
-            else:
-                roll_up(session, poll.cluster, seconds)
-        except DatabaseError as error:
-            log.error("rollups and retention wait for a later poll", error=str(error))
 
     def between_polls(self) -> None:
         self.poller.refresh()
