@@ -47,11 +47,11 @@ class AccountingFile:
                     need_identity=to_store,
                     notify=self._notify,
                 ):
-                    if isinstance(row, BadLine):
-                        self._report(row)
-                    else:
+                    if isinstance(row, Accounted):
                         self.good += 1
                         yield row
+                    else:
+                        self._report(row)
         except OSError as error:
             raise SettingsError(f"cannot read {self.path}: {error.strerror}") from None
 

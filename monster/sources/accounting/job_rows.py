@@ -57,7 +57,6 @@ class JobRow(Struct, gc=False):
     suspended: int | None = None
     limit_minutes: int | None = None
     exit: ExitAndSignal = NO_EXIT
-    derived_exit: ExitAndSignal = NO_EXIT
     allocated: TresList = TresList()
     requested: TresList = TresList()
     cpus: int | None = None
@@ -66,17 +65,9 @@ class JobRow(Struct, gc=False):
     requested_nodes: int | None = None
     # MiB, and what for: "c" a CPU, "n" a node, or "" the job.
     requested_memory: tuple[int, str] | None = None
-    gres: Gpus | None = None
-    gres_per_node: Gpus | None = None
-    # sacct's CPUTime, which counts the CPUs that were held, busy or not.
-    held_cpu_seconds: float | None = None
     cpu_seconds: float | None = None
     max_rss_mib: float | None = None
-    energy_joules: int | None = None
     priority: int | None = None
-    restarts: int | None = None
-    user_id: int | None = None
-    group_id: int | None = None
     node_list: str = ""
     name: str = ""
     user: str = ""
@@ -84,6 +75,12 @@ class JobRow(Struct, gc=False):
     partition: str = ""
     qos: str = ""
     cluster: str = ""
+    # Few files have the next ones. They come last, so that RowParser spends no time on them.
+    derived_exit: ExitAndSignal = NO_EXIT
+    energy_joules: int | None = None
+    restarts: int | None = None
+    user_id: int | None = None
+    group_id: int | None = None
     reason: str = ""
     reservation: str = ""
     wckey: str = ""
@@ -92,6 +89,10 @@ class JobRow(Struct, gc=False):
     command: str = ""
     directory: str = ""
     sluid: str = ""
+    gres: Gpus | None = None
+    gres_per_node: Gpus | None = None
+    # sacct's CPUTime, which counts the CPUs that were held, busy or not.
+    held_cpu_seconds: float | None = None
     # The rest is in no one column.
     job_id: int = 0
     position: JobPosition = PLAIN_JOB

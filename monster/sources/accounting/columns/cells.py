@@ -31,6 +31,7 @@ _DURATION = re.compile(r"(?:(?:(\d{1,9})-)?(\d{1,9}):)?([0-5]?\d):([0-5]\d(?:\.\
 _EXIT = re.compile(r"(\d{1,3}):(\d{1,3})", re.ASCII)
 _RESOURCE = r"[A-Za-z][^=,| \t\r\n]*+=[0-9][0-9.:-]*+[KMGTPE]?+"
 _TRES = re.compile(f"{_RESOURCE}(?:,{_RESOURCE})*+")
+_NOT_TRES = "is not a list such as cpu=2,mem=4G"
 _ENERGY = re.compile(r",energy=([0-9]+)(?=,|$)")
 _JOB = re.compile(r"(\d{1,10})(?:_(\d{1,10})|_\[([\d,:%.-]+)\]|\+(\d{1,10}))?", re.ASCII)
 _STEP = re.compile(r"batch|extern|interactive|TBD|\d{1,10}(?:\+\d{1,10})?", re.ASCII)
@@ -181,19 +182,12 @@ def exit_code(text: str) -> ExitAndSignal:
     raise ValueError("is not an exit code such as 1:0")
 
 
-def _is_tres(text: str) -> bool:
-    """Tells a list of resources from a blank, and raises ValueError for anything else."""
-    if _TRES.fullmatch(text):
-        return True
-    if text in BLANK:
-        return False
-    raise ValueError("is not a list such as cpu=2,mem=4G")
-
-
 @cached
 def resources(text: str) -> TresList:
-    if not _is_tres(text):
+    if text in BLANK:
         return TresList()
+    if not _TRES.fullmatch(text):
+        raise ValueError(_NOT_TRES)
     # Energy differs from job to job, and the rest seldom does.
     if energy := _ENERGY.search(text):
         rest = resources(text[: energy.start()] + text[energy.end() :])
@@ -209,8 +203,11 @@ def resources(text: str) -> TresList:
 
 def totals(text: str) -> tuple[float | None, float | None, str]:
     """Reads memory and GPU use from TRESUsageInTot, and keeps its text for the few that need `total_cpu`."""
-    if not _is_tres(text := text.strip(" ")):
+    text = text.strip(" ")
+    if text in BLANK:
         return None, None, ""
+    if not _TRES.fullmatch(text):
+        raise ValueError(_NOT_TRES)
     memory = f",{text}".partition(",mem=")[2].partition(",")[0]
     memory_mib = mebibytes(memory) if memory else None
     if "gres/gpuutil=" not in text:
@@ -274,6 +271,8 @@ def job_id(text: str) -> tuple[int, JobPosition]:
 
 def split_step(text: str) -> tuple[str, str]:
     """Splits `12_3.batch` into the job and the step, which is empty on the job's own row."""
+    if text.isdecimal():
+        return text, ""
     job, dot, step = text.strip(" ").partition(".")
     if "[" in job:
         return job + dot + step, ""

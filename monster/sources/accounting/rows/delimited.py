@@ -30,6 +30,8 @@ class DelimitedLayout:
         self.parser = parser
         self._delimiter, self._trailing, self._spaced = delimiter, trailing, spaced
         self._quoted = len(delimiter) == 1 and (quoted or delimiter in _QUOTING_DELIMITERS)
+        # The lines that sacct --parsable2 writes need nothing but to be split.
+        self._is_plain = not (self._quoted or spaced or trailing)
         self._count = len(parser.columns)
         self._may_hold_delimiter = [column.may_hold(delimiter) for column in parser.columns]
         self._cells_per_line = self._count + 1 if trailing else self._count
@@ -50,6 +52,12 @@ class DelimitedLayout:
 
     def read(self, line: bytes) -> ParsedRow:
         """Parses a line. Raises ValueError unless it is one row, in one way only."""
+        if self._is_plain:
+            # This short cut for the usual line gives what `cells` would.
+            text = line.decode("utf-8", "replace")
+            cells = text.split(self._delimiter)
+            if len(cells) == self._count and "\0" not in text and "\n" not in text:
+                return self.parser.parse(cells)
         return self.parser.parse(self.cells(line))
 
     def is_blank(self, line: bytes) -> bool:

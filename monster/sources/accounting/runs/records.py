@@ -55,8 +55,10 @@ def job_record(row: JobRow, steps: tuple[Step, ...], latest: int) -> Accounted:
     times = run_times(row, latest, started=started)
     request, held = run_sizes(row, times.elapsed, started=started)
 
-    run = _identified_run(row)
-    run = _with_description(run, row)
+    run = _described_run(row)
+    if row.position is not PLAIN_JOB:
+        # The fields of a position have the names of the run's.
+        run = replace(run, **row.position._asdict())
     run = _with_request(run, row, request)
     run = _with_allocation(run, row, held, started=started)
     run = _with_outcome(run, row, times, started=started)
@@ -83,15 +85,15 @@ def job_record(row: JobRow, steps: tuple[Step, ...], latest: int) -> Accounted:
     )
 
 
-def _identified_run(row: JobRow) -> Run:
-    run = Run(row.job_id, row.submit, row.state[0], sluid=row.sluid or None, exclusive=None, polled=False)
-    # The fields of a position have the names of the run's.
-    return run if row.position is PLAIN_JOB else replace(run, **row.position._asdict())
+def _described_run(row: JobRow) -> Run:
+    """Makes a run that says which job it is, and whose. The other steps add the rest.
 
-
-def _with_description(run: Run, row: JobRow) -> Run:
-    return replace(
-        run,
+    Each step passes few keywords, since Python makes a call with more than about 14 much more slowly.
+    """
+    return Run(
+        row.job_id,
+        row.submit,
+        row.state[0],
         name=row.name or None,
         user_id=row.user_id,
         user_name=row.user or None,
@@ -119,6 +121,7 @@ def _with_request(run: Run, row: JobRow, request: RunSize) -> Run:
         memory_per_node_mib=memory_mib if memory_mib and per == "n" else None,
         memory_per_cpu_mib=memory_mib if memory_mib and per == "c" else None,
         time_limit_minutes=row.limit_minutes,
+        exclusive=None,
     )
 
 
@@ -158,4 +161,6 @@ def _with_outcome(run: Run, row: JobRow, times: RunTimes, *, started: bool) -> R
         derived_exit_code=row.derived_exit[0] if exited else None,
         estimated=times.estimated or tasks_are_cut,
         start_estimated=started and row.start_estimated,
+        sluid=row.sluid or None,
+        polled=False,
     )

@@ -53,7 +53,7 @@ class StepMatcher:
 
     def runs(self, rows: Iterator[NumberedRow | BadLine]) -> Iterator[Accounted | BadLine]:
         for item in rows:
-            if isinstance(item, BadLine):
+            if not isinstance(item, NumberedRow):
                 self._job_above = None
                 yield item
                 continue
