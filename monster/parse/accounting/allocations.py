@@ -4,13 +4,19 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from monster.parse.accounting.intervals import NO_NODE_ID, AllocationInterval, Intervals, by_node, overlapping
+from monster.parse.accounting.intervals import (
+    NO_NODE_ID,
+    AllocationInterval,
+    AllocationIntervals,
+    by_node,
+    overlapping,
+)
 from monster.parse.accounting.precedence import has_exact_end, precise_memory
 from monster.parse.accounting.suspensions import suspend_at_end
 from monster.records import Allocation, Segment
 
 
-def new_intervals(segment: Segment, node_ids: Mapping[str, int]) -> Intervals:
+def new_intervals(segment: Segment, node_ids: Mapping[str, int]) -> AllocationIntervals:
     """Gives the intervals of a run of which nothing but this segment is known."""
     end_estimated = not has_exact_end(segment.row.run)
     intervals: list[AllocationInterval] = []
@@ -20,7 +26,9 @@ def new_intervals(segment: Segment, node_ids: Mapping[str, int]) -> Intervals:
     return tuple(intervals)
 
 
-def merge_intervals(stored: Intervals, segment: Segment, node_ids: Mapping[str, int]) -> Intervals:
+def merge_intervals(
+    stored: AllocationIntervals, segment: Segment, node_ids: Mapping[str, int]
+) -> AllocationIntervals:
     """Gives a run's intervals with what a segment says of them.
 
     Intervals that came from an earlier row for the same period are made anew. Those from polls keep their
@@ -105,7 +113,7 @@ def _closed(interval: AllocationInterval, last: Segment) -> AllocationInterval:
     return replace(interval, end_time=max(end_time, interval.start_time), end_estimated=True)
 
 
-def _from_earlier_row(stored: Intervals, period: AllocationInterval) -> list[AllocationInterval]:
+def _from_earlier_row(stored: AllocationIntervals, period: AllocationInterval) -> list[AllocationInterval]:
     """Finds what an earlier row for this period left: the time that ran, and the suspension after it."""
     accounted = [each for each in stored if each.share.accounted]
     within = {each for each in accounted if each.overlaps(period)}

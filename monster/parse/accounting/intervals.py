@@ -48,7 +48,7 @@ class AllocationInterval(Record, frozen=True):
         return [*earlier, replace(last, end_estimated=self.end_estimated)]
 
 
-Intervals = tuple[AllocationInterval, ...]
+AllocationIntervals = tuple[AllocationInterval, ...]
 
 
 def overlapping(

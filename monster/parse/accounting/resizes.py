@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from monster.parse.accounting.intervals import NO_NODE_ID, AllocationInterval, Intervals
+from monster.parse.accounting.intervals import NO_NODE_ID, AllocationInterval, AllocationIntervals
 from monster.parse.accounting.stored_run import StoredRun
 from monster.parse.apportion import apportion
 from monster.records import Allocation, Run, Segment
@@ -18,7 +18,7 @@ def apply_resize(resized: StoredRun, segment: Segment) -> StoredRun:
     return replace(resized, intervals=_keep_earlier_billing(intervals, segment, resized.run))
 
 
-def _infer_earlier_shares(intervals: Intervals, segment: Segment) -> Intervals:
+def _infer_earlier_shares(intervals: AllocationIntervals, segment: Segment) -> AllocationIntervals:
     """Replaces accounting's even split of the time before a resize with what the time after it tells.
 
     A job shrinks by giving up whole nodes, so a node that it kept had its later share all along. Only the
@@ -80,7 +80,7 @@ def _split_remainder(
     return shares
 
 
-def _keep_earlier_billing(intervals: Intervals, segment: Segment, run: Run) -> Intervals:
+def _keep_earlier_billing(intervals: AllocationIntervals, segment: Segment, run: Run) -> AllocationIntervals:
     """Notes the billing of the time before a resize in its intervals. The run itself has only its last."""
     rate = segment.row.run.billing_per_cpu
     if segment.row.run.state != "RESIZING" or rate is None:

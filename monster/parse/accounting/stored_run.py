@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from monster.parse.accounting.intervals import Intervals
+from monster.parse.accounting.intervals import AllocationIntervals
 from monster.records import Run, Step, Usage
 
 NO_USAGE = Usage()
@@ -14,7 +14,7 @@ class StoredRun(Struct, frozen=True, gc=False):
     run: Run
     usage: Usage = NO_USAGE
     steps: tuple[Step, ...] = ()
-    intervals: Intervals = ()
+    intervals: AllocationIntervals = ()
 
     def same_as(self, other: "StoredRun") -> bool:
         """Compares without regard to the order of steps and intervals, which are read back in any order."""

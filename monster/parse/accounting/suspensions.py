@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from monster.parse.accounting.intervals import AllocationInterval, Intervals, by_node
+from monster.parse.accounting.intervals import AllocationInterval, AllocationIntervals, by_node
 from monster.parse.accounting.precedence import has_exact_end
 from monster.records import Segment
 
@@ -19,7 +19,7 @@ def suspend_at_end(interval: AllocationInterval, seconds: int) -> list[Allocatio
     ]
 
 
-def add_missed_suspensions(intervals: Intervals, segment: Segment) -> Intervals:
+def add_missed_suspensions(intervals: AllocationIntervals, segment: Segment) -> AllocationIntervals:
     """Makes the suspensions that polls saw add up to the time that accounting gives.
 
     A poll can miss a suspension or a resumption, and a requeue then wipes Slurm's record of it.
