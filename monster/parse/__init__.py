@@ -1,1 +1,1 @@
-"""Turns what Slurm said into a Snapshot. No I/O happens here."""
+"""Holds the rules that turn what the sources say into history. No I/O happens here."""

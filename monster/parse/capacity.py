@@ -1,4 +1,4 @@
-"""How much of a node is allocated, and what the rest is good for."""
+"""Works out how much of a node is allocated, and what the rest is good for."""
 
 from collections.abc import Sequence
 
@@ -10,6 +10,7 @@ _FAULTY_STATES = frozenset({"DOWN", "ERROR", "UNKNOWN"})
 
 
 def node_capacity(node: Node, partitions: Sequence[Partition], settings: CapacitySettings) -> Capacity:
+    """Splits a node into allocated and spare, and classifies the spare. `partitions` are its own."""
     config, use = node.config, node.use
     cpus, memory = max(use.cpus or 0, 0), max(use.memory_mib or 0, 0)
     spare_cpus = spare_cpus_of(config, cpus)
@@ -21,17 +22,7 @@ def node_capacity(node: Node, partitions: Sequence[Partition], settings: Capacit
         spare_class, reserved_cpus = None, use.reserved_cpus
     cause: Cause | None = None
     if spare_class is None and (cpus or memory):
-        wanted = settings.memory_factor * _default_memory_per_cpu(config, partitions, settings)
-        full = not spare_cpus or node.state.state == "ALLOCATED"
-        if use.exclusive or (full and partitions and all(partition.exclusive for partition in partitions)):
-            cause = "exclusive"
-        # Where memory is not scheduled, none is ever allocated.
-        elif spare_cpus and memory and config.memory_mib and (not spare_memory or spare_memory < wanted):
-            cause = "memory"
-        elif full:
-            cause = "cpus"
-        elif is_blocked_by_gpus(config, spare_gpus, settings):
-            cause = "gpus"
+        cause = _why_unallocatable(node, partitions, settings, spare_cpus, spare_memory, spare_gpus)
     return Capacity(
         allocated_cpus=cpus,
         allocated_memory_mib=memory,
@@ -45,6 +36,29 @@ def node_capacity(node: Node, partitions: Sequence[Partition], settings: Capacit
         cause=cause,
         overallocated_cpus=use.overallocated_cpus,
     )
+
+
+def _why_unallocatable(
+    node: Node,
+    partitions: Sequence[Partition],
+    settings: CapacitySettings,
+    spare_cpus: int,
+    spare_memory: int,
+    spare_gpus: Sequence[int],
+) -> Cause | None:
+    """Gives the reason why no job can use the rest of a busy node, if there is one."""
+    config, use = node.config, node.use
+    full = not spare_cpus or node.state.state == "ALLOCATED"
+    if use.exclusive or (full and partitions and all(partition.exclusive for partition in partitions)):
+        return "exclusive"
+    # Where memory is not scheduled, none is ever allocated.
+    if spare_cpus and (use.memory_mib or 0) > 0 and config.memory_mib:
+        wanted = settings.memory_factor * _default_memory_per_cpu(config, partitions, settings)
+        if not spare_memory or spare_memory < wanted:
+            return "memory"
+    if full:
+        return "cpus"
+    return "gpus" if is_blocked_by_gpus(config, spare_gpus, settings) else None
 
 
 def spare_cpus_of(config: NodeConfig, allocated: int) -> int:

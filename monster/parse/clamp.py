@@ -16,7 +16,7 @@ Owner = tuple[str, int | str]
 
 
 def clamp(record: R, clamped: list[str]) -> R:
-    """Appends a note to `clamped` for each value changed. A record that fits is returned as it is."""
+    """Fits a record's values, and notes each change in `clamped`. One that fits stays the same object."""
     changes: dict[str, Any] = {}
     numbers, nested = _fields(type(record))
     for name in numbers:
@@ -37,6 +37,7 @@ def clamp(record: R, clamped: list[str]) -> R:
 
 @functools.cache
 def _fields(kind: type[Record]) -> tuple[list[str], list[str]]:
+    """Gives the names of the INT4 fields, and of the fields that are records themselves."""
     hints = typing.get_type_hints(kind, include_extras=True)
     return (
         [name for name, hint in hints.items() if Int4 in _parts(hint)],
@@ -50,19 +51,19 @@ def _parts(hint: Any) -> Iterator[Any]:
         yield from _parts(argument)
 
 
-class Clamps:
+class ClampCounter:
     """Counts the clamped values of the records now held, and notes each when it first appears."""
 
     def __init__(self) -> None:
         self._counts: Counter[Owner] = Counter()
-        self._news: dict[Owner, list[str]] = {}
+        self._unreported: dict[Owner, list[str]] = {}
 
     def fit(self, owner: Owner, record: R) -> R:
         clamped: list[str] = []
         record = clamp(record, clamped)
         if clamped:
             self._counts[owner] += len(clamped)
-            self._news.setdefault(owner, []).extend(clamped)
+            self._unreported.setdefault(owner, []).extend(clamped)
         return record
 
     def forget(self, owner: Owner) -> None:
@@ -71,6 +72,6 @@ class Clamps:
     def total(self) -> int:
         return self._counts.total()
 
-    def take_news(self) -> dict[Owner, list[str]]:
-        news, self._news = self._news, {}
-        return news
+    def take_unreported(self) -> dict[Owner, list[str]]:
+        unreported, self._unreported = self._unreported, {}
+        return unreported

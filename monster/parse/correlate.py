@@ -14,6 +14,7 @@ _NO_GPUS = Gpus()
 
 
 def correlate(job: ReportedJob, nodes: Mapping[str, Node]) -> dict[str, Allocation]:
+    """Gives the job's allocation on each node, by the node's name."""
     run, grants = job.run, job.grants
     if not grants:
         return {}
@@ -42,6 +43,7 @@ def correlate(job: ReportedJob, nodes: Mapping[str, Node]) -> dict[str, Allocati
 def _cpus(
     run: Run, grants: Sequence[Grant], configs: Sequence[NodeConfig | None]
 ) -> tuple[Sequence[int | None], bool]:
+    """Gives the CPUs on each node, and whether they are exact."""
     given = [grant.cpus for grant in grants]
     counts = [count for count in given if count is not None]
     if len(counts) < len(given):
@@ -69,9 +71,13 @@ def _threads(grants: Sequence[Grant], configs: Sequence[NodeConfig | None]) -> l
 
 def _whole_sockets(grants: Sequence[Grant], configs: Sequence[NodeConfig | None]) -> list[int]:
     return [
-        sum(map(bool, (grant.cores or {}).values())) * (config.cpus // (config.sockets or 1)) if config else 0
+        _sockets_used(grant) * (config.cpus // (config.sockets or 1)) if config else 0
         for grant, config in zip(grants, configs, strict=True)
     ]
+
+
+def _sockets_used(grant: Grant) -> int:
+    return len([cores for cores in (grant.cores or {}).values() if cores])
 
 
 def _whole_nodes(grants: Sequence[Grant], configs: Sequence[NodeConfig | None]) -> list[int]:
@@ -96,18 +102,18 @@ def _cpu_ids(grant: Grant, config: NodeConfig | None) -> str | None:
     """As scontrol's CPU_IDs: Slurm's own numbering, every thread of each core held."""
     if not (grant.cores and config and config.cores and config.threads):
         return None
-    return _ranges(tuple(grant.cores.items()), config.cores, config.threads)
+    return _cpu_id_ranges(tuple(grant.cores.items()), config.cores, config.threads)
 
 
 @functools.lru_cache(4096)
-def _ranges(
+def _cpu_id_ranges(
     sockets: tuple[tuple[int, tuple[int, ...]], ...], cores_per_socket: int, threads: int
 ) -> str | None:
     cores = sorted(socket * cores_per_socket + core for socket, held in sockets for core in held)
     parts = []
     for _, adjacent in itertools.groupby(enumerate(cores), lambda pair: pair[1] - pair[0]):
-        run = [core for _, core in adjacent]
-        first, last = run[0] * threads, (run[-1] + 1) * threads - 1
+        span = [core for _, core in adjacent]
+        first, last = span[0] * threads, (span[-1] + 1) * threads - 1
         parts.append(f"{first}-{last}" if last > first else str(first))
     return ",".join(parts) or None
 
@@ -115,6 +121,7 @@ def _ranges(
 def _memory(
     run: Run, grants: Sequence[Grant], cpus: Sequence[int | None]
 ) -> tuple[Sequence[int | None], bool]:
+    """Gives the MiB on each node, and whether they are exact."""
     given = [grant.memory_mib for grant in grants]
     if None not in given or run.memory_mib is None:
         return given, True
@@ -123,6 +130,7 @@ def _memory(
 
 
 def _gpus(job: ReportedJob, configs: Sequence[NodeConfig | None]) -> tuple[Sequence[Gpus], bool]:
+    """Gives the GPUs on each node, and whether they are exact."""
     run = job.run
     details = [grant.gpus for grant in job.grants]
     exact = True
@@ -146,10 +154,13 @@ def _gpus(job: ReportedJob, configs: Sequence[NodeConfig | None]) -> tuple[Seque
             )
             for i in range(len(details))
         ]
-    return [_named(gpus or _NO_GPUS, config) for gpus, config in zip(details, configs, strict=True)], exact
+    return [
+        _with_model(gpus or _NO_GPUS, config) for gpus, config in zip(details, configs, strict=True)
+    ], exact
 
 
 def _installed(configs: Sequence[NodeConfig | None], model: str) -> list[int]:
+    """Counts each node's GPUs of this model, or of any model for an untyped request."""
     return [
         sum(n for m, n in zip(config.gpu_models, config.gpu_counts, strict=True) if model in (m, UNTYPED))
         if config
@@ -158,8 +169,8 @@ def _installed(configs: Sequence[NodeConfig | None], model: str) -> list[int]:
     ]
 
 
-def _named(gpus: Gpus, config: NodeConfig | None) -> Gpus:
-    """An untyped GPU on a node with one model is of that model."""
+def _with_model(gpus: Gpus, config: NodeConfig | None) -> Gpus:
+    """Names an untyped GPU after the node's model, if the node has only one."""
     if gpus.models == (UNTYPED,) and config and len(config.gpu_models) == 1:
         return Gpus(config.gpu_models, gpus.counts, gpus.indexes, gpus.shards)
     return gpus

@@ -1,4 +1,4 @@
-"""The nodes of the last good reply, with their capacity."""
+"""Keeps the nodes of the last good reply, with their capacity."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -7,7 +7,7 @@ from itertools import zip_longest
 from msgspec.structs import replace
 
 from monster.parse.capacity import node_capacity
-from monster.parse.clamp import Clamps
+from monster.parse.clamp import ClampCounter
 from monster.parse.node_use import with_jobs
 from monster.parse.queue import Queue
 from monster.parse.totals import CapacityTotals
@@ -16,7 +16,7 @@ from monster.settings import CapacitySettings
 
 
 class Fleet:
-    def __init__(self, clamps: Clamps, settings: CapacitySettings) -> None:
+    def __init__(self, clamps: ClampCounter, settings: CapacitySettings) -> None:
         self.nodes: dict[str, Node] = {}
         self.capacities: dict[str, Capacity] = {}
         self.totals = CapacityTotals()
@@ -27,7 +27,7 @@ class Fleet:
         self._reserved_cores: dict[str, dict[str, int]] = {}
         self._memberships: dict[str, tuple[str, ...]] = {}
 
-    def reserve(self, reservations: Mapping[str, Reservation], now: int) -> set[str]:
+    def note_reservations(self, reservations: Mapping[str, Reservation], now: int) -> set[str]:
         """Notes the nodes of which only some cores are reserved. Gives those for which that changed."""
         before = self._reserved_cores
         after = self._reserved_cores = partly_reserved(reservations, now)
@@ -36,18 +36,21 @@ class Fleet:
     def update(
         self, reported: Mapping[str, Node], partitions: Mapping[str, Partition] | None, queue: Queue
     ) -> None:
-        """Without `partitions`, the last ones still apply."""
+        """Works out anew the nodes that changed, or whose jobs did. Without `partitions`, the last apply."""
         before, self._reported = self._reported, reported
         if partitions is not None and partitions != self._partitions:
             self._partitions, self._memberships = partitions, _memberships(partitions)
             changed = list(reported)
         else:
             touched = queue.touched_nodes
+            # The same object means unchanged.
             changed = [
                 name for name, node in reported.items() if before.get(name) is not node or name in touched
             ]
         queue.touched_nodes.clear()
-        nodes, capacities = self.nodes, self.capacities = dict(self.nodes), dict(self.capacities)
+        # The last snapshot still holds the old dictionaries.
+        self.nodes, self.capacities = dict(self.nodes), dict(self.capacities)
+        nodes, capacities = self.nodes, self.capacities
         for name in [*(before.keys() - reported.keys()), *changed]:
             if old := nodes.pop(name, None):
                 self.totals.add(old, capacities.pop(name), -1)

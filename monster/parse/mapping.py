@@ -24,6 +24,8 @@ def is_address(name: str) -> bool:
 
 
 class Mapping:
+    """Finds the BMCs of nodes. A row of the file comes before a rule."""
+
     def __init__(self, hosts: dict[str, Alias] | None = None, rules: Sequence[HostRule] = ()) -> None:
         self._rows = {host_key(name): alias for name, alias in (hosts or {}).items()}
         self._qualified_rows: dict[str, set[Alias]] = defaultdict(set)
@@ -103,7 +105,7 @@ class _Rule:
         return Alias(bmc, self._address.format(*groups) or None) if bmc else None
 
     def _format_string(self, template: str) -> str:
-        r"""Match.expand would parse the template again for each node, and would turn \0 into NUL."""
+        r"""Turns a template into a format string. Match.expand is slower, and turns \0 into NUL."""
         problem = f"The host rule for '{self._pattern.pattern}' cannot fill in '{template}'"
         if not template.isprintable():
             raise SettingsError(f"{problem}: it holds a control character. In TOML, use single quotes.")
@@ -129,9 +131,9 @@ def _short(name: str) -> str:
 def _contested_short_names(machines: dict[str, str]) -> set[str]:
     """The short names that more than one machine answers to."""
     owners: dict[str, str] = {}
-    return {
-        short
-        for node, machine in machines.items()
-        for short in (_short(node), _short(machine))
-        if owners.setdefault(short, machine) != machine
-    }
+    contested = set()
+    for node, machine in machines.items():
+        for short in (_short(node), _short(machine)):
+            if owners.setdefault(short, machine) != machine:
+                contested.add(short)
+    return contested

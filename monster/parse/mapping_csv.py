@@ -29,14 +29,14 @@ _IPV6 = re.compile(r"\[[^\[\]:]*:[^\[\]]*\]")
 _COMMENT = re.compile(r"(?:^|\s)#(?!\d|N/A|[A-Z/0]+[!?])")
 _MANGLED = re.compile(r"\d[.,]\d+E\+\d+|#[A-Z/0]+[!?]")
 
-Columns = dict[str, int]
+ColumnPositions = dict[str, int]
 
 
 def read_mapping(data: bytes, source: str) -> dict[str, Alias]:
     """The alias of each host that the file gives a value for, by its name in lower case."""
     if len(data) > MAX_BYTES:
         raise SettingsError(f"{source} is over {MAX_BYTES >> 20} MiB. Shorten it with host lists or a rule.")
-    reader = _Reader()
+    reader = _MappingParser()
     try:
         return reader.read(data)
     except csv.Error as error:
@@ -46,8 +46,8 @@ def read_mapping(data: bytes, source: str) -> dict[str, Alias]:
     raise SettingsError(f"{source}, line {reader.line}: {problem}.")
 
 
-class _Reader:
-    """A ValueError from any method is about ``line``."""
+class _MappingParser:
+    """Reads one file. A ValueError from any method is about the line whose number is in `line`."""
 
     def __init__(self) -> None:
         self.line = 1
@@ -63,7 +63,9 @@ class _Reader:
         )
         for cells in self._rows(lines, separator, header):
             host = "".join(cells[columns["hostname"] : columns["hostname"] + 1])
-            if _field(host) and (repeated := _columns(cells)):  # Joined files repeat the header.
+            if _field_of_heading(host) and (
+                repeated := _header_columns(cells)
+            ):  # Joined files repeat the header.
                 columns, width = repeated, len(cells)
             else:
                 self._add(_named_cells(cells, columns, width))
@@ -73,6 +75,7 @@ class _Reader:
         }
 
     def _lines(self, data: bytes) -> list[str]:
+        """Decodes the file, and removes the invisible characters that spreadsheets add."""
         try:
             text = data.decode("utf-8-sig")
         except UnicodeDecodeError as error:
@@ -95,7 +98,7 @@ class _Reader:
             if any(cells := _split(line, (more for _, more in numbered), separator)):
                 yield cells
 
-    def _layout(self, lines: list[str]) -> tuple[int, str, Columns, int]:
+    def _layout(self, lines: list[str]) -> tuple[int, str, ColumnPositions, int]:
         """The header's line (0 without one), the separator, the columns and how many cells a row has."""
         table = [
             (number, separator, _split(line, iter(()), separator, strict=False))
@@ -105,7 +108,7 @@ class _Reader:
         ]
         uncommented = [row for row in table if not row[2][0].startswith("#")]
         for self.line, separator, cells in uncommented + table:
-            if columns := _columns(cells):
+            if columns := _header_columns(cells):
                 header = self.line
                 for self.line, _, above in uncommented:
                     if self.line < header and _is_data(above, columns):
@@ -114,7 +117,7 @@ class _Reader:
         for self.line, separator, cells in uncommented:
             if not _HOSTS.fullmatch(cells[0]) or not any(cells[1:]):
                 continue
-            if _field(cells[0]) or _field(cells[1]):
+            if _field_of_heading(cells[0]) or _field_of_heading(cells[1]):
                 raise ValueError(f"this header needs a hostname column and a bmc column. {_ADD_HEADER}")
             has_address = len(cells) > 2 and is_address(re.sub(r"[\[\],-]", "", cells[2]))
             fields = ("hostname", *_FIELDS) if has_address else ("hostname", "bmc")
@@ -150,7 +153,8 @@ class _Reader:
                     self._claim_tag(value, host)
 
     def _claim_tag(self, tag: str, host: str) -> None:
-        """A chassis shares its BMC, but a tag is one machine's, which may be listed under two names."""
+        """Refuses a tag that another machine has. One machine may be listed under two names."""
+        # A chassis shares its BMC, but a tag is one machine's.
         owner, line = self._tag_owners.setdefault(tag.lower(), (host, self.line))
         if owner == host:
             return
@@ -174,16 +178,16 @@ def _letters(heading: str) -> str:
     return re.sub(r"\([^()]*\)|[\W_]", "", heading.lower())
 
 
-def _field(heading: str) -> str | None:
+def _field_of_heading(heading: str) -> str | None:
     match = None if heading[-1:].isdigit() else _HEADING.fullmatch(_letters(heading))
     return next(field for field, text in match.groupdict().items() if text is not None) if match else None
 
 
-def _columns(cells: list[str]) -> Columns | None:
+def _header_columns(cells: list[str]) -> ColumnPositions | None:
     """Where each field is, if this row is a header."""
     found: dict[str, list[int]] = {}
     for i, cell in enumerate(cells):
-        if field := _field(cell):
+        if field := _field_of_heading(cell):
             found.setdefault(field, []).append(i)
     if "hostname" not in found or not found.keys() & {"bmc", "bmc_address"}:
         return None
@@ -196,13 +200,13 @@ def _columns(cells: list[str]) -> Columns | None:
     return columns if "bmc" in columns else columns | {"bmc": columns["bmc_address"]}
 
 
-def _is_data(cells: list[str], columns: Columns) -> bool:
+def _is_data(cells: list[str], columns: ColumnPositions) -> bool:
     """Tells a row such as cpu-1,idrac-1 from a title such as Cluster,alpha."""
     host, bmc = columns["hostname"], columns["bmc"]
     return bool(len(cells) > max(host, bmc) and cells[bmc] and _NUMBERED_HOST.match(cells[host]))
 
 
-def _named_cells(cells: list[str], columns: Columns, width: int) -> dict[str, str]:
+def _named_cells(cells: list[str], columns: ColumnPositions, width: int) -> dict[str, str]:
     """The cells that hold a value, by field."""
     for i, cell in enumerate(cells):
         if "#" in cell and (i >= width or i in columns.values()) and (comment := _COMMENT.search(cell)):
@@ -227,6 +231,7 @@ def _named_cells(cells: list[str], columns: Columns, width: int) -> dict[str, st
 
 
 def _one_per_host(cell: str, count: int) -> list[str]:
+    """Gives a value for each of a row's hosts: the cell itself, or the items of its list."""
     if "[" in cell:
         is_list = bool(_OPEN_RANGE.search(_IPV6.sub("", cell)))
     else:

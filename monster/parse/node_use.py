@@ -1,4 +1,4 @@
-"""What only a node's jobs tell about its use."""
+"""Adds to a node what only its jobs tell about its use."""
 
 import functools
 from collections import Counter
@@ -87,7 +87,7 @@ def _cores_of(cpu_ids: str | None, threads: int | None) -> frozenset[int]:
 
 
 def _cards_held(config: NodeConfig, allocations: Sequence[Allocation]) -> tuple[int, ...]:
-    """By configured model. A card that lends a shard is in use too, and counts as the first model."""
+    """Counts by configured model. A card that lends a shard is in use, and counts as the first model."""
     lending = {index for each in allocations if each.shards for index in each.gpu_indexes}
     counts = Counter(dict.fromkeys(config.gpu_models[:1], len(lending)))
     for each in allocations:

@@ -1,11 +1,11 @@
-"""The jobs of the last good reply, correlated with their nodes."""
+"""Keeps the jobs of the last good reply, correlated with their nodes."""
 
 from collections import defaultdict
 from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from monster.parse.clamp import Clamps
+from monster.parse.clamp import ClampCounter
 from monster.parse.correlate import correlate
 from monster.parse.totals import QueueTotals
 from monster.records import Job, Node, ReportedJob, changed_keys
@@ -16,7 +16,7 @@ _NODE_INPUTS = frozenset({"cpus", "system_cpus", "sockets", "cores", "threads", 
 
 
 class Queue:
-    def __init__(self, clamps: Clamps) -> None:
+    def __init__(self, clamps: ClampCounter) -> None:
         self.jobs: dict[int, Job] = {}
         self.totals = QueueTotals()
         # The nodes whose jobs changed, until the caller has dealt with them.
@@ -28,7 +28,9 @@ class Queue:
     def update(
         self, reported: Mapping[int, ReportedJob], nodes: Mapping[str, Node], names_sorted: bool
     ) -> None:
+        """Correlates the jobs that changed. The others stay the same objects."""
         before, self._reported = self._reported, reported
+        # The last snapshot still holds the old dictionary.
         jobs = self.jobs = dict(self.jobs)
         changed = changed_keys(before, reported)
         for job_id in [*(before.keys() - reported.keys()), *changed]:
@@ -51,6 +53,7 @@ class Queue:
         return list(self._holders[node].values()) if node in self._holders else []
 
     def _count(self, job: Job, sign: int) -> None:
+        """Adds a job to the totals and to its nodes or, with a sign of -1, takes it out."""
         self.totals.add(job.run, sign)
         if job.run.end_time is not None:
             return
@@ -74,6 +77,7 @@ def _in_doubt(job: ReportedJob, nodes: Mapping[str, Node]) -> frozenset[str]:
 
 
 def _in_node_order(job: ReportedJob, order: Mapping[str, int]) -> ReportedJob:
+    """Gives each grant its right node, where Slurm has sorted the names but not the grants."""
     names = [grant.node for grant in job.grants]
     if not all(name in order for name in names):
         return job

@@ -1,4 +1,4 @@
-"""The per-poll totals. They are kept up as nodes and jobs change, so a poll costs what changed."""
+"""Keeps the per-poll totals up as nodes and jobs change, so that a poll costs only what changed."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from monster.parse.capacity import other_in_sinfo
 from monster.records import CAUSES, Capacity, CapacityTotal, Node, QueueTotal, Resource, Run
 
+# All the fields after the partition, the resource and the GPU model.
 _AMOUNTS = CapacityTotal.__struct_fields__[3:]
 _INT8_MAX = 2**63 - 1
 
@@ -15,7 +16,7 @@ class CapacityTotals:
         self._sums: defaultdict[tuple[str | None, Resource, str | None], Counter[str]] = defaultdict(Counter)
 
     def add(self, node: Node, capacity: Capacity, sign: int = 1) -> None:
-        """A node counts in each of its partitions, and once in the cluster."""
+        """Adds a node to each of its partitions and to the cluster or, with a sign of -1, takes it out."""
         in_service = capacity.spare_class in ("idle", "unallocatable")
         # What Slurm keeps for the system shares the fate of a node that is out of service.
         system_class = "unallocatable" if in_service else capacity.spare_class
@@ -43,7 +44,7 @@ class CapacityTotals:
                     sums["sinfo_other"] += sign * (configured - allocated)
 
     def rows(self) -> tuple[CapacityTotal, ...]:
-        """A resource has no row where some node's amount of it is unknown."""
+        """Gives the totals. A resource has none where some node's amount of it is unknown."""
         for key in [key for key, sums in self._sums.items() if not sums["nodes"]]:
             del self._sums[key]
         return tuple(
@@ -54,23 +55,25 @@ class CapacityTotals:
 
 
 def _resources(node: Node, capacity: Capacity) -> Iterator[tuple[Resource, str | None, int | None, int, int]]:
+    """Gives each resource with its GPU model, and how much is configured, held and spare."""
     config = node.config
-    busy = int(bool(capacity.allocated_cpus or capacity.allocated_memory_mib))
+    busy = 1 if capacity.allocated_cpus or capacity.allocated_memory_mib else 0
     yield "node", None, 1, busy, 1 - busy
     yield "cpu", None, config.cpus, capacity.allocated_cpus, capacity.spare_cpus
     yield "memory", None, config.memory_mib, capacity.allocated_memory_mib, capacity.spare_memory_mib
-    for model, *amounts in zip(
+    for model, configured, held, spare in zip(
         config.gpu_models, config.gpu_counts, capacity.allocated_gpus, capacity.spare_gpus, strict=True
     ):
-        yield "gpu", model or None, amounts[0], amounts[1], amounts[2]
+        yield "gpu", model or None, configured, held, spare
 
 
 class QueueTotals:
     def __init__(self) -> None:
+        # By partition, state and reason: the jobs, CPUs, MiB and GPUs.
         self._sums: defaultdict[tuple[str | None, str, str | None], list[int]] = defaultdict(lambda: [0] * 4)
 
     def add(self, run: Run, sign: int = 1) -> None:
-        """A job that waits in several partitions counts in each, and once in the cluster."""
+        """Adds a job to each of its partitions and to the cluster or, with a sign of -1, takes it out."""
         if run.end_time is not None:
             return
         tasks = sign * (run.array_task_count or 1)

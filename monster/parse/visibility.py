@@ -17,8 +17,9 @@ def held_by_nobody(snapshot: Snapshot) -> set[str]:
         return set()
     held: Counter[str] = Counter()
     for job in snapshot.jobs.values():
-        for name, share in job.allocations.items() if job.run.end_time is None else ():
-            held[name] += share.cpus or 0
+        if job.run.end_time is None:
+            for name, allocation in job.allocations.items():
+                held[name] += allocation.cpus or 0
     # Slurm counts every thread of a core, even where a job holds one.
     nodes = (snapshot.nodes or {}).items()
     return {name for name, node in nodes if (node.use.cpus or 0) > held[name] * node.config.cpus_per_core}

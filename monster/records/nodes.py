@@ -12,6 +12,8 @@ class Alias(Record, frozen=True):
 
 
 class NodeConfig(Record, frozen=True):
+    """What a node is made of. `system_cpus` and `system_memory_mib` are kept from jobs."""
+
     hostname: str | None
     address: str | None
     cpus: Int4
@@ -37,7 +39,7 @@ class NodeConfig(Record, frozen=True):
 
     @property
     def cpus_per_core(self) -> int:
-        """A node may be configured with as many CPUs as it has cores, whatever its threads."""
+        """Gives its threads, or 1 if it is configured with as many CPUs as it has cores."""
         return self.threads if self.threads and self.cpus > (self.sockets or 1) * (self.cores or 1) else 1
 
 
@@ -83,6 +85,8 @@ class Node(Record, frozen=True):
 
 
 class Sample(Record, frozen=True):
+    """What slurmd measured on a node, in one poll."""
+
     cpu_load_x100: Int4 | None
     memory_used_mib: Int4 | None
     power_watts: Int4 | None

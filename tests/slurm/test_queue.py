@@ -237,7 +237,7 @@ def test_attempts_in_vain_grow_rare():
     model, attempts = measured(), []
     for poll in range(200):
         if model.worth_listing(20_000, 20_000):
-            model.attempted(paid=False)
+            model.attempted(paid_off=False)
             attempts.append(poll)
     assert attempts == [0, 1, 3, 6, 11, 20, 37, 70, 135]
 

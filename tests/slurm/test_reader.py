@@ -4,12 +4,12 @@ import json
 
 from monster.sources.slurm.client import Response
 from monster.sources.slurm.jobs import JobPayload
-from monster.sources.slurm.reader import Reader
+from monster.sources.slurm.reader import RecordReader
 from tests.replay import job
 
 
 def test_a_reply_is_unharmed_by_one_that_is_read_meanwhile():
-    reader = Reader("job", "job_id", JobPayload, JobPayload.record)
+    reader = RecordReader("job", "job_id", JobPayload, JobPayload.record)
 
     def read(job_id, chunks):
         reply = reader.read(Response("job", 200, iter(chunks)))

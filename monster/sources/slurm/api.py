@@ -33,7 +33,7 @@ class Api:
         return self._authenticated(f"/{plugin}/{_name(self.discover())}/{endpoint}", read)
 
     def rediscover(self) -> bool:
-        """After a Slurm upgrade. Says whether the version changed."""
+        """Finds the version again, as after a Slurm upgrade. Says whether it changed."""
         before = self.version
         if self._pinned:
             # What was not found may only be a plugin, such as slurmdbd's.
@@ -45,6 +45,7 @@ class Api:
         return self._find() != before
 
     def discover(self) -> int:
+        """Gives the version to speak, and finds it first if it is not known."""
         return self.version or self._find()
 
     def _find(self) -> int:
@@ -74,6 +75,7 @@ class Api:
         return self._authenticated(f"/slurm/{_name(version)}/ping", _answers_ping)
 
     def _newer(self) -> int:
+        """Finds a version newer than any that monster knows, or raises NotOffered."""
         with self._client.get("/openapi/v3") as response:
             specification = start_of(response, _MAX_SPECIFICATION_BYTES)
         offered = sorted({int(n) for n in re.findall(rb"/slurm\\?/v0\.0\.(\d{1,3})\b", specification)})
@@ -104,7 +106,7 @@ class Api:
 
 
 def _answers_ping(response: Response) -> bool:
-    """A ping's own verdict means little: it gives 200 for a bad token, and 500 on older releases."""
+    """Whether the version exists. A ping gives 200 for a bad token, and 500 on older releases."""
     body = start_of(response, 2**16)
     if response.status != 404 and not body.lstrip().startswith(b"{"):
         raise unreadable(response, body[:200])

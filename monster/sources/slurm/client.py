@@ -1,4 +1,4 @@
-"""HTTP to slurmrestd, over TCP, TLS or a Unix socket, with a deadline on each whole request."""
+"""Speaks HTTP to slurmrestd, over TCP, TLS or a Unix socket, with a deadline on each whole request."""
 
 import contextlib
 import os
@@ -34,7 +34,7 @@ class SlurmStrained(SlurmError):
 
 
 class TooSlow(SlurmUnreachable, SlurmStrained):
-    pass
+    """A request did not finish by its deadline."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,7 @@ class _SocketAdapter(UnixAdapter):  # type: ignore[misc]
         return self._pool
 
     def close(self) -> None:
+        """Closes the connections, and ends any request that another thread is waiting for."""
         self._pool.close()
 
 
@@ -94,14 +95,15 @@ class Client:
         self._session.trust_env = False
         self._session.headers["Accept"] = "application/json"
         system_authorities = os.environ.get("REQUESTS_CA_BUNDLE") or ssl.get_default_verify_paths().cafile
-        self._session.verify = str(settings.ca_file or system_authorities or "") or True
+        authorities = settings.ca_file or system_authorities
+        self._session.verify = str(authorities) if authorities else True
         if self.url.startswith("unix://"):
             self._base = "http+unix://" + quote(self.url.removeprefix("unix://"), safe="")
             self._session.mount("http+unix://", _SocketAdapter(self._base, self._timeout))
 
     @contextlib.contextmanager
     def get(self, path: str) -> Iterator[Response]:
-        """A thread receives, because requests can limit only the wait for each byte."""
+        """Streams a reply. A thread receives it, because requests can limit only the wait for each byte."""
         headers = self.tokens.headers()
         deadline = time.monotonic() + self._timeout
         inbox: queue.Queue[Any] = queue.Queue(maxsize=4)
@@ -140,6 +142,7 @@ class Client:
     def _download(
         self, path: str, headers: dict[str, str], inbox: queue.Queue[Any], abandoned: threading.Event
     ) -> None:
+        """Puts the status in the inbox, then each chunk, and last an empty one or an exception."""
         url = self._base + path
         try:
             with self._session.get(
@@ -156,7 +159,8 @@ class Client:
                     raise SlurmStrained(too_large)
                 inbox.put(response.status_code)
                 while not abandoned.is_set() and (chunk := response.raw.read1(CHUNK_BYTES, True)):
-                    if (size := size + len(chunk)) > MAX_REPLY_BYTES:
+                    size += len(chunk)
+                    if size > MAX_REPLY_BYTES:
                         raise SlurmStrained(too_large)
                     inbox.put(chunk)
             inbox.put(b"")
@@ -164,6 +168,7 @@ class Client:
             inbox.put(error)
 
     def _explain(self, path: str, error: Exception) -> SlurmError:
+        """Translates a failed request into an error that names the remedy."""
         if isinstance(error, SlurmError):
             return error
         cause: BaseException = error

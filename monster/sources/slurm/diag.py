@@ -1,4 +1,4 @@
-"""/diag: slurmctld's own counters."""
+"""Reads /diag, which gives slurmctld's own counters."""
 
 import contextlib
 from typing import Annotated, Any, NamedTuple
@@ -22,7 +22,7 @@ class Diag(NamedTuple):
 
 
 def _listed(value: Any) -> Any:
-    """No spelling of this list is worth losing the counters for."""
+    """Takes anything but a list as empty, since this one is not worth losing the counters for."""
     return value if isinstance(value, list) else []
 
 

@@ -1,4 +1,4 @@
-"""Slurm's GRES and TRES strings, and its lists of indexes and array tasks."""
+"""Reads Slurm's GRES and TRES strings, and its lists of indexes and array tasks."""
 
 import functools
 import math
@@ -43,8 +43,10 @@ def parse_gres(text: str | None) -> tuple[Gres, ...]:
         name, *parts = re.split("[:=]", re.sub("^gres[/:]", "", spelling.strip()))
         if parts and _AMOUNT.fullmatch(parts[-1]):
             amount = _amount(parts.pop())
+        elif counted := re.search(r"CNT:(\w+)", detail):
+            amount = _amount(counted[1])
         else:
-            amount = _amount(counted[1]) if (counted := re.search(r"CNT:(\w+)", detail)) else 1
+            amount = 1
         model = next((part for part in parts if part not in _NOT_MODELS), UNTYPED)
         entries.append(Gres(name, model, amount or 0, _indexes(detail)))
     return tuple(entries)
@@ -52,6 +54,7 @@ def parse_gres(text: str | None) -> tuple[Gres, ...]:
 
 @functools.lru_cache(4096)
 def gpus_in(text: str | None) -> Gpus:
+    """Adds up the GPUs and shards of a GRES string."""
     entries = [entry for entry in parse_gres(text) if entry.amount]
     whole: Counter[str] = Counter()
     indexes: set[int] = set()
@@ -65,7 +68,7 @@ def gpus_in(text: str | None) -> Gpus:
 
 
 def counted_gpus(by_model: Counter[str], shards: int = 0, indexes: tuple[int, ...] = ()) -> Gpus:
-    models = sorted(+by_model)
+    models = sorted(model for model, count in by_model.items() if count > 0)
     return Gpus(tuple(models), tuple(by_model[model] for model in models), indexes, shards)
 
 
@@ -76,12 +79,13 @@ def parse_tres(text: str | None) -> Tres:
     gpus, shards = (_by_model(amounts, name) for name in ("gres/gpu", "gres/shard"))
     memory = amounts.get("mem", "")
     memory_bytes = _amount(memory + "M" if memory[-1:].isdigit() else memory)
+    billing = _amount(amounts.get("billing", ""))
     return Tres(
         cpus=_amount(amounts.get("cpu", "")),
         memory_mib=None if memory_bytes is None else min(round(memory_bytes / 2**20), 2**63 - 1),
         nodes=_amount(amounts.get("node", "")),
         gpus=counted_gpus(gpus, shards.total()),
-        billing=None if (billing := _amount(amounts.get("billing", ""))) is None else float(billing),
+        billing=None if billing is None else float(billing),
     )
 
 
@@ -95,7 +99,8 @@ def billing_units(allocated: Tres, billable: float | None) -> float | None:
 def count_tasks(text: str) -> tuple[int, bool]:
     """How many tasks `1-9,12,20-98:2%5` names, and whether Slurm cut the list short."""
     ranges, cut = task_ranges(text)
-    return sum(map(len, ranges)) + cut, cut
+    certain = sum(map(len, ranges))
+    return (certain + 1 if cut else certain), cut
 
 
 def task_ranges(text: str) -> tuple[list[range], bool]:
@@ -108,12 +113,13 @@ def task_ranges(text: str) -> tuple[list[range], bool]:
 
 
 def tasks_in_mask(mask: str) -> str:
-    """slurmdb's `0x2E` as `1-3,5`."""
+    """Spells slurmdb's `0x2E` as `1-3,5`."""
     runs = (found.span() for found in re.finditer("1+", f"{int(mask, 16):b}"[::-1]))
     return ",".join(f"{first}-{stop - 1}" if stop - first > 1 else str(first) for first, stop in runs)
 
 
 def parse_ranges(text: str) -> Iterator[range]:
+    """Reads `1-9,12,20-98:2`. Raises ValueError on anything else."""
     for part in filter(None, text.split(",")):
         if not (match := _RANGE.fullmatch(part)):
             raise ValueError(f"{part[:40]!r} is not a number or a range")
@@ -129,12 +135,12 @@ def _amount(text: str) -> int | None:
 
 
 def _by_model(amounts: dict[str, str], name: str) -> Counter[str]:
-    """Typed counts repeat the untyped one, which may be missing or may cover more models."""
+    """Counts by model. Typed counts repeat the untyped one, which may be missing or cover more models."""
     counts = Counter(
         {key.split(":", 1)[1]: _amount(n) or 0 for key, n in amounts.items() if key.startswith(f"{name}:")}
     )
     counts[UNTYPED] = (_amount(amounts.get(name, "")) or 0) - counts.total()
-    return +counts
+    return Counter({model: count for model, count in counts.items() if count > 0})
 
 
 def _indexes(detail: str) -> tuple[int, ...] | None:

@@ -1,4 +1,4 @@
-"""A job's `job_resources`, whose three layouts all become one Grant per node."""
+"""Reads a job's `job_resources`, whose three layouts all become one Grant per node."""
 
 from typing import Annotated, Any, NotRequired
 
@@ -34,6 +34,7 @@ class NodeShare(Payload):
     sockets: list[Socket] | dict[int, KeyedSocket | str] = Field([], union_mode="left_to_right")
 
     def cores(self) -> dict[int, tuple[int, ...]] | None:
+        """Gives the cores that the job holds on each socket, if the reply says."""
         if isinstance(self.sockets, list):
             return {
                 socket["index"]: tuple(c["index"] for c in socket["cores"] if "ALLOCATED" in c["status"])
@@ -64,7 +65,7 @@ class JobResources(Payload):
     whole: bool = Field(False, validation_alias=AliasPath("nodes", "whole"))
 
     def grants(self, node_list: str | None, node_count: int | None, gpus: list[Gpus]) -> tuple[Grant, ...]:
-        """`node_list` and `node_count` are the job's own, for replies that leave the details out."""
+        """Gives a Grant per node. The job's own `node_list` and `node_count` are the fallback."""
         names = [share.name for share in self.shares if share.name]
         if not self.shares or len(names) < len(self.shares):
             names = hostlists.expand(self.node_list or node_list or "")

@@ -1,4 +1,4 @@
-"""One record of /jobs."""
+"""Reads one record of /jobs."""
 
 import math
 from collections import Counter
@@ -37,7 +37,7 @@ _ENDING = frozenset({"COMPLETING", "STAGE_OUT", "REVOKED"})
 
 
 class ExitStatus(Payload):
-    """`wait_status` is the raw form of v0.0.39 and older."""
+    """How a job exited. `wait_status` is the raw form of v0.0.39 and older."""
 
     return_code: Count = None
     signal: Count16 = Field(None, validation_alias=AliasPath("signal", "id"))
@@ -47,7 +47,8 @@ class ExitStatus(Payload):
         if self.wait_status is None:
             return (0 if self.signal else self.return_code), self.signal or None
         signal = self.wait_status & 0x7F
-        return (0, signal) if signal else (self.wait_status >> 8 & 0xFF, None)
+        code = self.wait_status >> 8 & 0xFF
+        return (0, signal) if signal else (code, None)
 
 
 def _exit_status(value: Any) -> Any:
@@ -64,7 +65,7 @@ class StepId(Payload):
 
 
 class JobPriority(Payload):
-    """Apart from the rest, because it changes for many jobs in every poll."""
+    """The priority, which is read apart because it changes for many jobs in every poll."""
 
     priority: Number = None
 
@@ -283,7 +284,7 @@ class JobPayload(Payload):
         return resources.grants(self.nodes, allocated.nodes or self.node_count, details)
 
     def _gpus(self, tres: Tres, node_count: int | None, fallback: Tres | None = None) -> Gpus:
-        """A site that does not account for GPUs has them in no TRES string, only in the request."""
+        """Gives the job's GPUs. A site that does not account for them has them only in the request."""
         if tres.gpus.counts or tres.gpus.shards:
             return tres.gpus
         nodes = node_count or 1
@@ -300,11 +301,13 @@ class JobPayload(Payload):
         return (fallback or tres).gpus
 
     def _throttle(self) -> int | None:
+        """Gives how many of an array's tasks may run at once, which follows a % in its task list."""
         limit = (self.array_task_string or "").partition("%")[2]
         return int(limit) if limit.isdecimal() else None
 
 
 def _total(parts: list[int | None]) -> int | None:
+    """Adds the parts up, unless one is unknown."""
     return None if None in parts else min(sum(filter(None, parts)), INT8_MAX)
 
 

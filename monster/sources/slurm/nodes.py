@@ -1,4 +1,4 @@
-"""One record of /nodes."""
+"""Reads one record of /nodes."""
 
 import functools
 import math
@@ -20,7 +20,7 @@ _COUNTS_CARDS = re.compile(r"\bshard:[^,]*\(IDX:\d")
 
 
 class NodeReading(Payload):
-    """Apart from the rest, because it changes for many nodes in every poll."""
+    """A node's readings, which are read apart because they change for many nodes in every poll."""
 
     cpu_load: Count = None
     free_memory: Count = Field(None, validation_alias=AliasChoices("free_mem", "free_memory"))
@@ -125,7 +125,7 @@ class NodePayload(Payload):
 
 @functools.lru_cache(4096)
 def _cards_in_use(gres: str | None, gres_used: str | None) -> tuple[int, ...]:
-    """By configured model. A card that lends a shard cannot be given out whole, so it is in use."""
+    """Counts by configured model. A card that lends a shard cannot be given out whole, so is in use."""
     gpus = gpus_in(gres)
     # In the order of the configuration, which is that of the indexes.
     cards = [
@@ -154,7 +154,7 @@ def _cards_with_shards(gres_used: str | None) -> int | None:
 
 
 def _take(free: dict[str, int], model: str, amount: int) -> None:
-    """Slurm may name a model in the configuration and not in the use, or the reverse."""
+    """Takes cards from `free`. Slurm may name a model in the configuration or the use alone."""
     for candidate in [model] if model in free else list(free):
         taken = min(amount, free[candidate])
         free[candidate] -= taken
@@ -162,5 +162,6 @@ def _take(free: dict[str, int], model: str, amount: int) -> None:
 
 
 def _fewest_cards(shared: Gres, gres: str | None) -> int:
+    """Gives the fewest cards that could lend this many shards."""
     configured = sum(entry.amount for entry in parse_gres(gres) if entry.name == shared.name)
     return math.ceil(shared.amount * sum(gpus_in(gres).counts) / configured) if configured else 0

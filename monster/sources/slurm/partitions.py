@@ -1,4 +1,4 @@
-"""One record of /partitions, and one of /reservations."""
+"""Reads one record of /partitions, and one of /reservations."""
 
 from typing import Any
 
@@ -75,6 +75,7 @@ class PartitionPayload(Payload):
         return exclusive, int(count) if count.isdecimal() else None
 
     def _default_memory(self) -> tuple[int | None, int | None]:
+        """Gives the default MiB per CPU, and per node."""
         if self.memory_per_cpu or self.memory_per_node or not self.memory:
             return self.memory_per_cpu, self.memory_per_node or self.decoded_memory_per_node
         if not 0 <= self.memory < _PER_CPU_BIT:

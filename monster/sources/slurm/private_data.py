@@ -32,6 +32,7 @@ class UserPayload(Payload):
     coordinators: list[CoordinatedAccount] | None = None
 
     def as_ordinary(self, name: str) -> OrdinaryUser | None:
+        """Gives None for an operator or an administrator, from whom nothing is hidden."""
         if {"operator", "administrator"} & {level.lower() for level in self.level}:
             return None
         return OrdinaryUser(name, frozenset(each.name for each in self.coordinators or () if each.name))

@@ -14,9 +14,9 @@ from pydantic import AliasChoices, AliasPath
 
 from monster.errors import SlurmError
 from monster.records import Rejection
-from monster.sources.slurm.answers import Entry, R, Reply, V
 from monster.sources.slurm.client import Response
 from monster.sources.slurm.replies import Splitter, start_of
+from monster.sources.slurm.results import Entry, R, Reply, V
 from monster.sources.slurm.salvage import (
     EssentialFieldUnreadable,
     Salvager,
@@ -46,15 +46,19 @@ class _Picker:
         self.splitter = Splitter(f"{kind}s", element, accounting_errors_hide_data=kind != "reservation")
 
     def text(self, picked: Any) -> str:
-        """Only the wanted keys, so that an excerpt holds nothing more of a job."""
+        """Gives the JSON of only the wanted keys, so that an excerpt holds nothing more of a job."""
         if type(picked) is not self.picked:
             return _text(picked)
         parts = zip(self._wanted, self.parts(astuple(picked)), strict=True)
         return _text({key: part for key, part in parts if part})
 
 
-class Reader(Generic[R, V]):
-    """msgspec picks out, undecoded, the fields that the models name; their hash tells what changed."""
+class RecordReader(Generic[R, V]):
+    """Reads one endpoint's replies into records.
+
+    msgspec picks out, undecoded, the fields that the models name, and their hash tells what changed. The
+    volatile fields, which change in most polls, have a model of their own so that the rest is not read again.
+    """
 
     def __init__(
         self,
@@ -80,7 +84,7 @@ class Reader(Generic[R, V]):
         self._stable, self._volatile = reply_keys(model), reply_keys(volatile_model)
         self._picker = _Picker(kind, self._stable + self._volatile)
         self._records = Salvager(self._validate, [(key,) for key in (identity, *essential)])
-        self._readings = Salvager(volatile_model.model_validate_json, ())
+        self._volatile_values = Salvager(volatile_model.model_validate_json, ())
         # Many jobs share a priority.
         self._validate_volatile = functools.lru_cache(1024)(self._volatile_payload)
         self._known: dict[int, Entry[R, V]] = {}
@@ -88,7 +92,7 @@ class Reader(Generic[R, V]):
         self._last_texts: dict[Any, str] = {}
 
     def read(self, response: Response) -> Reply[R, V]:
-        """Several threads may read at once, so each keeps to the picker that it began with."""
+        """Reads a whole reply. Several threads may do so at once, so each keeps to its first picker."""
         picker = self._picker
         if not picker.knows_layout:
             start = start_of(response, _FIRST_RECORD_BYTES)
@@ -96,7 +100,7 @@ class Reader(Generic[R, V]):
                 picker = self._picker = _Picker(self._kind, self._stable + self._volatile, layout)
             response = replace(response, chunks=itertools.chain([start], response.chunks))
         reply: Reply[R, V] = Reply()
-        envelope = picker.splitter.split(response, lambda batch: self._take(picker, batch, reply))
+        envelope = picker.splitter.split(response, lambda batch: self._add_batch(picker, batch, reply))
         reply.cluster, reply.release = envelope.cluster, envelope.release
         return reply
 
@@ -116,20 +120,23 @@ class Reader(Generic[R, V]):
                 reply.entries[entry.key] = self._with_values(entry, b"")
                 reply.stand_ins.add(entry.key)
 
-    def _take(self, picker: _Picker, batch: Sequence[Any], reply: Reply[R, V]) -> None:
-        known, entries, split, join = self._known, reply.entries, len(self._stable), b"\0".join
-        kind, named = picker.picked, picker.parts
+    def _add_batch(self, picker: _Picker, batch: Sequence[Any], reply: Reply[R, V]) -> None:
+        """Adds a batch of records to the reply. One that has not changed is the same object as before."""
+        # This loop runs for every record of every poll, so its look-ups are made once.
+        known, entries, stable_count = self._known, reply.entries, len(self._stable)
+        picked_type, wanted_parts, join = picker.picked, picker.parts, b"\0".join
         for picked in batch:
             try:
-                if type(picked) is not kind:
+                if type(picked) is not picked_type:
                     raise ValueError("it is not a JSON object")
-                parts = named(astuple(picked))
-                digest, spelt = hash(join(parts[:split])), join(parts[split:])
+                parts = wanted_parts(astuple(picked))
+                digest = hash(join(parts[:stable_count]))
+                volatile_bytes = join(parts[stable_count:])
                 entry = known.get(digest)
                 if entry is None:
-                    entry = self._with_values(self._entry(picker.text(picked), digest), spelt)
-                elif entry.values_digest != hash(spelt):
-                    entry = self._with_values(entry, spelt)
+                    entry = self._with_values(self._entry(picker.text(picked), digest), volatile_bytes)
+                elif entry.values_digest != hash(volatile_bytes):
+                    entry = self._with_values(entry, volatile_bytes)
                 entries[entry.key] = entry
             except ValueError as error:
                 reply.rejections.append(self._rejection(picked, picker.text(picked), error))
@@ -154,14 +161,18 @@ class Reader(Generic[R, V]):
             record = self._to_partial_record(payload, {field.path[0] for field in missing})
         return Entry(key, record, None, digest, 0, self._field_rejections(unreadable))
 
-    def _with_values(self, entry: Entry[R, Any], spelt: bytes) -> Entry[R, V]:
-        payload, unreadable = self._validate_volatile(spelt)
+    def _with_values(self, entry: Entry[R, Any], volatile_bytes: bytes) -> Entry[R, V]:
+        payload, unreadable = self._validate_volatile(volatile_bytes)
         values = self._to_values(payload, entry.record)
-        return Entry(entry.key, entry.record, values, entry.digest, hash(spelt), entry.unreadable, unreadable)
+        return Entry(
+            entry.key, entry.record, values, entry.digest, hash(volatile_bytes), entry.unreadable, unreadable
+        )
 
-    def _volatile_payload(self, spelt: bytes) -> tuple[Payload, tuple[Rejection, ...]]:
-        parts = zip(self._volatile, spelt.split(b"\0"), strict=False)
-        payload, unreadable = self._readings.read(_text({key: msgspec.Raw(raw) for key, raw in parts if raw}))
+    def _volatile_payload(self, volatile_bytes: bytes) -> tuple[Payload, tuple[Rejection, ...]]:
+        parts = zip(self._volatile, volatile_bytes.split(b"\0"), strict=False)
+        payload, unreadable = self._volatile_values.read(
+            _text({key: msgspec.Raw(raw) for key, raw in parts if raw})
+        )
         return payload, self._field_rejections(unreadable)
 
     def _field_rejections(self, unreadable: Sequence[UnreadableField]) -> tuple[Rejection, ...]:
@@ -174,12 +185,11 @@ class Reader(Generic[R, V]):
         )
 
     def _rejection(self, picked: Any, text: str, error: ValueError) -> Rejection:
-        spelt = bytes(getattr(picked, self._identity, b"")).decode(errors="replace").strip('"')
-        legible = spelt and spelt != "null" and spelt[0] not in "[{"
-        if isinstance(error, EssentialFieldUnreadable) and error.path[:1] == (self._identity,):
-            legible = False
-        identity = spelt[:255] if legible else None
-        return Rejection(self._kind, identity, why_unreadable(error)[:500], text[:EXCERPT_CHARACTERS])
+        identity = bytes(getattr(picked, self._identity, b"")).decode(errors="replace").strip('"')[:255]
+        is_scalar = identity not in ("", "null") and identity[0] not in "[{"
+        is_to_blame = isinstance(error, EssentialFieldUnreadable) and error.path[:1] == (self._identity,)
+        legible = identity if is_scalar and not is_to_blame else None
+        return Rejection(self._kind, legible, why_unreadable(error)[:500], text[:EXCERPT_CHARACTERS])
 
 
 def require_mostly_readable(reply: Reply[Any, Any], endpoint: str) -> None:

@@ -61,7 +61,7 @@ class Renewal:
             self._due = 0
 
     def renew(self) -> bool:
-        """Says whether it worked. If not, `problem` says why."""
+        """Gets a new token, and says whether that worked. If not, `problem` says why."""
         with self._lock:
             try:
                 self._token, self.problem = self._next_token(), None
@@ -73,10 +73,10 @@ class Renewal:
             half_of_the_rest = (self._expiry - now) / 2
             if half_of_the_rest <= 0:
                 self._due = now + _RETRY_SECONDS
+            elif self.problem:
+                self._due = now + min(half_of_the_rest, _RETRY_SECONDS)
             else:
-                self._due = now + (
-                    min(half_of_the_rest, _RETRY_SECONDS) if self.problem else half_of_the_rest
-                )
+                self._due = now + half_of_the_rest
             return self.problem is None
 
     @property

@@ -32,7 +32,7 @@ class NotOffered(SlurmError):
 
 
 class TokenRefused(SlurmError):
-    pass
+    """Slurm, or a proxy in front of it, does not accept the token."""
 
 
 class TooMuchAsked(SlurmError):
@@ -40,6 +40,8 @@ class TooMuchAsked(SlurmError):
 
 
 class Problem(Payload):
+    """An error or a warning in a reply."""
+
     description: Text = None
     error: Text = None
     source: Text = None
@@ -47,7 +49,7 @@ class Problem(Payload):
 
     @property
     def about_accounting(self) -> bool:
-        """Some releases report a stopped slurmdbd on every path, beside good data."""
+        """Whether it is about slurmdbd, which some releases report on every path, beside good data."""
         return "slurmdb" in f"{self.source} {self.description}".lower()
 
     def __str__(self) -> str:
@@ -55,6 +57,8 @@ class Problem(Payload):
 
 
 class Envelope(Payload):
+    """All of a reply but its records."""
+
     cluster: Text = Field(None, validation_alias=AliasPath("meta", "slurm", "cluster"))
     release: Text = Field(
         None,
@@ -87,7 +91,7 @@ class Splitter:
         )
 
     def first_keys(self, start: bytes) -> list[str]:
-        """Of the first record, if the start of a reply holds all of it."""
+        """Gives the keys of the first record, if the start of a reply holds all of it."""
         with contextlib.suppress(ValueError, RecursionError):
             if found := self._opening.search(start):
                 return list(
@@ -97,51 +101,55 @@ class Splitter:
 
     def split(self, response: Response, take: Callable[[Sequence[Any]], None]) -> Envelope:
         """Calls `take` with each batch. If this then raises, the batches were not the whole truth."""
-        head, rest, taken = b"", bytearray(), 0
+        # `head` is all that precedes the first record, and `opening` is how that record begins.
+        head, buffer, taken = b"", bytearray(), 0
         opening, wanted = b"", _BATCH_BYTES
         for chunk in response.chunks:
-            rest += chunk
-            if len(rest) > _MAX_PAGE_BYTES and not head and not rest[:256].lstrip().startswith(b"{"):
+            buffer += chunk
+            if len(buffer) > _MAX_PAGE_BYTES and not head and not buffer[:256].lstrip().startswith(b"{"):
                 break
-            if len(rest) > MAX_RECORD_BYTES:
+            if len(buffer) > MAX_RECORD_BYTES:
                 raise SlurmError(f"{response.path} holds a record of over {MAX_RECORD_BYTES >> 20} MiB")
-            if len(rest) < wanted:
+            if len(buffer) < wanted:
                 continue
-            if not head and (found := self._opening.search(rest)):
-                head, opening = bytes(rest[: found.start(1)]), bytes(found[1])
-                del rest[: len(head)]
-            batch, end = self._whole_records(rest, opening) if head else ([], 0)
+            if not head and (found := self._opening.search(buffer)):
+                head, opening = bytes(buffer[: found.start(1)]), bytes(found[1])
+                del buffer[: len(head)]
+            batch, end = self._whole_records(buffer, opening) if head else ([], 0)
             take(batch)
-            if (taken := taken + len(batch)) > MAX_RECORDS:
+            taken += len(batch)
+            if taken > MAX_RECORDS:
                 raise SlurmStrained(f"{response.path} holds over {MAX_RECORDS:,} records, which is the limit")
-            del rest[:end]
+            del buffer[:end]
             # Doubling keeps the retries linear when no cut is found.
-            wanted = _BATCH_BYTES if batch else 2 * len(rest)
+            wanted = _BATCH_BYTES if batch else 2 * len(buffer)
         try:
-            whole: Any = self._whole.decode(_HALF_SURROGATE.sub(_mended, head + rest))
+            whole: Any = self._whole.decode(_HALF_SURROGATE.sub(_without_half_surrogate, head + buffer))
             parts = {name: part for name in ("meta", "errors", "warnings") if (part := getattr(whole, name))}
             envelope = Envelope.model_validate_json(msgspec.json.encode(parts).decode(errors="replace"))
         except (msgspec.DecodeError, ValidationError, RecursionError, UnicodeError) as error:
-            raise unreadable(response, bytes((head or rest)[:200]), error) from None
-        self._judge(response, envelope, None if whole.records is None else taken + len(whole.records))
+            raise unreadable(response, bytes((head or buffer)[:200]), error) from None
+        self._raise_if_failed(
+            response, envelope, None if whole.records is None else taken + len(whole.records)
+        )
         take(whole.records)
         return envelope
 
-    def _whole_records(self, rest: bytearray, opening: bytes) -> tuple[list[Any], int]:
+    def _whole_records(self, buffer: bytearray, opening: bytes) -> tuple[list[Any], int]:
         """Cuts where the last record seems to open. The cut was right if what precedes it is valid JSON."""
-        end = rest.rfind(opening)
+        end = buffer.rfind(opening)
         # A nested object may open just as a record does, but after a colon.
-        while end > 0 and not rest[max(end - 64, 0) : end].rstrip().endswith(b","):
-            end = rest.rfind(opening, 0, end)
+        while end > 0 and not buffer[max(end - 64, 0) : end].rstrip().endswith(b","):
+            end = buffer.rfind(opening, 0, end)
         if end <= 0:
             return [], 0
-        comma = rest.rfind(b",", 0, end)
+        comma = buffer.rfind(b",", 0, end)
         try:
-            return self._batch.decode(b"".join((b"[", memoryview(rest)[:comma], b"]"))), end
+            return self._batch.decode(b"".join((b"[", memoryview(buffer)[:comma], b"]"))), end
         except (msgspec.DecodeError, RecursionError, UnicodeError):
             return [], 0
 
-    def _judge(self, response: Response, envelope: Envelope, count: int | None) -> None:
+    def _raise_if_failed(self, response: Response, envelope: Envelope, count: int | None) -> None:
         errors = envelope.errors or []
         only_accounting = bool(errors) and all(error.about_accounting for error in errors)
         if count and (response.status == 200 or only_accounting):
@@ -150,55 +158,59 @@ class Splitter:
             return
         if errors or response.status != 200:
             detail = "; ".join(map(str, errors[:3]))
-            raise _refusal(response, detail, {error.number for error in errors})
+            raise _error_for(response, detail, {error.number for error in errors})
         unchanged = [warning for warning in envelope.warnings or () if "change" in str(warning)]
         if count is None or unchanged:
-            raise _refusal(response, str(unchanged[0]) if unchanged else f"it holds no list of {self._key}")
+            raise _error_for(response, str(unchanged[0]) if unchanged else f"it holds no list of {self._key}")
 
 
-def _refusal(response: Response, detail: str, numbers: Collection[int | None] = ()) -> SlurmError:
-    """Slurm's error numbers come first, since the status of one error differs between releases."""
+def _error_for(response: Response, detail: str, numbers: Collection[int | None] = ()) -> SlurmError:
+    """Chooses the error and its remedy. Slurm's numbers come first, since statuses differ by release."""
     status = response.status
     path = response.path.partition("?")[0]
-    said = f"{path} answered {status}" + (f" ({storable(detail)[:300]})" if detail else "")
+    message = f"{path} answered {status}" + (f" ({storable(detail)[:300]})" if detail else "")
     if _RESULT_TOO_LARGE in numbers or _RANGE_TOO_WIDE in numbers:
-        return TooMuchAsked(f"{said}. Raise MaxQueryTimeRange in slurmdbd.conf, or {BECOME_OPERATOR}")
+        return TooMuchAsked(f"{message}. Raise MaxQueryTimeRange in slurmdbd.conf, or {BECOME_OPERATOR}")
     if _ACCESS_DENIED in numbers:
-        return SlurmError(f"{said}. PrivateData keeps this from ordinary users, so {BECOME_OPERATOR}")
+        return SlurmError(f"{message}. PrivateData keeps this from ordinary users, so {BECOME_OPERATOR}")
     if status in (401, 403, 511) or "authentication" in detail.lower():
-        return TokenRefused(said)
+        return TokenRefused(message)
     if status == 404:
-        return NotOffered(f"{said}. Check that the address is slurmrestd's.")
+        return NotOffered(f"{message}. Check that the address is slurmrestd's.")
     if "query partitions" in detail and path.endswith("/nodes"):
         # slurmrestd has been given the nodes, and does not pass on why it was then refused their partitions.
-        return SlurmError(f"{said}. If PrivateData includes partitions, {BECOME_OPERATOR}")
+        return SlurmError(f"{message}. If PrivateData includes partitions, {BECOME_OPERATOR}")
     if status >= 500 and path.startswith("/slurmdb/"):
-        return SlurmStrained(f"{said}. Check that slurmdbd runs ('sacctmgr show cluster').")
+        return SlurmStrained(f"{message}. Check that slurmdbd runs ('sacctmgr show cluster').")
     if status >= 500:
         # Slurm 22.05 gives one answer for a stopped controller and for a bad token.
         return SlurmStrained(
-            f"{said}. Check that slurmctld runs ('scontrol ping') and that the token is valid."
+            f"{message}. Check that slurmctld runs ('scontrol ping') and that the token is valid."
         )
-    return SlurmError(f"{said}. Check slurmrestd's log, and any proxy or cache in front of it.")
+    return SlurmError(f"{message}. Check slurmrestd's log, and any proxy or cache in front of it.")
 
 
-def _mended(escape: re.Match[bytes]) -> bytes:
+def _without_half_surrogate(escape: re.Match[bytes]) -> bytes:
     return escape[0] if escape["kept"] else rb"\ufffd"
 
 
 def unreadable(response: Response, start: bytes, error: Exception | None = None) -> SlurmError:
+    """Gives the error for a reply that is not slurmrestd's JSON and begins with `start`."""
     text = " ".join(start.decode(errors="replace").split())
     if text.startswith("<"):
         # A proxy's page may quote the request, token and all.
-        return _refusal(response, "an HTML page, not slurmrestd's JSON")
+        return _error_for(response, "an HTML page, not slurmrestd's JSON")
     if isinstance(error, RecursionError):
-        return _refusal(response, "JSON that is nested too deeply")
+        return _error_for(response, "JSON that is nested too deeply")
     if error and text.startswith(("{", "[")):
-        return _refusal(response, f"JSON that is cut short or not slurmrestd's: {str(error).splitlines()[0]}")
-    return _refusal(response, text or "nothing")
+        return _error_for(
+            response, f"JSON that is cut short or not slurmrestd's: {str(error).splitlines()[0]}"
+        )
+    return _error_for(response, text or "nothing")
 
 
 def start_of(response: Response, limit: int) -> bytes:
+    """Reads a reply until it has at least `limit` bytes, or ends."""
     body = bytearray()
     for chunk in response.chunks:
         body += chunk

@@ -9,11 +9,11 @@ from pydantic import ValidationError
 from monster.sources.slurm.values import why_unreadable
 
 T = TypeVar("T")
-Path = tuple[str, ...]
+FieldPath = tuple[str, ...]
 
 
 class UnreadableField(NamedTuple):
-    path: Path
+    path: FieldPath
     reason: str
     # As JSON.
     value: str
@@ -22,7 +22,7 @@ class UnreadableField(NamedTuple):
 class EssentialFieldUnreadable(ValueError):
     """The record cannot be saved. `path` leads to the field that is to blame."""
 
-    def __init__(self, reason: str, path: Path) -> None:
+    def __init__(self, reason: str, path: FieldPath) -> None:
         super().__init__(reason)
         self.path = path
 
@@ -30,10 +30,10 @@ class EssentialFieldUnreadable(ValueError):
 class Salvager(Generic[T]):
     """Takes the fields that `read` refuses out of a record, until it accepts the rest."""
 
-    def __init__(self, read: Callable[[str], T], essential: Collection[Path]) -> None:
+    def __init__(self, read: Callable[[str], T], essential: Collection[FieldPath]) -> None:
         """`read` takes JSON and raises ValueError. A record is lost with any of its `essential` fields."""
         self._read, self._essential = read, essential
-        self._last_culprit: str | None = None
+        self._last_bad_field: str | None = None
 
     def read(self, text: str) -> tuple[T, list[UnreadableField]]:
         """Gives the result, and the fields that it lacks. Raises ValueError if the record is lost."""
@@ -45,9 +45,9 @@ class Salvager(Generic[T]):
             fields = json.loads(text)
         except RecursionError:
             raise error from None
-        unreadable: dict[Path, UnreadableField] = {}
+        unreadable: dict[FieldPath, UnreadableField] = {}
         while isinstance(fields, dict):
-            path = self._culprit(fields, error)
+            path = self._bad_field(fields, error)
             value = _blank(fields, path)
             unreadable.setdefault(path, UnreadableField(path, why_unreadable(error), json.dumps(value)))
             try:
@@ -56,34 +56,34 @@ class Salvager(Generic[T]):
                 error = later
         raise error
 
-    def _culprit(self, fields: dict[str, Any], error: ValueError) -> Path:
+    def _bad_field(self, fields: dict[str, Any], error: ValueError) -> FieldPath:
         if not isinstance(error, ValidationError):
-            return self._culprit_by_trial(fields, error)
+            return self._bad_field_by_trial(fields, error)
         location = error.errors(include_input=False, include_url=False)[0]["loc"]
         path = _existing_part(fields, location)
         if not path or self._is_essential(path):
             raise EssentialFieldUnreadable(why_unreadable(error), path or tuple(map(str, location)))
         return path
 
-    def _culprit_by_trial(self, fields: dict[str, Any], error: ValueError) -> Path:
-        """Only pydantic says which field it refuses. The next record usually fails as the last one did."""
-        for key in sorted(fields, key=lambda key: key != self._last_culprit):
+    def _bad_field_by_trial(self, fields: dict[str, Any], error: ValueError) -> FieldPath:
+        """Finds the bad field where pydantic does not name it. The last record's is tried first."""
+        for key in sorted(fields, key=lambda key: key != self._last_bad_field):
             if fields[key] is None or self._is_essential((key,)):
                 continue
             try:
                 self._read(json.dumps(fields | {key: None}))
             except ValueError:
                 continue
-            self._last_culprit = key
+            self._last_bad_field = key
             return (key,)
         raise error
 
-    def _is_essential(self, path: Path) -> bool:
+    def _is_essential(self, path: FieldPath) -> bool:
         """Whether the path leads to, into or through an essential field."""
         return any(path[: len(each)] == each[: len(path)] for each in self._essential)
 
 
-def with_fields_from(earlier_text: str, text: str, paths: Sequence[Path]) -> str:
+def with_fields_from(earlier_text: str, text: str, paths: Sequence[FieldPath]) -> str:
     """Gives a record's JSON with the fields at `paths` taken from an earlier one, where that has them."""
     earlier, fields = json.loads(earlier_text), json.loads(text)
     for path in paths:
@@ -92,13 +92,13 @@ def with_fields_from(earlier_text: str, text: str, paths: Sequence[Path]) -> str
     return json.dumps(fields)
 
 
-def _parent(fields: dict[str, Any], path: Path) -> dict[str, Any]:
+def _parent(fields: dict[str, Any], path: FieldPath) -> dict[str, Any]:
     for key in path[:-1]:
         fields = fields[key]
     return fields
 
 
-def _existing_part(fields: dict[str, Any], location: Sequence[int | str]) -> Path:
+def _existing_part(fields: dict[str, Any], location: Sequence[int | str]) -> FieldPath:
     """Follows pydantic's location through objects. A list goes whole, since a part of it would mislead."""
     path: list[str] = []
     value: Any = fields
@@ -110,7 +110,7 @@ def _existing_part(fields: dict[str, Any], location: Sequence[int | str]) -> Pat
     return tuple(path)
 
 
-def _blank(fields: dict[str, Any], path: Path) -> Any:
+def _blank(fields: dict[str, Any], path: FieldPath) -> Any:
     """Makes a field null or, if null is what was refused, removes it. Gives its value."""
     parent = _parent(fields, path)
     value = parent.pop(path[-1])

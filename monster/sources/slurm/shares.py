@@ -1,4 +1,4 @@
-"""/shares: the accounts' lines of sshare."""
+"""Reads /shares, which gives the accounts' lines of sshare."""
 
 import dataclasses
 import math
@@ -11,13 +11,13 @@ from pydantic import AliasPath, Field
 
 from monster.records import FairShare
 from monster.sources.slurm.client import Response
-from monster.sources.slurm.reader import Reader, require_mostly_readable
+from monster.sources.slurm.reader import RecordReader, require_mostly_readable
 from monster.sources.slurm.sentinels import SENTINELS_32
 from monster.sources.slurm.values import Fraction, Integer, Name, Payload, Text, Words
 
 _NO_VALUE = min(SENTINELS_32)
 _LONGEST_MATCH = 2**16
-_MENDS = (
+_REPAIRS = (
     # The list is nested one level deeper than that of any other endpoint.
     (re.compile(rb'"shares"\s*:\s*\{\s*("shares"\s*:\s*\[)'), rb"\1"),
     (re.compile(rb'("total_shares"\s*:\s*\d+)\s*\}'), rb"\1"),
@@ -46,10 +46,10 @@ class SharePayload(Payload):
 
 
 def read_shares(response: Response) -> tuple[FairShare, ...]:
-    reader: Reader[FairShare | None, None] = Reader(
+    reader: RecordReader[FairShare | None, None] = RecordReader(
         "share", "id", SharePayload, SharePayload.record, essential=("name", "type")
     )
-    reply = reader.read(dataclasses.replace(response, chunks=_mended(response.chunks)))
+    reply = reader.read(dataclasses.replace(response, chunks=_repaired(response.chunks)))
     require_mostly_readable(reply, "shares")
     if reply.rejections:
         log.warning("left out fair shares", count=len(reply.rejections), first=reply.rejections[0].reason)
@@ -60,7 +60,10 @@ def read_shares(response: Response) -> tuple[FairShare, ...]:
 
 
 def _factor(account: FairShare, *, classic: bool) -> float | None:
-    """slurmrestd says 0 for none under Fair Tree and, before 25.11, for any under the classic algorithm."""
+    """Gives the fair-share factor.
+
+    slurmrestd says 0 for none under Fair Tree and, before 25.11, for any under the classic algorithm.
+    """
     shares, usage = account.normalized_shares, account.effective_usage
     if account.factor or not classic or shares is None or usage is None:
         return account.factor or None
@@ -68,9 +71,11 @@ def _factor(account: FairShare, *, classic: bool) -> float | None:
     return math.exp2(-usage / shares) if shares else 0
 
 
-def _mended(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    def mend(text: bytes) -> bytes:
-        for pattern, replacement in _MENDS:
+def _repaired(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Rewrites the reply as it arrives, into valid JSON of the same layout as other endpoints'."""
+
+    def repair(text: bytes) -> bytes:
+        for pattern, replacement in _REPAIRS:
             text = pattern.sub(replacement, text)
         return text
 
@@ -79,6 +84,6 @@ def _mended(chunks: Iterator[bytes]) -> Iterator[bytes]:
         rest += chunk
         # No pattern goes on after an opening bracket.
         cut = max(rest.rfind(b"[") + 1, len(rest) - _LONGEST_MATCH)
-        yield mend(rest[:cut])
+        yield repair(rest[:cut])
         rest = rest[cut:]
-    yield mend(rest)
+    yield repair(rest)

@@ -1,4 +1,4 @@
-"""Everything that one poll asks of slurmrestd."""
+"""Makes all the requests of one poll of slurmctld."""
 
 import contextlib
 from collections.abc import Callable
@@ -7,17 +7,17 @@ from concurrent.futures import ThreadPoolExecutor
 from monster.errors import SlurmError
 from monster.records import Node, Partition, ReportedJob, Reservation, Sample
 from monster.settings import SlurmSettings
-from monster.sources.slurm.answers import Answers, R, Reply, V
 from monster.sources.slurm.api import Api
-from monster.sources.slurm.backoff import Patience
+from monster.sources.slurm.backoff import CircuitBreaker
 from monster.sources.slurm.client import Client, SlurmUnreachable
 from monster.sources.slurm.diag import read_diag
 from monster.sources.slurm.jobs import JobPayload, JobPriority
 from monster.sources.slurm.nodes import NodePayload, NodeReading
 from monster.sources.slurm.partitions import PartitionPayload, ReservationPayload
 from monster.sources.slurm.queue.tracker import QueueTracker
-from monster.sources.slurm.reader import Reader, reply_keys, require_mostly_readable
+from monster.sources.slurm.reader import RecordReader, reply_keys, require_mostly_readable
 from monster.sources.slurm.replies import NotOffered
+from monster.sources.slurm.results import PollResults, R, Reply, V
 
 # Without these a node would count as smaller than it is.
 _NODE_SIZE = ("cpus", "effective_cpus", "real_memory", "specialized_memory", "gres", "partitions")
@@ -31,9 +31,9 @@ class Slurmctld:
         self.url = self._client.url
         self.tokens = self._client.tokens
         self.api = Api(self._client, settings.api_version)
-        self._patience, self._patience_for_jobs = Patience(interval), Patience(interval)
+        self._breaker, self._jobs_breaker = CircuitBreaker(interval), CircuitBreaker(interval)
         self._cluster_of_jobs: str | None = None
-        self._nodes: Reader[Node, Sample] = Reader(
+        self._nodes: RecordReader[Node, Sample] = RecordReader(
             "node",
             "name",
             NodePayload,
@@ -44,21 +44,21 @@ class Slurmctld:
             lasting=_NODE_SIZE + _NODE_TOPOLOGY,
             to_partial_record=NodePayload.record,
         )
-        self._partitions: Reader[Partition, None] = Reader(
+        self._partitions: RecordReader[Partition, None] = RecordReader(
             "partition",
             "name",
             PartitionPayload,
             PartitionPayload.record,
             lasting=reply_keys(PartitionPayload),
         )
-        self._reservations: Reader[Reservation, None] = Reader(
+        self._reservations: RecordReader[Reservation, None] = RecordReader(
             "reservation",
             "name",
             ReservationPayload,
             ReservationPayload.record,
             lasting=reply_keys(ReservationPayload),
         )
-        jobs: Reader[ReportedJob, int | None] = Reader(
+        jobs: RecordReader[ReportedJob, int | None] = RecordReader(
             "job",
             "job_id",
             JobPayload,
@@ -70,80 +70,87 @@ class Slurmctld:
         )
         self._queue = QueueTracker(self.api, jobs, interval, settings.max_staleness)
 
-    def ask(self, now: int, *, jobs: bool = True) -> Answers:
-        answers = Answers()
+    def ask(self, now: int, *, jobs: bool = True) -> PollResults:
+        """Polls every endpoint. A failure is noted in the results, and not raised."""
+        results = PollResults()
         try:
-            with self._patience.attempt("slurmrestd"):
+            with self._breaker.attempt("slurmrestd"):
                 self.api.discover()
-                with ThreadPoolExecutor(1) as meanwhile:
-                    nodes = meanwhile.submit(self._ask_about_nodes, answers)
-                    failure = self._ask_about_jobs(answers, now, nodes.result) if jobs else None
+                with ThreadPoolExecutor(1) as pool:
+                    nodes = pool.submit(self._ask_about_nodes, results)
+                    failure = self._ask_about_jobs(results, now, nodes.result) if jobs else None
                     # Jobs mean little without their nodes, so that failure is the one to report.
                     nodes.result()
-                answers.errors += [failure] if failure else []
+                if failure:
+                    results.errors.append(failure)
         except SlurmError as error:
-            answers.errors.append(str(error))
+            results.errors.append(str(error))
             # The trouble is not that of /jobs alone.
-            self._patience_for_jobs.forgive()
-        answers.api_version = self.api.version_name
-        if answers.nodes:
-            answers.release = answers.nodes.release
-            answers.cluster = answers.nodes.cluster or self._cluster_of_jobs
-        return answers
+            self._jobs_breaker.reset()
+        results.api_version = self.api.version_name
+        if results.nodes:
+            results.release = results.nodes.release
+            results.cluster = results.nodes.cluster or self._cluster_of_jobs
+        return results
 
     def refresh(self, now: int) -> None:
-        """Work for the time between two polls."""
+        """Fetches the stalest jobs, in the time between two polls."""
         self._queue.refresh(now)
 
     def close(self) -> None:
         self._client.close()
 
-    def _ask_about_nodes(self, answers: Answers) -> dict[str, Node]:
-        answers.nodes = self._ask_nodes()
+    def _ask_about_nodes(self, results: PollResults) -> dict[str, Node]:
+        results.nodes = self._get_nodes()
         # Hidden partitions need a flag that older versions refuse.
         query = "?flags=ALL" if self.api.discover() >= 40 else ""
-        answers.partitions = self._optional(answers, f"partitions{query}", self._partitions)
-        answers.reservations = self._optional(answers, "reservations", self._reservations)
-        return {name: entry.record for name, entry in answers.nodes.entries.items()}
+        results.partitions = self._get_optional(results, f"partitions{query}", self._partitions)
+        results.reservations = self._get_optional(results, "reservations", self._reservations)
+        return {name: entry.record for name, entry in results.nodes.entries.items()}
 
-    def _ask_about_jobs(self, answers: Answers, now: int, nodes: Callable[[], dict[str, Node]]) -> str | None:
+    def _ask_about_jobs(
+        self, results: PollResults, now: int, nodes: Callable[[], dict[str, Node]]
+    ) -> str | None:
+        """Adds /diag and the jobs to the results. Gives the error, if the jobs could not be had."""
         diag = None
         with contextlib.suppress(SlurmError):
             diag = self.api.get("diag", read_diag)
-            answers.diagnostics = diag.counters
+            results.diagnostics = diag.counters
         try:
-            with self._patience_for_jobs.attempt("/jobs"):
-                answers.jobs = self._queue.poll(now, diag, nodes)
-                answers.queue_time, answers.details_times = self._queue.read_times()
+            with self._jobs_breaker.attempt("/jobs"):
+                results.jobs = self._queue.poll(now, diag, nodes)
+                results.queue_time, results.details_times = self._queue.read_times()
         except SlurmError as error:
             return str(error)
         return None
 
-    def _ask_nodes(self) -> Reply[Node, Sample]:
+    def _get_nodes(self) -> Reply[Node, Sample]:
         try:
-            return self._all("nodes", self._nodes)
+            return self._get_records("nodes", self._nodes)
         except NotOffered:
             if not self.api.rediscover():
                 raise
-            return self._all("nodes", self._nodes)
+            return self._get_records("nodes", self._nodes)
 
-    def _all(self, endpoint: str, reader: Reader[R, V]) -> Reply[R, V]:
+    def _get_records(self, endpoint: str, reader: RecordReader[R, V]) -> Reply[R, V]:
         reply = self.api.get(endpoint, reader.read)
         require_mostly_readable(reply, endpoint.partition("?")[0])
         reader.add_stand_ins(reply)
         reader.remember(reply.entries.values())
         return reply
 
-    def _optional(self, answers: Answers, endpoint: str, reader: Reader[R, V]) -> Reply[R, V] | None:
-        """One endpoint's failure spares the others, as long as Slurm answers at all."""
+    def _get_optional(
+        self, results: PollResults, endpoint: str, reader: RecordReader[R, V]
+    ) -> Reply[R, V] | None:
+        """Gives None for an endpoint that fails, which spares the others as long as Slurm responds."""
         try:
-            return self._all(endpoint, reader)
+            return self._get_records(endpoint, reader)
         except SlurmUnreachable:
             raise
         except NotOffered:
             return None
         except SlurmError as error:
-            answers.errors.append(str(error))
+            results.errors.append(str(error))
             return None
 
     def _job_record(self, payload: JobPayload) -> ReportedJob:

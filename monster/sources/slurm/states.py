@@ -1,4 +1,4 @@
-"""A state is one base and a set of flags. Old APIs spell it as one word, new ones as a list."""
+"""Splits a state into its base and its flags. Old APIs spell it as one word, and new ones as a list."""
 
 import functools
 

@@ -1,4 +1,4 @@
-"""Where the token comes from: a key, a command, a file or SLURM_JWT."""
+"""Gets the token from a key, a command, a file or SLURM_JWT."""
 
 import os
 import re
@@ -37,6 +37,7 @@ class Tokens:
         return f"slurm.{self._source_setting}" if self._source_setting else self._settings.token_variable
 
     def headers(self) -> dict[str, str]:
+        """Gives the headers that log in, with a token that is fetched again when it is due."""
         with self._lock:
             now = time.time()
             if now >= self._good_until:
@@ -59,7 +60,7 @@ class Tokens:
         return headers
 
     def hidden_in(self, text: str) -> str:
-        """A proxy's error may quote the request, and a message may cut that short."""
+        """Takes the token out of a text. A proxy's error may quote it, and a message may cut that short."""
         if len(self._token) <= 5:
             return text
         return re.sub(rf"{re.escape(self._token[:12])}[\w.~+/=-]*", "(token)", text)

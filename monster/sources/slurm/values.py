@@ -61,7 +61,7 @@ def with_any_key(*keys: str) -> BeforeValidator:
 
 
 def storable(text: str) -> str:
-    """PostgreSQL text cannot hold NUL."""
+    """Replaces NUL, which PostgreSQL's text cannot hold."""
     return text.replace("\0", "\N{REPLACEMENT CHARACTER}")
 
 
@@ -81,7 +81,7 @@ Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
 
 
 def why_unreadable(error: ValueError) -> str:
-    """Of pydantic's complaints, only the first, with its field."""
+    """Describes the error. Of pydantic's complaints it gives only the first, with its field."""
     if not isinstance(error, ValidationError):
         return storable(str(error))
     first = error.errors(include_input=False, include_url=False)[0]

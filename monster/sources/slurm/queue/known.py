@@ -1,12 +1,12 @@
-"""The jobs as last fetched, and when."""
+"""Remembers the jobs as last fetched, and when that was."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from monster.records import Rejection, ReportedJob
-from monster.sources.slurm.answers import Entry, Reply
 from monster.sources.slurm.queue.audits import StartAudit
-from monster.sources.slurm.queue.listing import Listed, expected
+from monster.sources.slurm.queue.listing import ListedJob, as_listed
+from monster.sources.slurm.results import Entry, Reply
 
 JobReply = Reply[ReportedJob, int | None]
 
@@ -20,7 +20,7 @@ class KnownJobs:
         self.full_time = 0
         self._fetch_times: dict[int, int] = {}
         # How the listing showed jobs that will never match it: unreadable, or with a cut task list.
-        self._excused: dict[int, Listed] = {}
+        self._ignored_mismatches: dict[int, ListedJob] = {}
 
     def replace(self, reply: JobReply, now: int) -> None:
         """Takes a full reply. The last good record of a job stands in for an unreadable one."""
@@ -42,7 +42,7 @@ class KnownJobs:
         if job_id not in reply.entries and str(job_id) not in self._rejections:
             self._drop(job_id)
 
-    def differing(self, listing: Mapping[int, Listed]) -> set[int]:
+    def changed_ids(self, listing: Mapping[int, ListedJob]) -> set[int]:
         """Forgets the jobs that are gone, and gives those that are new or changed."""
         for job_id in self.entries.keys() - listing.keys():
             self._drop(job_id)
@@ -50,18 +50,19 @@ class KnownJobs:
             if job_id not in listing:
                 self._rejections.pop(str(job_id), None)
         entries = self.entries
-        excused = self._excused = dict(self._excused.items() & listing.items())
+        ignored = self._ignored_mismatches = dict(self._ignored_mismatches.items() & listing.items())
         return {
             job_id
             for job_id, listed in listing.items()
-            if job_id not in entries or expected(entries[job_id].record.run) != listed
-        } - excused.keys()
+            if job_id not in entries or as_listed(entries[job_id].record.run) != listed
+        } - ignored.keys()
 
-    def excuse(self, fetched: Iterable[int], listing: Mapping[int, Listed]) -> None:
+    def ignore_mismatch(self, fetched: Iterable[int], listing: Mapping[int, ListedJob]) -> None:
+        """Notes the jobs that can never match the listing, so that they wait for it to change."""
         for job_id in fetched:
             entry = self.entries.get(job_id)
             if str(job_id) in self._rejections or (entry and entry.record.run.estimated):
-                self._excused[job_id] = listing[job_id]
+                self._ignored_mismatches[job_id] = listing[job_id]
 
     def reply(self) -> JobReply:
         stand_ins = {job_id for job_id in self._rejected_ids() if job_id in self.entries}
@@ -75,13 +76,14 @@ class KnownJobs:
         return [entry.record for entry in self.entries.values()]
 
     def fetch_times(self) -> dict[int, int]:
-        """Of the unfinished jobs. The others no longer change."""
+        """Gives when each unfinished job was read. The others no longer change."""
         times, default = self._fetch_times, self.full_time
         return {
             i: times.get(i, default) for i, entry in self.entries.items() if entry.record.run.end_time is None
         }
 
     def tasks(self) -> dict[str, int]:
+        """Gives the job id of each array task, by a name such as `12_3`."""
         runs = (entry.record.run for entry in self.entries.values())
         return {
             f"{run.array_job_id}_{run.array_task_id}": run.job_id
@@ -90,10 +92,11 @@ class KnownJobs:
         }
 
     def listing_size(self) -> int:
+        """Counts the entries that the listing has for these jobs."""
         return sum(entry.record.run.array_task_count or 1 for entry in self.entries.values())
 
     def reply_size(self, job_ids: Iterable[int]) -> int:
-        """An array's own id brings all of its tasks."""
+        """Counts the records that these ids bring. An array's own id brings all of its tasks."""
         sizes = Counter(entry.record.run.array_job_id for entry in self.entries.values())
         return sum(sizes[job_id] or 1 for job_id in job_ids)
 
@@ -104,6 +107,7 @@ class KnownJobs:
         entries = self.entries
         for job_id, entry in reply.entries.items():
             before = entries.get(job_id)
+            # The same object means unchanged.
             if before is None or before.record is not entry.record:
                 self.starts.note(before.record.run if before else None, entry.record.run)
 

@@ -1,4 +1,4 @@
-"""What slurmrestd said in one poll, as records."""
+"""Holds what slurmrestd said in one poll, as records."""
 
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
@@ -25,6 +25,7 @@ class Entry(msgspec.Struct, Generic[R, V], gc=False):
     key: Any
     record: R
     values: V
+    # Hashes of the JSON that the record and the values were read from.
     digest: int
     values_digest: int
     # The fields that could not be read, and are unknown in the record and in its values.
@@ -34,6 +35,8 @@ class Entry(msgspec.Struct, Generic[R, V], gc=False):
 
 @dataclass
 class Reply(Generic[R, V]):
+    """The records of one endpoint, by id or name, and those that were rejected."""
+
     entries: dict[Any, Entry[R, V]] = field(default_factory=dict)
     rejections: list[Rejection] = field(default_factory=list)
     cluster: str | None = None
@@ -43,8 +46,8 @@ class Reply(Generic[R, V]):
 
 
 @dataclass
-class Answers:
-    """A part is None when it was not given."""
+class PollResults:
+    """The replies of all the endpoints. A part is None when it was not given."""
 
     nodes: Reply[Node, Sample] | None = None
     partitions: Reply[Partition, None] | None = None
@@ -61,5 +64,5 @@ class Answers:
 
     @property
     def sorts_node_names(self) -> bool:
-        """Up to 21.08 Slurm sorts a job's node names, but leaves its shares in the order of /nodes."""
+        """Whether Slurm sorts a job's node names but leaves its shares in node order, as up to 21.08."""
         return (self.release or "").startswith(("20.", "21."))
