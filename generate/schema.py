@@ -27,14 +27,14 @@ class SchemaObject(NamedTuple):
     meanings: list[str | None]
 
 
-def described(connection: Connection) -> list[SchemaObject]:
+def schema_objects(connection: Connection) -> list[SchemaObject]:
     """Reads every view and function of schema monster, in the order of their names."""
     rows = connection.execute(Path(__file__).with_suffix(".sql").read_bytes())
     return sorted(map(SchemaObject._make, rows), key=lambda each: each.name)
 
 
 def schema_page(connection: Connection) -> str:
-    everything, parts = described(connection), [_HEAD]
+    everything, parts = schema_objects(connection), [_HEAD]
     for kind, title in (("view", "Views"), ("function", "Functions")):
         items = [each for each in everything if each.kind == kind]
         parts += [f"## {title}\n", _wrapped(", ".join(f"[{each.name}](#{each.name})" for each in items))]

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from monster.cli.progress import progress_bar
-from monster.cli.text import complain
+from monster.cli.text import print_error
 from monster.cli.times import parse_zone
 from monster.errors import MonsterError, SettingsError
 from monster.records import Accounted
@@ -76,12 +76,12 @@ class AccountingFile:
             count = self.bad
         if count <= _BAD_LINES_SHOWN:
             place = f", line {line.line}" if line.line else ""
-            complain(f"{self.path}{place}: {line.reason}")
+            print_error(f"{self.path}{place}: {line.reason}")
 
     def _notify(self, notice: str) -> None:
         if notice not in self._notices and len(self._notices) < _NOTICES_SHOWN:
             self._notices.add(notice)
-            complain(notice)
+            print_error(notice)
 
     @contextlib.contextmanager
     def _opened(self, *, whole: bool) -> Iterator[BinaryIO]:

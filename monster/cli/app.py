@@ -10,7 +10,7 @@ from cyclopts import App, CycloptsError
 
 from monster.cli import commands
 from monster.cli.streams import guard_streams
-from monster.cli.text import complain
+from monster.cli.text import print_error
 from monster.errors import MonsterError, SettingsError
 
 
@@ -70,5 +70,5 @@ def run(arguments: list[str]) -> int:
 
 
 def _fail(message: str, status: int) -> int:
-    complain(message)
+    print_error(message)
     return status

@@ -10,7 +10,7 @@ from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 
-from monster.cli.text import visible
+from monster.cli.text import escape_controls
 
 # Gives a column's text for a row. The row may be a mapping or a sequence: only its columns look into it.
 Cell = Callable[[Any], str]
@@ -49,7 +49,7 @@ def styled(text: str, style: str | None) -> str:
 
 
 def print_title(title: str) -> None:
-    print("\n" + styled(visible(title), BOLD))
+    print("\n" + styled(escape_controls(title), BOLD))
 
 
 @dataclass(eq=False)
@@ -64,10 +64,10 @@ class _SizedColumn:
 
     @classmethod
     def measure(cls, column: TableColumn, rows: Sequence[Any], *, brief: bool) -> "_SizedColumn":
-        title = visible(column.title)
+        title = escape_controls(column.title)
         lines = column.brief_title.split("\n") if brief and column.brief_title else [title]
         cell = column.brief_cell if brief and column.brief_cell else column.cell
-        texts = [visible(cell(row)) for row in rows]
+        texts = [escape_controls(cell(row)) for row in rows]
         return cls(column, lines, cell, texts, max(map(cell_len, {*lines, *texts})))
 
 
@@ -84,7 +84,7 @@ def print_table(columns: Sequence[TableColumn], rows: Iterable[Any]) -> list[str
             sized, hidden = _fit(sized, width)
     _print_header(sized)
     measured = zip(head, zip(*(each.texts for each in sized), strict=True), strict=True)
-    later = ((row, tuple(visible(each.cell(row)) for each in sized)) for row in rows)
+    later = ((row, tuple(escape_controls(each.cell(row)) for each in sized)) for row in rows)
     for row, texts in chain(measured, later):
         print(_line(sized, texts, row if width else None, cut=bool(width)))
     return hidden
@@ -96,7 +96,7 @@ def print_card(columns: Sequence[TableColumn], row: Any) -> None:
     width = terminal_width()
     room = max(width - indent, _NARROWEST_TEXT) if width else None
     for column in columns:
-        if text := visible(column.cell(row)):
+        if text := escape_controls(column.cell(row)):
             text = _cut(text, room) if room else text
             print(column.title.ljust(indent) + styled(text, column.colour(row) if column.colour else None))
 

@@ -6,7 +6,7 @@ import sys
 import structlog
 from structlog.typing import EventDict
 
-from monster.cli.text import visible
+from monster.cli.text import escape_controls
 
 
 def log_to_stderr(*, errors_only: bool = False) -> None:
@@ -35,4 +35,6 @@ def _render(_: object, level: str, event: EventDict) -> str:
     traceback = event.pop("exception", None)
     head = f"{event.pop('timestamp')} {level:<7} {event.pop('event')}"
     details = " ".join(f"{key}={value}" for key, value in event.items())
-    return visible(f"{head}: {details}" if details else head) + (f"\n{traceback}" if traceback else "")
+    return escape_controls(f"{head}: {details}" if details else head) + (
+        f"\n{traceback}" if traceback else ""
+    )

@@ -9,14 +9,14 @@ from typing import Any
 from monster.answers.rows import ResultSet, Row
 from monster.cli.layout import TableColumn, print_table, print_title
 from monster.cli.tables import print_rows, write_json_list
-from monster.cli.text import visible
+from monster.cli.text import escape_controls
 from monster.cli.times import format_time, parse_zone
 
 
 def note(message: str) -> None:
     """Prints a remark on stderr, after what has been printed so far."""
     sys.stdout.flush()
-    print(visible(message), file=sys.stderr)
+    print(escape_controls(message), file=sys.stderr)
 
 
 class Output:

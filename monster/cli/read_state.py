@@ -8,8 +8,8 @@ from monster.answers.cluster_state import ClusterState, JobsNeedRule
 from monster.answers.outages import StateSpan, is_outage
 from monster.answers.period import Period
 from monster.cli.logs import log_to_stderr
+from monster.cli.open_history import open_history
 from monster.cli.output import Output, note
-from monster.cli.sources import open_history
 from monster.cli.times import LAST, format_duration, parse_time
 from monster.errors import DatabaseError, MonsterError, SettingsError
 from monster.records import is_gap

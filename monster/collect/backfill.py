@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable
 
 from monster.collect.loading import store_rows
-from monster.sources.accounting.remote import Accounting
-from monster.sources.accounting.slices import (
+from monster.sources.accounting.slurmdbd.client import SlurmdbdClient
+from monster.sources.accounting.slurmdbd.slices import (
     FIRST_SLICE,
     LONGEST_SLICE,
     OVERLAP_SECONDS,
@@ -20,7 +20,7 @@ _OVERFILL_FACTOR = 5
 
 
 def backfill(
-    accounting: Accounting,
+    accounting: SlurmdbdClient,
     session: Session,
     cluster: str,
     since: int,
@@ -51,7 +51,7 @@ def backfill(
     return counts
 
 
-def _longest_slice(accounting: Accounting, now: int) -> int:
+def _longest_slice(accounting: SlurmdbdClient, now: int) -> int:
     """Gives the seconds in which a few slices' worth of jobs end, at the present rate.
 
     Slices grow through the years that slurmdbd has purged, and the first with jobs must not be too full.

@@ -54,7 +54,7 @@ class Cluster:
         controller = Controller(self._timeline, rates, pools, self.history)
         controller.on_start = RunPlanner(controller).plan
         self.jobs = controller.table
-        self.ledger = controller.accounting
+        self.accounting = controller.accounting
         outages = Outages(controller)
         self.reservations = outages.reservations
         outages.begin()

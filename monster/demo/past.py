@@ -29,7 +29,7 @@ _GAP = range(3 * DAY + 7 * HOUR, 3 * DAY + 13 * HOUR)
 GAP_ERROR = "slurmrestd did not answer (the demo's simulated outage)."
 
 
-class Turn(NamedTuple):
+class PlannedPoll(NamedTuple):
     """A poll to make. One that is `in_gap` fails."""
 
     time: int
@@ -37,9 +37,9 @@ class Turn(NamedTuple):
     in_gap: bool
 
 
-def turns(end: int, hours: int) -> list[Turn]:
+def planned_polls(end: int, hours: int) -> list[PlannedPoll]:
     """Lists the polls of the hours before `end`, oldest first."""
-    return [Turn(end - age, interval, age in _GAP) for age, interval in _ages(hours * HOUR)][::-1]
+    return [PlannedPoll(end - age, interval, age in _GAP) for age, interval in _ages(hours * HOUR)][::-1]
 
 
 def cluster_at(start: int, *, record: bool = False) -> Cluster:

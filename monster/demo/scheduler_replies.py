@@ -38,7 +38,7 @@ def statistics(cluster: Cluster, api: ApiVersion) -> Record:
 
 def fair_shares(cluster: Cluster, api: ApiVersion) -> Record:
     """Gives the accounts' lines under Fair Tree, which gives an account a level and no factor."""
-    used = cluster.ledger.cpu_seconds
+    used = cluster.accounting.cpu_seconds
     total = sum(used.values())
 
     def ratio(value: float | None) -> object:

@@ -10,7 +10,7 @@ from monster.errors import SlurmError
 from monster.parse.visibility import held_by_nobody, hidden_jobs_message
 from monster.records import Snapshot
 from monster.settings import Settings, SlurmSettings
-from monster.sources.accounting.remote import Accounting
+from monster.sources.accounting.slurmdbd.client import SlurmdbdClient
 from monster.sources.slurm.hostlists import fold
 from monster.sources.slurm.replies import NotOffered
 from monster.sources.slurm.tokens import Tokens
@@ -89,7 +89,7 @@ def _check_accounting(settings: SlurmSettings, snapshot: Snapshot) -> Finding:
     if not settings.accounting_interval:
         return Finding("accounting", "ok", f"slurm.accounting_interval is 0, {result}.")
     try:
-        with contextlib.closing(Accounting(settings)) as accounting:
+        with contextlib.closing(SlurmdbdClient(settings)) as accounting:
             accounting.ended(snapshot.time - 1, snapshot.time)
             if hidden := accounting.why_jobs_seem_hidden(snapshot.time):
                 # It is certain if slurmctld shows a job that another user has started.

@@ -7,11 +7,11 @@ from monster.doctor.findings import Finding, check_clock
 from monster.doctor.sources import check_last_polls
 from monster.errors import MonsterError
 from monster.settings import Settings
-from monster.store import obstacles, schema, timescale
+from monster.store import schema, timescale, write_checks
+from monster.store.clusters import CLUSTERS
 from monster.store.database import Connection, Database, database_errors, one_row, open_database
 from monster.store.embedded import check_can_create, database_exists
 from monster.store.query import describe_server
-from monster.store.upkeep import UPKEEP
 
 _LOCK_WAIT_SECONDS = 3
 
@@ -25,13 +25,13 @@ def check_database(settings: Settings) -> Iterator[Finding]:
         database_errors(),
         database.connect() as connection,
     ):
-        obstacles.limit(connection, "lock_timeout", _LOCK_WAIT_SECONDS)
+        write_checks.set_timeout(connection, "lock_timeout", _LOCK_WAIT_SECONDS)
         yield Finding("database", "ok", describe_server(connection))
         is_new = not schema.stored_version(connection)
         if not is_new and (advice := timescale.advice(connection)):
             yield Finding("edition", "warning", advice)
         began = time.time()
-        *_, server_time = one_row(connection, UPKEEP["server"])
+        *_, server_time = one_row(connection, CLUSTERS["server"])
         yield check_clock("the database", server_time, began, time.time())
         yield _check_writing(database)
         if is_new:
@@ -65,9 +65,9 @@ def _check_writing(database: Database) -> Finding:
     """Checks that nothing would stop a write, on the server that a collector would choose."""
     try:
         with database_errors(), database.connect(writing=True) as connection:
-            obstacles.refuse_while_restoring(connection)
-            obstacles.require_rights(connection)
-            holder = obstacles.lock_holder(connection, _LOCK_WAIT_SECONDS)
+            write_checks.refuse_while_restoring(connection)
+            write_checks.require_rights(connection)
+            holder = write_checks.lock_holder(connection, _LOCK_WAIT_SECONDS)
     except MonsterError as error:
         return Finding("writing", "failed", str(error))
     if holder and holder.writes:

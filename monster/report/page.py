@@ -13,12 +13,12 @@ TEMPLATES = jinja2.PackageLoader("monster.report")
 _FILTERS = ("number", "money", "percent", "duration", "counted", "listed", "day")
 
 
-def render(report: Report, visible: Callable[[str], str]) -> str:
-    """Gives the page. `visible` spells out the characters that would hide or reorder text."""
+def render(report: Report, escape_controls: Callable[[str], str]) -> str:
+    """Gives the page. `escape_controls` spells out the characters that would hide or reorder text."""
 
     def make_visible(value: object) -> object:
         is_plain_text = isinstance(value, str) and not isinstance(value, Markup)
-        return visible(str(value)) if is_plain_text else value
+        return escape_controls(str(value)) if is_plain_text else value
 
     environment = jinja2.Environment(
         loader=TEMPLATES,

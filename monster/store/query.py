@@ -29,7 +29,7 @@ def reading(database: Database) -> Iterator[Connection]:
 
 def choose_cluster(connection: Connection, wanted: str | None) -> str:
     """Gives the cluster that a command is about: the one named, or else the only one stored."""
-    names: list[str] = [name for (name,) in connection.execute(statements("status")["clusters"])]
+    names: list[str] = [name for (name,) in connection.execute(statements("cluster_choice")["clusters"])]
     if not names:
         raise DatabaseError("the database holds no cluster yet: run 'monster collect' or 'monster import'")
     if wanted in names or (wanted is None and len(names) == 1):
@@ -80,6 +80,6 @@ def _with_text_fallback(loader: type[Loader]) -> type[Loader]:
 
 def describe_server(connection: Connection) -> str:
     """Says in one line which server this is, and how large the database is."""
-    version, mib, replica, _ = one_row(connection, statements("upkeep")["server"])
+    version, mib, replica, _ = one_row(connection, statements("clusters")["server"])
     role = ", a replica" if replica else ""
     return f"PostgreSQL {version.split()[0]} {timescale.edition(connection)}{role}: {mib:,} MiB."

@@ -10,7 +10,7 @@ import psycopg
 
 from monster.errors import DatabaseError
 from monster.settings import Settings
-from monster.store import obstacles
+from monster.store import write_checks
 from monster.store.bulk import Bulk
 from monster.store.connection import ServerFrozen
 from monster.store.database import Connection, Database, DatabaseUnavailable, database_errors, open_database
@@ -45,13 +45,13 @@ class Session:
                 connection = self._connection = self._database.connect(writing=True, timeout=self._timeout)
                 connection.execute(SCHEMA["writing_session"])
                 self._limit_lock_waits(connection, min(self._lock_timeout, self._database.timeout))
-                obstacles.refuse_while_restoring(connection)
+                write_checks.refuse_while_restoring(connection)
                 if self._opened_before:
-                    obstacles.refuse_if_emptied(connection)
+                    write_checks.refuse_if_emptied(connection)
                 migrate(connection)
                 self._limit_lock_waits(connection, self._lock_timeout)
                 # A busy server does not notice that its client has left, so each try would keep a slot.
-                obstacles.limit(connection, "statement_timeout", self._timeout + 1)
+                write_checks.set_timeout(connection, "statement_timeout", self._timeout + 1)
                 self._bulk, self._opened_before = Bulk(connection), True
         return self._bulk
 
@@ -81,7 +81,7 @@ class Session:
 
     def _limit_lock_waits(self, connection: Connection, seconds: float) -> None:
         self._lock_wait = seconds
-        obstacles.limit(connection, "lock_timeout", seconds)
+        write_checks.set_timeout(connection, "lock_timeout", seconds)
 
     @contextlib.contextmanager
     def _closed_on_failure(self) -> Iterator[None]:
@@ -94,7 +94,7 @@ class Session:
                     if self._connection is None:
                         raise
                     raise DatabaseSlow(
-                        obstacles.describe_blocker(self._connection, self._lock_wait)
+                        write_checks.describe_blocker(self._connection, self._lock_wait)
                     ) from error
                 except ServerFrozen as error:
                     raise DatabaseSlow(f"the database failed: {error}.") from error

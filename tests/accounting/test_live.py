@@ -7,8 +7,8 @@ import pytest
 
 from monster.collect.backfill import backfill
 from monster.settings import SlurmSettings
-from monster.sources.accounting.remote import Accounting
-from monster.sources.accounting.slices import OVERLAP_SECONDS
+from monster.sources.accounting.slurmdbd.client import Accounting
+from monster.sources.accounting.slurmdbd.slices import OVERLAP_SECONDS
 from tests.accounting.samples import good
 from tests.harness import Rig, epoch, monster, new_database
 from tests.labs import SLURM_RELEASES, SlurmLab

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from monster.answers.tasks.listing import Listing, Wanted
+from monster.answers.tasks.listing import TaskListing, TaskSelection
 from monster.answers.tasks.plot import draw
 from tests.accounting.samples import good, samples
 from tests.replay import T0, job, node
@@ -80,7 +80,7 @@ def test_summary(tasks, saved):
 def test_plot(tasks, saved, tmp_path):
     tasks("--file", saved(ARRAY), "--plot", tmp_path / "tasks.png")
     assert (tmp_path / "tasks.png").read_bytes().startswith(b"\x89PNG")
-    (axes,) = draw(Listing(good(ARRAY, need_identity=False), Wanted([]))).axes
+    (axes,) = draw(TaskListing(good(ARRAY, need_identity=False), TaskSelection([]))).axes
     points = {each.get_label(): each.get_offsets().tolist() for each in axes.collections}
     assert points == {"FAILED (1)": [[1.5 * 2**20, 25.5]], "COMPLETED (1)": [[1024, 0.5]]}
 

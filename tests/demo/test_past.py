@@ -24,15 +24,15 @@ def demo(postgresql_url, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def truth():
-    cluster = past.cluster_at(past.turns(END, HOURS)[0].time, record=True)
+    cluster = past.cluster_at(past.planned_polls(END, HOURS)[0].time, record=True)
     cluster.advance(END)
     return cluster.history
 
 
 def test_each_poll_stands_for_the_time_until_the_next():
-    turns = past.turns(END, 26 * 7 * 24)
-    assert all(one.time + one.interval == later.time for one, later in itertools.pairwise(turns))
-    assert (turns[0].time, turns[-1].time, len(turns) < 1000) == (END - 182 * DAY, END, True)
+    plan = past.planned_polls(END, 26 * 7 * 24)
+    assert all(one.time + one.interval == later.time for one, later in itertools.pairwise(plan))
+    assert (plan[0].time, plan[-1].time, len(plan) < 1000) == (END - 182 * DAY, END, True)
 
 
 def test_every_run_is_there_however_rare_the_polls(demo, truth):

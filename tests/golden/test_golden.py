@@ -67,9 +67,12 @@ def check(request, monkeypatch):
 
 
 def steady(name, text):
-    """Leaves out what differs between two runs: timings, the order of metrics and the last digits of sums."""
+    """Leaves out what differs between two runs: timings, an order that is not promised, the last digits."""
     if name.endswith(".prom"):
         return "".join(sorted(re.sub(r"(?m)^(monster_\S+) .*", r"\1", text).splitlines(keepends=True)))
+    if name == "export.csv":
+        header, *rows = text.splitlines(keepends=True)
+        text = header + "".join(sorted(rows))
     if name.endswith(".json"):
         rounded = json.loads(text, parse_float=lambda number: float(f"{float(number):.9g}"))
         return json.dumps(rounded, indent=1) + "\n"

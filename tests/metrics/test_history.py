@@ -11,10 +11,10 @@ import pytest
 from monster.metrics.exposition import Exporter
 from monster.sources.slurm.client import Response
 from monster.sources.slurm.shares import read_shares
+from monster.store.clusters import copy_clusters, drop_cluster
 from monster.store.database import Database
 from monster.store.pruning import prune
 from monster.store.session import Session
-from monster.store.upkeep import copy_clusters, drop_cluster
 from tests.faults.conftest import eventually
 from tests.faults.driven import Driven
 from tests.harness import epoch, new_database

@@ -8,11 +8,11 @@ import pytest
 
 from monster.cli.app import run
 from monster.collect import loading
+from monster.store.clusters import copy_clusters
 from monster.store.database import Database
 from monster.store.pruning import prune
 from monster.store.query import reading
 from monster.store.session import Session
-from monster.store.upkeep import copy_clusters
 from tests.replay import T0, job, node
 from tests.report.test_page import write
 from tests.store.test_retention import runs

@@ -65,7 +65,7 @@ def test_a_requeue_that_polls_did_not_notice(db, load, see, accounting_first):
 @pytest.mark.parametrize("seed", [1, 2])
 def test_rare_polls_by_id_and_accounting_give_each_run_its_cpu_seconds(db, always_by_id, seed):
     cluster, rows = eventful(seed, resize=0, suspend=0.5, requeue=0.5), []
-    cluster.ledger.on_row = rows.append
+    cluster.accounting.on_row = rows.append
     with collecting(db, cluster) as rig:
         for now in range(START, START + 3000, 200):
             name = rig.poll(now).cluster

@@ -8,12 +8,12 @@ import pytest
 from psycopg.conninfo import make_conninfo
 
 from monster.demo.cluster import Cluster, Rates
+from monster.store.clusters import copy_clusters
 from monster.store.database import Database
 from monster.store.query import reading
 from monster.store.roles import make_reader
 from monster.store.rollups import roll_up
 from monster.store.session import Session
-from monster.store.upkeep import copy_clusters
 from tests.harness import Db, Rig, new_database
 from tests.replay import T0, Replay, job, node, partition, pending
 from tests.simulated import collecting

@@ -7,10 +7,10 @@ import pytest
 
 from monster.collect import loading
 from monster.records import Step
+from monster.store.clusters import drop_cluster
 from monster.store.database import Database
 from monster.store.rollups import roll_up
 from monster.store.session import Session
-from monster.store.upkeep import drop_cluster
 from tests.harness import epoch, moment, new_database
 from tests.replay import T0, job, node, pending
 from tests.store.test_accounting import row

@@ -4,7 +4,7 @@ import re
 
 import psycopg
 
-from generate.schema import described, schema_page
+from generate.schema import schema_objects, schema_page
 from tests.harness import moment
 from tests.sql.questions import DOCS, questions
 from tests.sql.truth import PERIOD
@@ -38,7 +38,7 @@ def test_every_question_has_a_short_query_that_the_reader_can_run(reader, truth)
 
 def test_everything_has_a_comment_and_the_page_is_current(collected):
     with psycopg.connect(collected.db.url) as connection:
-        everything = described(connection)
+        everything = schema_objects(connection)
         (functions,) = connection.execute(
             "SELECT count(*) FROM pg_proc WHERE pronamespace = 'monster'::regnamespace"
         ).fetchone()

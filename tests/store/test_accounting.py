@@ -9,8 +9,8 @@ from monster.collect.backfill import backfill
 from monster.errors import SettingsError
 from monster.records import Accounted, Run, Step
 from monster.store.accounting.imports import undo
+from monster.store.clusters import drop_cluster
 from monster.store.rollups import roll_up
-from monster.store.upkeep import drop_cluster
 from tests.labs import on_both_servers
 from tests.replay import T0, job, pending
 from tests.store.test_rollups import compress
@@ -293,7 +293,7 @@ def test_two_runs_of_one_id_stay_two(db, load, first, second, file):
 
 def test_a_backfill_from_before_the_first_job_asks_for_no_huge_slice(db, rig, monkeypatch):
     monkeypatch.setattr("monster.collect.backfill.SLICE_JOBS", 10)
-    monkeypatch.setattr("monster.sources.accounting.slices.SLICE_JOBS", 10)
+    monkeypatch.setattr("monster.sources.accounting.slurmdbd.slices.SLICE_JOBS", 10)
     ends, sizes = range(-86_400, 0, 180), []
 
     class Busy:

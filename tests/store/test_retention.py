@@ -13,11 +13,11 @@ from monster.collect import loading
 from monster.collect.backfill import backfill
 from monster.records import Accounted, Run
 from monster.store.accounting.changes import Changes
+from monster.store.clusters import copy_clusters
 from monster.store.database import Database
 from monster.store.pruning import prune
 from monster.store.rollups import roll_up
 from monster.store.session import Session
-from monster.store.upkeep import copy_clusters
 from tests.harness import moment, new_database
 from tests.labs import on_both_servers
 from tests.replay import job, node

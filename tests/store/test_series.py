@@ -8,13 +8,13 @@ import pytest
 
 from monster.records import Poll, Record
 from monster.store import series
+from monster.store.clusters import copy_clusters, drop_cluster
 from monster.store.database import Database
 from monster.store.poll_log import LoggedWriter
 from monster.store.pruning import prune, roll_up_and_prune
 from monster.store.series import Chunking, Series
 from monster.store.series_writer import write_records
 from monster.store.session import Session
-from monster.store.upkeep import copy_clusters, drop_cluster
 from tests.harness import epoch, moment, new_database
 from tests.labs import on_both_servers
 from tests.report.site import DAY, MONDAY

@@ -67,44 +67,44 @@ COLUMNS = (
 )
 
 
-class Wanted:
+class TaskSelection:
     """Selects tasks by ids as squeue shows them: `12`, `12_3`, `12_[1-5]` or `12+1`. No ids select all."""
 
     def __init__(self, ids: Sequence[str]) -> None:
-        self.places: dict[int, list[JobPosition]] = {}
+        self.positions: dict[int, list[JobPosition]] = {}
         for text in ids:
             for part in [text] if "[" in text else text.split(","):
                 try:
-                    number, place = job_id(part)
+                    number, position = job_id(part)
                 except ValueError:
                     raise SettingsError(
                         f"{part!r} is not a job id such as 12, 12_3 or 12+1. For a file, use --file."
                     ) from None
-                self.places.setdefault(number, []).append(place)
+                self.positions.setdefault(number, []).append(position)
         self._tasks = {
-            place: task_ranges(place.array_tasks or str(place.array_task_id))[0]
-            for places in self.places.values()
-            for place in places
-            if place.array_job_id
+            position: task_ranges(position.array_tasks or str(position.array_task_id))[0]
+            for positions in self.positions.values()
+            for position in positions
+            if position.array_job_id
         }
 
     def has_job(self, run: Run) -> bool:
-        return not self.places or _job(run) in self.places or run.job_id in self.places
+        return not self.positions or _job(run) in self.positions or run.job_id in self.positions
 
     def has_task(self, task: Task) -> bool:
         """Says whether a task is wanted, given that its job is."""
-        for place in self.places.get(task.job, [PLAIN_JOB]):
-            if place is PLAIN_JOB or (place.het_job_id and place.het_job_offset == task.component):
+        for position in self.positions.get(task.job, [PLAIN_JOB]):
+            if position is PLAIN_JOB or (position.het_job_id and position.het_job_offset == task.component):
                 return True
-            if task.task is not None and any(task.task in tasks for tasks in self._tasks.get(place, ())):
+            if task.task is not None and any(task.task in tasks for tasks in self._tasks.get(position, ())):
                 return True
         return False
 
 
-class Listing:
+class TaskListing:
     """Keeps the latest attempt at each wanted task, and gives the tasks in order when iterated."""
 
-    def __init__(self, rows: Iterable[Accounted], wanted: Wanted) -> None:
+    def __init__(self, rows: Iterable[Accounted], wanted: TaskSelection) -> None:
         self._wanted = wanted
         self._single: dict[int, dict[tuple[int | None, int | None], Attempt]] = defaultdict(dict)
         self._ranges: dict[int, list[tuple[list[range], Attempt]]] = defaultdict(list)
@@ -136,7 +136,7 @@ class Listing:
 
     def _add(self, row: Accounted, row_number: int) -> None:
         run, job = row.run, _job(row.run)
-        self.found.update(self._wanted.places.keys() & {job, run.job_id})
+        self.found.update(self._wanted.positions.keys() & {job, run.job_id})
         if run.array_tasks and run.array_task_id is None:
             ranges, cut = task_ranges(run.array_tasks)
             self._pending += sum(map(len, ranges))

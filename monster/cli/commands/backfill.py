@@ -23,7 +23,7 @@ def backfill(*, since: str, options: Options = NO_OPTIONS) -> None:
     from monster.cli.times import parse_time
     from monster.collect.backfill import backfill as load_period
     from monster.collect.loading import make_ready
-    from monster.sources.accounting.remote import Accounting
+    from monster.sources.accounting.slurmdbd.client import SlurmdbdClient
     from monster.store.session import open_session
 
     settings = options.settings()
@@ -41,7 +41,7 @@ def backfill(*, since: str, options: Options = NO_OPTIONS) -> None:
             def reached(time: int) -> None:
                 bar.update(task, completed=time - first)  # noqa: B023
 
-            accounting = Accounting(slurm)
+            accounting = SlurmdbdClient(slurm)
             counts = load_period(accounting, session, cluster, first, now, reached)
             make_ready(session, cluster, counts)
         print(f"{cluster}: {counts['added']:,} runs added, {counts['changed']:,} changed.")

@@ -21,15 +21,15 @@ db = App(name="db", help="Look after the database.")
 def status(*, format: Format = "table", demo: Demo = False, options: Options = NO_OPTIONS) -> None:
     """Show the server and the clusters that it holds."""
     from monster.cli.tables import print_rows
+    from monster.store.clusters import CLUSTERS
     from monster.store.database import open_database
     from monster.store.query import describe_server, reading
-    from monster.store.upkeep import UPKEEP
 
     settings = options.settings_to_read(demo=demo)
     with open_database(settings, create=False) as database, reading(database) as connection:
         if format == "table":
             print(describe_server(connection), end="\n\n")
-        cursor = connection.execute(UPKEEP["status"])
+        cursor = connection.execute(CLUSTERS["status"])
         print_rows([column.name for column in cursor.description or ()], cursor, format)
 
 
@@ -56,10 +56,10 @@ def copy(url: str | None = None, /, *, options: Options = NO_OPTIONS) -> None:
     import structlog
 
     from monster.settings import DatabaseSettings
+    from monster.store.clusters import copy_clusters
     from monster.store.database import Database, open_database
     from monster.store.query import reading
     from monster.store.session import Session
-    from monster.store.upkeep import copy_clusters
 
     settings = options.settings()
     configured = settings.database.url.get_secret_value() if settings.database.url else None
@@ -119,22 +119,22 @@ def drop_cluster(name: str, /, *, yes: Switch = False, options: Options = NO_OPT
     yes
         Do not ask first.
     """
-    from monster.store import upkeep
+    from monster.store import clusters
     from monster.store.session import open_session
 
     with open_session(options.settings(), create=False) as session:
-        if name not in (names := upkeep.cluster_names(session.open().connection)):
+        if name not in (names := clusters.cluster_names(session.open().connection)):
             raise MonsterError(f"there is no cluster {name}. The database has: {', '.join(names) or 'none'}")
         if not yes and not _confirmed(name):
             raise SettingsError(f"nothing was deleted. To delete all history of {name}, add --yes.")
-        upkeep.drop_cluster(session, name)
+        clusters.drop_cluster(session, name)
     print(f"Deleted the history of {name}.")
 
 
 def _roll_up(session: "Session") -> None:
     """Brings every cluster's rollups up to date. A cluster without a collector would otherwise stay slow."""
+    from monster.store.clusters import cluster_names
     from monster.store.rollups import roll_up
-    from monster.store.upkeep import cluster_names
 
     for cluster in cluster_names(session.open().connection):
         roll_up(session, cluster, math.inf)

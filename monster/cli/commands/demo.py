@@ -16,7 +16,7 @@ from monster.errors import MonsterError, SettingsError
 
 if TYPE_CHECKING:
     from monster.demo.cluster import Cluster
-    from monster.demo.past import Turn
+    from monster.demo.past import PlannedPoll
     from monster.records import Accounted, SharesPoll, Snapshot
     from monster.store.database import Database
 
@@ -65,31 +65,31 @@ def fill(database: "Database", folder: Path, end: int, hours: int) -> int:
     from monster.collect.loading import load
     from monster.collect.polled.shares import SharesSource
     from monster.demo import past
+    from monster.store.clusters import drop_cluster
     from monster.store.poll_log import LoggedWriter
     from monster.store.rollups import roll_up
     from monster.store.session import Session
     from monster.store.snapshot_writer import SnapshotWriter
-    from monster.store.upkeep import drop_cluster
 
-    turns = past.turns(end, hours)
-    cluster = past.cluster_at(turns[0].time)
+    plan = past.planned_polls(end, hours)
+    cluster = past.cluster_at(plan[0].time)
     rows: list[Accounted] = []
-    cluster.ledger.on_row = rows.append
+    cluster.accounting.on_row = rows.append
     with contextlib.closing(Session(database)) as session, progress_bar() as bar:
         drop_cluster(session, cluster.name)
         writer = SnapshotWriter(session)
         shares_writer = LoggedWriter(session, SharesSource.name, SharesSource.store)
-        polls = iter(bar.track(_polls(cluster, turns, folder), len(turns), description="Collecting"))
+        polls = iter(bar.track(_polls(cluster, plan, folder), len(plan), description="Collecting"))
         while batch := list(itertools.islice(polls, _POLLS_PER_WRITE)):
             writer.write(*(snapshot for snapshot, _ in batch))
             shares_writer.write(*(shares for _, shares in batch if shares))
         load(session, cluster.name, bar.track(rows, description="Accounting"))
         roll_up(session, cluster.name, math.inf)
-    return len(turns)
+    return len(plan)
 
 
 def _polls(
-    cluster: "Cluster", turns: list["Turn"], folder: Path
+    cluster: "Cluster", plan: list["PlannedPoll"], folder: Path
 ) -> Iterator[tuple["Snapshot", "SharesPoll | None"]]:
     """Gives each poll of slurmctld, with one of the fair shares when that is due."""
     from msgspec.structs import replace
@@ -104,7 +104,7 @@ def _polls(
     hosts.write_text(cluster.hosts_csv(), encoding="utf-8")
     # Without a token of its own, the demo would read the user's real one.
     token.write_text("demo")
-    now = turns[0].time
+    now = plan[0].time
     # Later versions tell no more, and list every core of a job's nodes, which is slower to read.
     with serve(cluster, clock=lambda: now, api_versions=[40]) as server:
         slurm = SlurmSettings(url=server.url, token_file=token, max_staleness=0)
@@ -114,19 +114,19 @@ def _polls(
             contextlib.closing(Poller(settings, lambda: now)) as poller,
             contextlib.closing(SharesSource(settings, lambda: now)) as shares_source,
         ):
-            for turn in turns:
-                now = turn.time
-                snapshot = replace(poller.poll(), interval_seconds=turn.interval)
+            for planned in plan:
+                now = planned.time
+                snapshot = replace(poller.poll(), interval_seconds=planned.interval)
                 if snapshot.error:
                     raise MonsterError(snapshot.error)
                 shares = None
-                if now >= shares_due and not turn.in_gap:
-                    interval = max(turn.interval, SharesSource.interval(settings))
+                if now >= shares_due and not planned.in_gap:
+                    interval = max(planned.interval, SharesSource.interval(settings))
                     shares = replace(shares_source.poll(), interval_seconds=interval)
                     shares_due = now + interval
                 # Finished jobs stay until the next poll, as a site that polled so rarely would have them.
-                cluster.jobs.min_job_age = max(turn.interval, cluster.rates.min_job_age)
-                yield snapshot.failed(GAP_ERROR) if turn.in_gap else snapshot, shares
+                cluster.jobs.min_job_age = max(planned.interval, cluster.rates.min_job_age)
+                yield snapshot.failed(GAP_ERROR) if planned.in_gap else snapshot, shares
 
 
 def _say_what_next(polls: int, options: Options) -> None:

@@ -8,7 +8,7 @@ def doctor(*, format: Format = "table", options: Options = NO_OPTIONS) -> None:
     """Check the settings, Slurm, the database and the spool. Exits with 1 if a check fails."""
     from monster.cli.logs import log_to_stderr
     from monster.cli.tables import print_rows
-    from monster.cli.text import visible
+    from monster.cli.text import escape_controls
     from monster.doctor import examine
     from monster.doctor.findings import Finding
 
@@ -20,7 +20,7 @@ def doctor(*, format: Format = "table", options: Options = NO_OPTIONS) -> None:
         if format == "table":
             # At once, since the next check may wait for a server that hangs.
             detail = f"{finding.cluster}: {finding.detail}" if finding.cluster else finding.detail
-            print(visible(f"{finding.status:<7}  {finding.check:<11}  {detail}"), flush=True)
+            print(escape_controls(f"{finding.status:<7}  {finding.check:<11}  {detail}"), flush=True)
     if format != "table":
         print_rows(Finding._fields, findings, format)
     if failed := [finding.check for finding in findings if finding.status == "failed"]:

@@ -51,9 +51,9 @@ def export(
         Default: parquet if the output ends in .parquet, else csv.
     """
     from monster.cli.destination import printing_to, replacing
+    from monster.cli.open_history import open_history
     from monster.cli.period import read_ends
     from monster.cli.progress import progress_bar
-    from monster.cli.sources import open_history
     from monster.cli.times import parse_zone
     from monster.export.selection import Selection, set_zone
 

@@ -17,7 +17,7 @@ from monster.cli.options import (
     PathOrDash,
     Switch,
 )
-from monster.cli.text import complain
+from monster.cli.text import print_error
 from monster.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ def _noting_unsized(rows: Iterator["Accounted"]) -> Iterator["Accounted"]:
             unsized += 1
         yield row
     if unsized:
-        complain(f"no CPU count is given for {unsized:,} of the runs, so their CPU-hours are unknown")
+        print_error(f"no CPU count is given for {unsized:,} of the runs, so their CPU-hours are unknown")
 
 
 def _of_one_cluster(rows: Iterator["Accounted"], file: Path) -> Iterator["Accounted"]:
@@ -101,7 +101,7 @@ def _of_one_cluster(rows: Iterator["Accounted"], file: Path) -> Iterator["Accoun
 
 
 def _only_cluster(session: "Session") -> str:
-    from monster.store.upkeep import cluster_names
+    from monster.store.clusters import cluster_names
 
     names = cluster_names(session.open().connection)
     if len(names) != 1:

@@ -27,9 +27,9 @@ def job(
     """
     from monster.answers.job_story import find_runs, job_story, parse_job_id
     from monster.cli.job_tables import print_job
+    from monster.cli.open_history import open_history
     from monster.cli.output import note
     from monster.cli.period import introduce_period
-    from monster.cli.sources import open_history
 
     output, settings = options.output_and_settings()
     # A wrong id is refused before the database is opened.

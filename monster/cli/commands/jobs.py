@@ -45,9 +45,9 @@ def jobs(
     from monster.answers.names import split_names
     from monster.cli.job_tables import job_columns
     from monster.cli.layout import terminal_width
+    from monster.cli.open_history import open_history
     from monster.cli.output import note
     from monster.cli.period import introduce_period, note_gaps, read_period
-    from monster.cli.sources import open_history
 
     if limit is not None and not 0 < limit < 2**63:
         raise SettingsError("--limit is a number of runs: give 1 or more")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from monster.cli.options import NO_OPTIONS, Options, Switch
-from monster.cli.text import visible
+from monster.cli.text import escape_controls
 from monster.errors import MonsterError
 
 if TYPE_CHECKING:
@@ -74,7 +74,9 @@ def _families(snapshot: "Snapshot", shares: "SharesPoll | None") -> Iterator["Fa
 
 def _for_terminal(family: "Family") -> "Family":
     """Escapes control characters in labels. Where accounts are not enforced, a user can type any name."""
-    return family._replace(series={tuple(map(visible, key)): value for key, value in family.series.items()})
+    return family._replace(
+        series={tuple(map(escape_controls, key)): value for key, value in family.series.items()}
+    )
 
 
 @contextlib.contextmanager

@@ -28,8 +28,8 @@ def node(
     from monster.answers.node_story import node_story
     from monster.answers.period import INSTANT, Period
     from monster.cli.node_tables import print_node
+    from monster.cli.open_history import open_history
     from monster.cli.period import introduce_period, note_gaps, read_period
-    from monster.cli.sources import open_history
 
     output, settings = options.output_and_settings()
     with open_history(settings, output.zone) as history:

@@ -80,9 +80,9 @@ def _show_costs(
     from monster.answers.past_states import past_states, time_in_states
     from monster.answers.period import Period
     from monster.cli.cluster_tables import REASON_COSTS, print_outages
+    from monster.cli.open_history import open_history
     from monster.cli.period import note_gaps, read_ends
     from monster.cli.read_state import stored_state
-    from monster.cli.sources import open_history
 
     with open_history(settings, output.zone) as history:
         cluster = stored_state(history, settings, at, output)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from monster.cli.options import NO_OPTIONS, Demo, Destination, Options, Since, Until
+from monster.cli.options import NO_OPTIONS, Demo, Destination, InPartition, Options, Since, Timezone, Until
 from monster.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -21,8 +21,10 @@ def report(
     until: Until = None,
     output: Destination = None,
     format: Literal["html", "json"] | None = None,
-    partition: Annotated[str | None, Parameter(name=["--partition", "-p"])] = None,
-    timezone: str | None = None,
+    partition: Annotated[InPartition, Parameter(help="Only this partition's nodes and jobs.")] = None,
+    timezone: Annotated[
+        Timezone, Parameter(help="For the period, days and weeks. Default: this machine's.")
+    ] = None,
     target: float | None = None,
     cpu_rate: float | None = None,
     gpu_rate: float | None = None,
@@ -41,10 +43,6 @@ def report(
         The file. Default: standard output or, on a terminal, an HTML file in this folder.
     format
         Default: json if the output ends in .json, else html.
-    partition
-        Only this partition's nodes and jobs.
-    timezone
-        For the period, days and weeks. Default: this machine's.
     target
         The utilisation to plan for, in percent. Default: 80.
     cpu_rate
@@ -55,9 +53,9 @@ def report(
     import msgspec
 
     from monster.cli.destination import printing_to
+    from monster.cli.open_history import open_history
     from monster.cli.period import read_ends
-    from monster.cli.sources import open_history
-    from monster.cli.text import visible
+    from monster.cli.text import escape_controls
     from monster.cli.times import parse_zone
     from monster.report.assembly import document, read_report
     from monster.report.scope import choose_scope
@@ -78,13 +76,13 @@ def report(
     else:
         from monster.report.page import render
 
-        text = render(figures, visible)
+        text = render(figures, escape_controls)
         if not output and sys.stdout.isatty():
             output = _file_name(figures.header)
     with printing_to(output):
         print(text)
     if output and str(output) != "-":
-        print(visible(f"Wrote {output}"), file=sys.stderr)
+        print(escape_controls(f"Wrote {output}"), file=sys.stderr)
 
 
 def _file_name(header: "ReportHeader") -> Path:

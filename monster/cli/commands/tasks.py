@@ -16,11 +16,11 @@ from monster.cli.options import (
     PathOrDash,
     Switch,
 )
-from monster.cli.text import complain
+from monster.cli.text import print_error
 from monster.errors import MonsterError, SettingsError
 
 if TYPE_CHECKING:
-    from monster.answers.tasks.listing import Listing, Wanted
+    from monster.answers.tasks.listing import TaskListing, TaskSelection
     from monster.records import Accounted
 
 
@@ -67,44 +67,48 @@ def tasks(
         from monster.answers.tasks.plot import check_name, save_plot
 
         check_name(plot)
-    wanted = listing.Wanted(job_ids)
+    wanted = listing.TaskSelection(job_ids)
     source = AccountingFile(file, columns, delimiter, timezone) if file else None
     if not source:
         found = _from_database(wanted, user, options, demo=demo)
     else:
-        found = listing.Listing(_of_one_cluster(source.rows(to_store=False), options.cluster), wanted)
+        found = listing.TaskListing(_of_one_cluster(source.rows(to_store=False), options.cluster), wanted)
     if summary:
         print_rows(summaries.COLUMNS, summaries.summarize(found), format)
     else:
         print_rows(listing.COLUMNS, map(listing.task_row, found), format)
     for job in sorted(found.incomplete):
-        complain(f"job {job} has more tasks: Slurm cut their list short. SLURM_BITSTR_LEN=0 prevents that.")
+        print_error(
+            f"job {job} has more tasks: Slurm cut their list short. SLURM_BITSTR_LEN=0 prevents that."
+        )
     if plot:
         save_plot(found, plot)
     if source:
         source.require_whole()
-    if missing := sorted(wanted.places.keys() - found.found):
+    if missing := sorted(wanted.positions.keys() - found.found):
         where = "the file" if file else "the database: 'monster import' and 'monster backfill' load past jobs"
         raise MonsterError(f"no job {', '.join(map(str, missing))} is in {where}")
 
 
-def _from_database(wanted: "Wanted", user: str | None, options: Options, *, demo: bool) -> "Listing":
-    from monster.answers.tasks.listing import Listing
+def _from_database(
+    wanted: "TaskSelection", user: str | None, options: Options, *, demo: bool
+) -> "TaskListing":
+    from monster.answers.tasks.listing import TaskListing
     from monster.answers.tasks.stored import stored_runs, unfinished_jobs
-    from monster.cli.sources import open_history
+    from monster.cli.open_history import open_history
     from monster.cli.times import parse_zone
     from monster.settings import current_user
 
     with open_history(options.settings_to_read(demo=demo), parse_zone(None)) as history:
         connection, cluster = history.connection, history.cluster
-        jobs = list(wanted.places)
+        jobs = list(wanted.positions)
         if not jobs:
             user = user or current_user("give job ids, or --user")
             jobs = unfinished_jobs(connection, cluster, user)
         if not jobs:
-            complain(f"{user} has no queued or running job: give job ids, or --user")
+            print_error(f"{user} has no queued or running job: give job ids, or --user")
         with contextlib.closing(stored_runs(connection, cluster, jobs)) as runs:
-            return Listing(runs, wanted)
+            return TaskListing(runs, wanted)
 
 
 def _of_one_cluster(rows: Iterator["Accounted"], wanted: str | None) -> Iterator["Accounted"]:

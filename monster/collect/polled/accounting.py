@@ -13,8 +13,8 @@ from monster.collect.polling import Clock, NothingToRead
 from monster.collect.source import Source
 from monster.records import Accounted, AccountingPoll
 from monster.settings import Settings
-from monster.sources.accounting.remote import Accounting
-from monster.sources.accounting.slices import OVERLAP_SECONDS, SLICE_JOBS, ended_in_slices
+from monster.sources.accounting.slurmdbd.client import SlurmdbdClient
+from monster.sources.accounting.slurmdbd.slices import OVERLAP_SECONDS, SLICE_JOBS, ended_in_slices
 from monster.sources.slurm.replies import NotOffered
 from monster.store.accounting import progress
 from monster.store.accounting.progress import AccountingProgress, UnaccountedRun, UnreadablePeriod
@@ -64,7 +64,7 @@ class AccountingSource(Source[SlurmdbdPoll]):
 
     def __init__(self, settings: Settings, clock: Clock) -> None:
         super().__init__(settings, clock)
-        self._accounting = Accounting(settings.slurm)
+        self._accounting = SlurmdbdClient(settings.slurm)
         self.address = settings.slurm.url or ""
         # The rest of the round under way, and the time up to which its polls have made accounting complete.
         self._round: Iterator[_Answer] | None = None
@@ -178,6 +178,9 @@ class AccountingSource(Source[SlurmdbdPoll]):
     def _ask_for_new_period(self, stored: AccountingProgress) -> Iterator[_Answer]:
         """Calls a time complete only if slurmctld had handed over all before it, and no job is hidden."""
         accounting, since = self._accounting, stored.complete_until
+        if self._read_until > stored.last_poll:
+            # The polls have been moved back, since a clock had dated them ahead.
+            self._read_until = 0
         if self._read_until > since and not (stored.delivered_until > since and accounting.sees_all_jobs):
             # Reading that again would make it no more certain.
             since = self._read_until

@@ -5,11 +5,11 @@ from monster.store.accounting.changes import RUN_TABLES
 from monster.store.accounting.frozen_hours import FrozenHours
 from monster.store.accounting.merger import AccountingMerger
 from monster.store.bulk import Bulk, table_name
+from monster.store.clusters import delete_cluster
 from monster.store.database import Connection, one_row
 from monster.store.pruned_runs import unpack_import
 from monster.store.snapshot_writer import lock_cluster
 from monster.store.statements import statements
-from monster.store.upkeep import delete_cluster
 
 _SQL = statements("imports")
 _TABLES_TO_ANALYZE = (*RUN_TABLES, "clusters", "nodes", "hourly_usage", "hourly_starts", "hourly_ends")
@@ -79,4 +79,4 @@ def analyze(bulk: Bulk, runs: int) -> None:
     ((is_large,),) = bulk.rows(_SQL["is_large_change"], runs)
     if is_large:
         for table in _TABLES_TO_ANALYZE:
-            bulk.connection.execute(statements("upkeep")["analyze"].format(table=table_name(table)))
+            bulk.connection.execute(statements("clusters")["analyze"].format(table=table_name(table)))

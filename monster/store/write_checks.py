@@ -41,7 +41,7 @@ def describe_blocker(connection: Connection, for_seconds: float) -> str:
     return str(lock_holder(connection, for_seconds) or "another session holds a lock for too long.")
 
 
-def limit(connection: Connection, setting: str, seconds: float) -> None:
+def set_timeout(connection: Connection, setting: str, seconds: float) -> None:
     """Sets one of the server's timeouts, such as lock_timeout, for the session."""
     connection.execute(SESSION["limit"], [setting, seconds])
 

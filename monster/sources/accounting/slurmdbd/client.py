@@ -26,7 +26,7 @@ _LOOK_BACK_SECONDS = [900 * 2**doublings for doublings in range(16)]
 log = structlog.get_logger()
 
 
-class Accounting:
+class SlurmdbdClient:
     """Asks slurmdbd for runs. It has a connection of its own, so that no poll of slurmctld waits for it."""
 
     def __init__(self, settings: SlurmSettings) -> None:

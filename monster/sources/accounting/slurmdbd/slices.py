@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from monster.records import Accounted
-from monster.sources.accounting.remote import Accounting
+from monster.sources.accounting.slurmdbd.client import SlurmdbdClient
 from monster.sources.slurm.client import SlurmStrained
 from monster.sources.slurm.replies import TooMuchAsked
 
@@ -18,7 +18,7 @@ OVERLAP_SECONDS = 600
 
 
 def ended_in_slices(
-    accounting: Accounting, since: int, end: int, longest: int = LONGEST_SLICE
+    accounting: SlurmdbdClient, since: int, end: int, longest: int = LONGEST_SLICE
 ) -> Iterator[tuple[int, list[Accounted]]]:
     """Gives the end and the runs of each slice. Each slice's length follows from how full the last was."""
     length = FIRST_SLICE
