@@ -14,7 +14,7 @@ from monster.cli.progress import progress_bar
 from monster.cli.text import print_error
 from monster.cli.times import parse_zone
 from monster.errors import MonsterError, SettingsError
-from monster.records import Accounted
+from monster.records import AccountingRow
 from monster.sources.accounting.bad_lines import BadLine, SacctError
 from monster.sources.accounting.file.reader import read_accounting
 
@@ -35,7 +35,7 @@ class AccountingFile:
     sacct_errors: int = 0
     _notices: set[str] = field(default_factory=set)
 
-    def rows(self, *, to_store: bool) -> Generator[Accounted, None, None]:
+    def rows(self, *, to_store: bool) -> Generator[AccountingRow, None, None]:
         """Gives the file's runs. With `to_store`, each must say which run it is."""
         try:
             with self._opened(whole=to_store) as stream:
@@ -47,7 +47,7 @@ class AccountingFile:
                     need_identity=to_store,
                     notify=self._notify,
                 ):
-                    if isinstance(row, Accounted):
+                    if isinstance(row, AccountingRow):
                         self.good += 1
                         yield row
                     else:

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import structlog
 
 from monster.parse.accounting.segments import make_segment
-from monster.records import Accounted, Segment
+from monster.records import AccountingRow, Segment
 from monster.store.accounting import imports
 from monster.store.accounting.changes import Changes
 from monster.store.accounting.merger import AccountingMerger
@@ -24,7 +24,7 @@ log = structlog.get_logger()
 
 
 def load(
-    session: Session, cluster: str, rows: Iterable[Accounted], *, file: str | None = None
+    session: Session, cluster: str, rows: Iterable[AccountingRow], *, file: str | None = None
 ) -> Counter[str]:
     """Stores rows in one transaction, and counts the runs "added" and "changed".
 
@@ -53,7 +53,7 @@ def load(
     return merger.counts
 
 
-def store_rows(bulk: Bulk, cluster: str, rows: Iterable[Accounted]) -> Counter[str]:
+def store_rows(bulk: Bulk, cluster: str, rows: Iterable[AccountingRow]) -> Counter[str]:
     """Merges some of slurmdbd's rows within a transaction. Counts the runs "added" and "changed"."""
     merger = AccountingMerger(bulk, cluster)
     for batch in _batches(rows):
@@ -61,7 +61,7 @@ def store_rows(bulk: Bulk, cluster: str, rows: Iterable[Accounted]) -> Counter[s
     return merger.counts
 
 
-def _batches(rows: Iterable[Accounted]) -> Iterator[list[Segment]]:
+def _batches(rows: Iterable[AccountingRow]) -> Iterator[list[Segment]]:
     """Makes segments of the rows, in batches that fill about BATCH_ROWS rows of the tables."""
     now = int(time.time())
     batch: list[Segment] = []
@@ -95,7 +95,7 @@ def _with_complete_time(batches: Iterable[list[Segment]]) -> Iterator[tuple[list
         previous = first_submit
 
 
-def make_ready(session: Session, cluster: str, counts: Counter[str]) -> None:
+def roll_up_and_analyze(session: Session, cluster: str, counts: Counter[str]) -> None:
     """Rolls up and analyses after runs were written or deleted, so that the first query is as fast as any.
 
     It also warns of the runs that `counts` has as "sealed".

@@ -7,7 +7,7 @@ from random import Random
 from monster.demo import notation
 from monster.demo.jobs import Job
 from monster.demo.rates import DAY
-from monster.records import Accounted, Run, Step
+from monster.records import AccountingRow, Run, Step
 
 # Slurm's PriorityDecayHalfLife.
 _HALF_LIFE = 7 * DAY
@@ -21,7 +21,7 @@ class Accounting:
 
     def __init__(self) -> None:
         self.cpu_seconds: dict[str, float] = {}
-        self.on_row: Callable[[Accounted], None] | None = None
+        self.on_row: Callable[[AccountingRow], None] | None = None
         self._decayed_at = 0
 
     def note_end(self, job: Job) -> None:
@@ -42,9 +42,9 @@ def _elapsed(job: Job) -> int:
     return job.pre_sus_time + job.end_time - (job.suspend_time or job.start_time)
 
 
-def _row(job: Job) -> Accounted:
+def _row(job: Job) -> AccountingRow:
     run, elapsed = _run(job), _elapsed(job)
-    return Accounted(
+    return AccountingRow(
         run,
         steps=(_step(job, run, elapsed),) if job.start_time else (),
         priority=job.request.priority,

@@ -4,7 +4,7 @@ Times are epoch seconds, memory is MiB, and None means unknown. A flat record's 
 columns of the table that stores it.
 """
 
-from monster.records.accounting import Accounted, AccountingPoll, Segment, Step, Usage
+from monster.records.accounting import AccountingPoll, AccountingRow, Segment, Step, UnreadablePeriod, Usage
 from monster.records.base import (
     CAUSES,
     CLASSES,
@@ -46,8 +46,8 @@ __all__ = [
     "NO_NODE",
     "UNTYPED",
     "VANISHED",
-    "Accounted",
     "AccountingPoll",
+    "AccountingRow",
     "Alias",
     "Allocation",
     "Capacity",
@@ -78,6 +78,7 @@ __all__ = [
     "SharesPoll",
     "Snapshot",
     "Step",
+    "UnreadablePeriod",
     "Usage",
     "Wait",
     "changed_keys",

@@ -1,6 +1,7 @@
 """Defines the records of what slurmdbd and sacct say of a run."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -29,7 +30,7 @@ class Step(Record, frozen=True):
     gpu_percent: float | None = None
 
 
-class Accounted(Record, frozen=True):
+class AccountingRow(Record, frozen=True):
     """One row of accounting. A resize makes several of one run, all but the last in state RESIZING."""
 
     run: Run
@@ -47,18 +48,30 @@ class Accounted(Record, frozen=True):
     cancelled_by_name: str | None = None
 
 
+class UnreadablePeriod(NamedTuple):
+    """A period for which slurmdbd gave records that could not be read."""
+
+    since: int
+    until: int
+    # The jobs to ask for again. Empty stands for all that ended in the period.
+    job_ids: tuple[int, ...]
+
+
 class AccountingPoll(Poll, frozen=True, kw_only=True):
     """One poll of slurmdbd, with the rows that it gave."""
 
-    rows: tuple[Accounted, ...] = ()
+    rows: tuple[AccountingRow, ...] = ()
     # The start and end of the period of which slurmdbd has now certainly given every run, if there is one.
     complete: tuple[int, int] | None = None
+    # The periods that this poll asked for again, and those that a later one must.
+    retried: tuple[UnreadablePeriod, ...] = ()
+    unreadable: tuple[UnreadablePeriod, ...] = ()
 
 
 class Segment(Record, frozen=True):
     """An accounting row, with what it held by node from `since` to `until`."""
 
-    row: Accounted
+    row: AccountingRow
     # By node name. A run that never started has none, and its times here are 0.
     shares: Mapping[str, Allocation]
     since: int

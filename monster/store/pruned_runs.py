@@ -13,7 +13,7 @@ from monster.store.bulk import Bulk
 from monster.store.retention import DAY, RETENTION
 from monster.store.statements import statements
 
-FROZEN = statements("pruned_runs")
+PRUNED_RUNS = statements("pruned_runs")
 _RUNS_PER_PACK = 1000
 # No figure needs these, so they go for good, as steps do. Unpacking gives the ids anew.
 _DROPPED_COLUMNS = (
@@ -24,14 +24,14 @@ _DROPPED_COLUMNS = (
 
 def pack(bulk: Bulk, cluster_id: int, pruned: int) -> bool:
     """Replaces some of the runs that ended in frozen hours with one pack. Says whether there were any."""
-    keys = bulk.rows(FROZEN["runs_to_pack"], cluster_id, pruned, _RUNS_PER_PACK)
+    keys = bulk.rows(PRUNED_RUNS["runs_to_pack"], cluster_id, pruned, _RUNS_PER_PACK)
     if not keys:
         return False
     # A failure names the runs that it hit, so it is noted while they are still there.
     last_day = {"cluster_id": cluster_id, "since": pruned - DAY, "until": pruned}
     bulk.connection.execute(RETENTION["keep_failures"], last_day)
     parameters = chosen_runs(bulk, cluster_id, keys) | {"dropped": list(_DROPPED_COLUMNS)}
-    bulk.connection.execute(FROZEN["pack"], parameters, prepare=False)
+    bulk.connection.execute(PRUNED_RUNS["pack"], parameters, prepare=False)
     delete_runs(bulk, cluster_id, ("allocations_closed", "steps", "jobs"), keys)
     return True
 
@@ -51,6 +51,10 @@ def unpack_import(bulk: Bulk, cluster_id: int, import_id: int) -> None:
 
 def _unpack(bulk: Bulk, cluster_id: int, finder: str, parameters: dict[str, Any]) -> None:
     """Unpacks the packs that the statement named `finder` selects."""
-    found = bulk.connection.execute(FROZEN[finder], parameters | {"cluster_id": cluster_id}, prepare=False)
+    found = bulk.connection.execute(
+        PRUNED_RUNS[finder], parameters | {"cluster_id": cluster_id}, prepare=False
+    )
     if packs := [address for (address,) in found]:
-        bulk.connection.execute(FROZEN["unpack"], {"cluster_id": cluster_id, "packs": packs}, prepare=False)
+        bulk.connection.execute(
+            PRUNED_RUNS["unpack"], {"cluster_id": cluster_id, "packs": packs}, prepare=False
+        )

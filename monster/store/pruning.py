@@ -45,7 +45,7 @@ def _prune_step(bulk: Bulk, marks: dict[str, Progress], source: str, days: int) 
     if (limit := retention.freeze_limit(bulk, polls, rolled, days)) is None:
         return None
     if source == SLURM:
-        bulk.connection.execute(pruned_runs.FROZEN["fix_seal"], [polls.cluster_id])
+        bulk.connection.execute(pruned_runs.PRUNED_RUNS["fix_seal"], [polls.cluster_id])
         # The runs that ended in frozen hours go first, while the polls around them are still there.
         if polls.pruned is not None and pruned_runs.pack(bulk, polls.cluster_id, polls.pruned):
             return polls.pruned - retention.DAY

@@ -64,16 +64,16 @@ WITH given AS (
     SELECT 1 AS sign, * FROM stored UNION ALL SELECT %(sign)s, * FROM given)
 INSERT INTO monster_data.hourly_ends
 SELECT cluster_id, hour, partition, account, user_name, state, sum(sign * runs), sum(sign * cpus), sum(sign * gpus),
-       monster_data.if_left(sum(sign * measured_cpus), sum(sign * measured_cpus), min(sign)),
-       monster_data.if_left(sum(sign * unused_cpus), sum(sign * measured_cpus), min(sign)),
-       monster_data.if_left(sum(sign * measured_memory_mib), sum(sign * measured_memory_mib), min(sign)),
-       monster_data.if_left(sum(sign * unused_memory_mib), sum(sign * measured_memory_mib), min(sign)),
-       monster_data.if_left(sum(sign * measured_gpus), sum(sign * measured_gpus), min(sign)),
-       monster_data.if_left(sum(sign * unused_gpus), sum(sign * measured_gpus), min(sign)),
-       monster_data.if_left(sum(sign * unused_limit_cpus), sum(sign * unused_limit_cpus),
+       monster_data.sum_or_unknown(sum(sign * measured_cpus), sum(sign * measured_cpus), min(sign)),
+       monster_data.sum_or_unknown(sum(sign * unused_cpus), sum(sign * measured_cpus), min(sign)),
+       monster_data.sum_or_unknown(sum(sign * measured_memory_mib), sum(sign * measured_memory_mib), min(sign)),
+       monster_data.sum_or_unknown(sum(sign * unused_memory_mib), sum(sign * measured_memory_mib), min(sign)),
+       monster_data.sum_or_unknown(sum(sign * measured_gpus), sum(sign * measured_gpus), min(sign)),
+       monster_data.sum_or_unknown(sum(sign * unused_gpus), sum(sign * measured_gpus), min(sign)),
+       monster_data.sum_or_unknown(sum(sign * unused_limit_cpus), sum(sign * unused_limit_cpus),
                             min(sign) FILTER (WHERE unused_limit_cpus > 0)),
-       monster_data.if_left(sum(sign * energy_joules), sum(sign * energy_joules), min(sign)),
-       monster_data.if_left(sum(sign * billing), sum(sign * billing), min(sign) FILTER (WHERE billing > 0)),
+       monster_data.sum_or_unknown(sum(sign * energy_joules), sum(sign * energy_joules), min(sign)),
+       monster_data.sum_or_unknown(sum(sign * billing), sum(sign * billing), min(sign) FILTER (WHERE billing > 0)),
        sum(sign * shards), sum(sign * accounted_runs)
 FROM parts
 GROUP BY 1, 2, 3, 4, 5, 6, cpus IS NULL, gpus IS NULL

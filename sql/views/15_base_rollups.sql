@@ -124,7 +124,7 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
 $$;
 
 -- A sum, or NULL if a subtraction has left nothing of the amount that it was measured on.
-CREATE OR REPLACE FUNCTION monster_data.if_left(total float8, measured float8, least_sign integer) RETURNS float8
+CREATE OR REPLACE FUNCTION monster_data.sum_or_unknown(total float8, measured float8, least_sign integer) RETURNS float8
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE WHEN least_sign < 0 AND abs(measured) < 0.001 THEN NULL ELSE total END;
 

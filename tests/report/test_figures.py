@@ -11,7 +11,7 @@ from monster.cli.app import run
 from monster.cli.commands.demo import fill
 from monster.collect.loading import load
 from monster.demo import past
-from monster.records import Accounted, Run
+from monster.records import AccountingRow, Run
 from monster.store.database import Database
 from monster.store.session import Session
 from tests.harness import Db
@@ -130,7 +130,7 @@ def test_one_poll_and_months_of_accounting_plan_for_gpus(report, db, slurm, rig)
     """Weeks 8 and 9 are missing from the accounting, which must not pass for a fall in demand."""
     gpus = {"gpus": 7, "gpu_models": ("a100",), "gpu_counts": (7,)}
     rows = [
-        Accounted(
+        AccountingRow(
             Run(day + 1, start, "COMPLETED", partition="gpu", cpus=2, start_time=start, end_time=end, **gpus)
         )
         for day in range(20 * 7)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from monster.collect import loading
 from monster.collect.backfill import backfill
 from monster.errors import SettingsError
-from monster.records import Accounted, Run, Step
+from monster.records import AccountingRow, Run, Step
 from monster.store.accounting.imports import undo
 from monster.store.clusters import drop_cluster
 from monster.store.rollups import roll_up
@@ -28,7 +28,7 @@ def row(job_id, state="COMPLETED", submit=-100, start=-50, end=50, nodes="n1", c
         "end_time": None if end is None else T0 + end,
     }
     sizes = {"node_list": nodes, "cpus": cpus, "memory_mib": 500 * cpus}
-    return Accounted(
+    return AccountingRow(
         Run(job_id, T0 + submit, state, polled=False, **times, **sizes, **fields), **(more or {})
     )
 
@@ -178,7 +178,7 @@ def test_a_poorer_file_takes_nothing_away(db, load):
 
 
 def test_a_richer_file_fills_in_the_shares(db, load):
-    thin = Accounted(
+    thin = AccountingRow(
         Run(1, T0 - 100, "COMPLETED", start_time=T0 - 50, end_time=T0 + 50, cpus=2, polled=False)
     )
     for each in (thin, row(1, gpus=4, gpu_models=("a100",), gpu_counts=(4,)), thin):

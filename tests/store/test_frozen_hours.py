@@ -6,7 +6,7 @@ import math
 import pytest
 
 from monster.collect import loading
-from monster.records import Accounted, Run
+from monster.records import AccountingRow, Run
 from monster.store.accounting import imports
 from monster.store.pruning import prune
 from monster.store.statements import scripts
@@ -31,7 +31,9 @@ def at(day):
 def run(job_id, start, end, state="COMPLETED", wait=60, used=None, **fields):
     fields = {"cpus": 2, "node_list": "n1", "user_name": "ada", "name": "fold"} | fields
     times = {"start_time": at(start), "end_time": at(end), "eligible_time": at(start) - wait}
-    return Accounted(Run(job_id, at(start) - wait, state, polled=False, **times, **fields), cpu_seconds=used)
+    return AccountingRow(
+        Run(job_id, at(start) - wait, state, polled=False, **times, **fields), cpu_seconds=used
+    )
 
 
 def resized(job_id, start, resize, end):
@@ -72,7 +74,7 @@ class Twins:
     def load(self, rows, file="jobs"):
         for rig in (self.pruned, self.whole):
             counts = loading.load(rig.writer.session, "lab", rows, file=file)
-            loading.make_ready(rig.writer.session, "lab", counts)
+            loading.roll_up_and_analyze(rig.writer.session, "lab", counts)
         self.compare()
 
     def undo(self, rig):

@@ -11,7 +11,7 @@ import pytest
 
 from monster.collect import loading
 from monster.collect.backfill import backfill
-from monster.records import Accounted, Run
+from monster.records import AccountingRow, Run
 from monster.store.accounting.changes import Changes
 from monster.store.clusters import copy_clusters
 from monster.store.database import Database
@@ -54,7 +54,7 @@ def runs(count):
     """Each holds one CPU for an hour on day 1."""
     start = MONDAY + DAY
     for number in range(count):
-        yield Accounted(
+        yield AccountingRow(
             Run(
                 1000 + number,
                 start,

@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from monster.errors import MonsterError, SettingsError
-from monster.records import Accounted, Run, Step
+from monster.records import AccountingRow, Run, Step
 from monster.sources.accounting.columns.cells import job_id
 from monster.sources.accounting.job_rows import PLAIN_JOB, JobPosition
 from monster.sources.slurm.gres import task_ranges
@@ -104,7 +104,7 @@ class TaskSelection:
 class TaskListing:
     """Keeps the latest attempt at each wanted task, and gives the tasks in order when iterated."""
 
-    def __init__(self, rows: Iterable[Accounted], wanted: TaskSelection) -> None:
+    def __init__(self, rows: Iterable[AccountingRow], wanted: TaskSelection) -> None:
         self._wanted = wanted
         self._single: dict[int, dict[tuple[int | None, int | None], Attempt]] = defaultdict(dict)
         self._ranges: dict[int, list[tuple[list[range], Attempt]]] = defaultdict(list)
@@ -134,7 +134,7 @@ class TaskListing:
         for _, attempts in groupby(heapq.merge(singles, *pending, key=_order), _order):
             yield max(attempts, key=_RANK)
 
-    def _add(self, row: Accounted, row_number: int) -> None:
+    def _add(self, row: AccountingRow, row_number: int) -> None:
         run, job = row.run, _job(row.run)
         self.found.update(self._wanted.positions.keys() & {job, run.job_id})
         if run.array_tasks and run.array_task_id is None:
@@ -181,7 +181,7 @@ def _job(run: Run) -> int:
     return run.array_job_id or run.het_job_id or run.job_id
 
 
-def _attempt(row: Accounted, rank: _Rank) -> Attempt:
+def _attempt(row: AccountingRow, rank: _Rank) -> Attempt:
     steps = {step.step: step for step in row.steps}
     outcome = TaskOutcome(
         row.run.state,

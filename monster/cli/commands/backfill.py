@@ -22,7 +22,7 @@ def backfill(*, since: str, options: Options = NO_OPTIONS) -> None:
     from monster.cli.progress import progress_bar
     from monster.cli.times import parse_time
     from monster.collect.backfill import backfill as load_period
-    from monster.collect.loading import make_ready
+    from monster.collect.loading import roll_up_and_analyze
     from monster.sources.accounting.slurmdbd.client import SlurmdbdClient
     from monster.store.session import open_session
 
@@ -43,7 +43,7 @@ def backfill(*, since: str, options: Options = NO_OPTIONS) -> None:
 
             accounting = SlurmdbdClient(slurm)
             counts = load_period(accounting, session, cluster, first, now, reached)
-            make_ready(session, cluster, counts)
+            roll_up_and_analyze(session, cluster, counts)
         print(f"{cluster}: {counts['added']:,} runs added, {counts['changed']:,} changed.")
         if hidden := accounting.why_jobs_seem_hidden(now):
             shortfalls.append(f"{cluster}: {hidden}. Then run this again.")

@@ -17,7 +17,7 @@ from monster.errors import MonsterError, SettingsError
 if TYPE_CHECKING:
     from monster.demo.cluster import Cluster
     from monster.demo.past import PlannedPoll
-    from monster.records import Accounted, SharesPoll, Snapshot
+    from monster.records import AccountingRow, SharesPoll, Snapshot
     from monster.store.database import Database
 
 _MAX_HOURS = 2 * 366 * 24
@@ -73,7 +73,7 @@ def fill(database: "Database", folder: Path, end: int, hours: int) -> int:
 
     plan = past.planned_polls(end, hours)
     cluster = past.cluster_at(plan[0].time)
-    rows: list[Accounted] = []
+    rows: list[AccountingRow] = []
     cluster.accounting.on_row = rows.append
     with contextlib.closing(Session(database)) as session, progress_bar() as bar:
         drop_cluster(session, cluster.name)

@@ -21,7 +21,7 @@ from monster.cli.text import print_error
 from monster.errors import SettingsError
 
 if TYPE_CHECKING:
-    from monster.records import Accounted
+    from monster.records import AccountingRow
     from monster.settings import Settings
     from monster.store.session import Session
 
@@ -46,7 +46,7 @@ def import_(
         Take back the cluster's latest import instead.
     """
     from monster.cli.accounting_file import AccountingFile
-    from monster.collect.loading import load, make_ready
+    from monster.collect.loading import load, roll_up_and_analyze
     from monster.store.session import open_session
 
     settings = options.settings()
@@ -64,7 +64,7 @@ def import_(
                 cluster = settings.cluster or first.cluster or _only_cluster(session)
                 checked = _of_one_cluster(_noting_unsized(itertools.chain([first], rows)), file)
                 counts = load(session, cluster, checked, file=file.name)
-                make_ready(session, cluster, counts)
+                roll_up_and_analyze(session, cluster, counts)
     if first:
         added, changed = counts["added"], counts["changed"]
         print(f"Read {source.good:,} runs of {cluster}: {added:,} added, {changed:,} changed.")
@@ -73,7 +73,7 @@ def import_(
     return source.require_whole()
 
 
-def _noting_unsized(rows: Iterator["Accounted"]) -> Iterator["Accounted"]:
+def _noting_unsized(rows: Iterator["AccountingRow"]) -> Iterator["AccountingRow"]:
     """Passes the rows on, and then says how many runs have no CPU count.
 
     A file can have a column for CPUs and still not give them: sacct's table cuts AllocTRES, for one.
@@ -87,7 +87,7 @@ def _noting_unsized(rows: Iterator["Accounted"]) -> Iterator["Accounted"]:
         print_error(f"no CPU count is given for {unsized:,} of the runs, so their CPU-hours are unknown")
 
 
-def _of_one_cluster(rows: Iterator["Accounted"], file: Path) -> Iterator["Accounted"]:
+def _of_one_cluster(rows: Iterator["AccountingRow"], file: Path) -> Iterator["AccountingRow"]:
     """Passes the rows on, and raises at the first that is of a second cluster."""
     cluster = None
     for row in rows:
@@ -111,7 +111,7 @@ def _only_cluster(session: "Session") -> str:
 
 
 def _undo(settings: "Settings") -> None:
-    from monster.collect.loading import make_ready
+    from monster.collect.loading import roll_up_and_analyze
     from monster.store.accounting.imports import undo
     from monster.store.query import choose_cluster
     from monster.store.session import open_session
@@ -120,5 +120,5 @@ def _undo(settings: "Settings") -> None:
         with session.transaction() as bulk:
             cluster = choose_cluster(bulk.connection, settings.cluster)
             file, runs = undo(bulk, cluster)
-        make_ready(session, cluster, Counter(changed=runs))
+        roll_up_and_analyze(session, cluster, Counter(changed=runs))
     print(f"Undid the import of {file!r}: {runs:,} runs of {cluster}.")

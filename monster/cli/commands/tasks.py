@@ -21,7 +21,7 @@ from monster.errors import MonsterError, SettingsError
 
 if TYPE_CHECKING:
     from monster.answers.tasks.listing import TaskListing, TaskSelection
-    from monster.records import Accounted
+    from monster.records import AccountingRow
 
 
 def tasks(
@@ -111,7 +111,7 @@ def _from_database(
             return TaskListing(runs, wanted)
 
 
-def _of_one_cluster(rows: Iterator["Accounted"], wanted: str | None) -> Iterator["Accounted"]:
+def _of_one_cluster(rows: Iterator["AccountingRow"], wanted: str | None) -> Iterator["AccountingRow"]:
     """Passes on the rows of one cluster, since two clusters use the same ids for different jobs."""
     names = set()
     for row in rows:

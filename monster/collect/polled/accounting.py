@@ -11,13 +11,13 @@ from msgspec.structs import replace
 from monster.collect.loading import store_rows
 from monster.collect.polling import Clock, NothingToRead
 from monster.collect.source import Source
-from monster.records import Accounted, AccountingPoll
+from monster.records import AccountingPoll, AccountingRow, UnreadablePeriod
 from monster.settings import Settings
 from monster.sources.accounting.slurmdbd.client import SlurmdbdClient
 from monster.sources.accounting.slurmdbd.slices import OVERLAP_SECONDS, SLICE_JOBS, ended_in_slices
 from monster.sources.slurm.replies import NotOffered
 from monster.store.accounting import progress
-from monster.store.accounting.progress import AccountingProgress, UnaccountedRun, UnreadablePeriod
+from monster.store.accounting.progress import AccountingProgress, UnaccountedRun
 from monster.store.bulk import Bulk
 from monster.store.poll_log import Writer
 from monster.store.session import Session
@@ -34,31 +34,24 @@ _RETRIES_PER_ROUND = 4
 log = structlog.get_logger()
 
 
-class SlurmdbdPoll(AccountingPoll, frozen=True, kw_only=True):
-    """Adds to a poll's rows the periods that it asked for again, and those that a later poll must."""
-
-    retried: tuple[UnreadablePeriod, ...] = ()
-    unreadable: tuple[UnreadablePeriod, ...] = ()
-
-
 class _Answer(NamedTuple):
     """What one request gave."""
 
-    rows: Sequence[Accounted]
+    rows: Sequence[AccountingRow]
     # The time up to which accounting is complete with these rows, if that has moved.
     complete_until: int | None = None
     retried: tuple[UnreadablePeriod, ...] = ()
     unreadable: tuple[UnreadablePeriod, ...] = ()
 
 
-class AccountingSource(Source[SlurmdbdPoll]):
+class AccountingSource(Source[AccountingPoll]):
     """Reads slurmdbd in rounds. A round is one poll or, where it has much to catch up with, several in a row.
 
     Each round reads up to the last poll of slurmctld, so that the polls have seen these endings first.
     """
 
     name = "accounting"
-    poll_type = SlurmdbdPoll
+    poll_type = AccountingPoll
     follows_slurm = True
     loss = "jobs get no measured usage while accounting cannot be read"
 
@@ -80,7 +73,7 @@ class AccountingSource(Source[SlurmdbdPoll]):
     def interval(cls, settings: Settings) -> int:
         return settings.slurm.accounting_interval
 
-    def writer(self, session: Session) -> Writer[SlurmdbdPoll]:
+    def writer(self, session: Session) -> Writer[AccountingPoll]:
         # What to ask for depends on what is stored.
         self._session = session
         return super().writer(session)
@@ -89,7 +82,7 @@ class AccountingSource(Source[SlurmdbdPoll]):
     def is_behind(self) -> bool:
         return self._round is not None
 
-    def read(self, blank: SlurmdbdPoll) -> SlurmdbdPoll:
+    def read(self, blank: AccountingPoll) -> AccountingPoll:
         assert blank.cluster
         answers = self._round or self._new_round(blank.cluster)
         self._round = None
@@ -105,7 +98,7 @@ class AccountingSource(Source[SlurmdbdPoll]):
             self._said_not_offered = True
             raise NothingToRead from None
 
-    def store(self, bulk: Bulk, cluster_id: int, poll: SlurmdbdPoll) -> None:
+    def store(self, bulk: Bulk, cluster_id: int, poll: AccountingPoll) -> None:
         assert poll.cluster
         if poll.rows:
             store_rows(bulk, poll.cluster, poll.rows)
@@ -119,10 +112,10 @@ class AccountingSource(Source[SlurmdbdPoll]):
     def close(self) -> None:
         self._accounting.close()
 
-    def _fill(self, blank: SlurmdbdPoll, answers: Iterator[_Answer]) -> SlurmdbdPoll:
+    def _fill(self, blank: AccountingPoll, answers: Iterator[_Answer]) -> AccountingPoll:
         """Takes answers until the round ends or the poll is full. The rest is left for the next poll."""
         since = self._complete_until
-        rows: list[Accounted] = []
+        rows: list[AccountingRow] = []
         retried: list[UnreadablePeriod] = []
         unreadable: list[UnreadablePeriod] = []
         for answer in answers:

@@ -30,8 +30,10 @@ def resolve_guesses(stored: StoredRun | None, segment: Segment) -> tuple[StoredR
     If the row still has a guess then, its shares are marked as estimates.
     """
     if stored and (_has_guess(stored.run) or _has_guess(segment.row.run)):
+        # The start comes first, since shares are compared by their times.
+        stored = _correct_stored_start(stored, segment.row.run)
         segment = _correct_segment(segment, stored)
-        stored = _correct_stored(stored, segment.row.run)
+        stored = _correct_stored_size(stored, segment.row.run)
     if _has_guess(segment.row.run):
         segment = _mark_shares(segment)
     return stored, segment
@@ -66,26 +68,30 @@ def _correct_segment(segment: Segment, stored: StoredRun) -> Segment:
     return segment.with_run(given)
 
 
-def _correct_stored(stored: StoredRun, given: Run) -> StoredRun:
-    """Replaces a stored run's guesses with what a row knows."""
-    run, intervals = stored.run, stored.intervals
-    if given.start_time is None or run.start_time is None:
+def _correct_stored_start(stored: StoredRun, given: Run) -> StoredRun:
+    """Moves a stored run whose start was guessed to the start that a row knows."""
+    run = stored.run
+    if given.start_time is None or run.start_time is None or given.start_estimated or not run.start_estimated:
         return stored
-    if run.start_estimated and not given.start_estimated:
-        shift = given.start_time - run.start_time
-        run = _shifted(run, shift)
-        intervals = tuple(
-            replace(
-                each,
-                start_time=each.start_time + shift,
-                end_time=_later(each.end_time, shift),
-                end_estimated=True,
-            )
-            for each in intervals
+    shift = given.start_time - run.start_time
+    intervals = tuple(
+        replace(
+            each,
+            start_time=each.start_time + shift,
+            end_time=_later(each.end_time, shift),
+            end_estimated=True,
         )
-    if run.size_estimated and _knows_size(given):
-        run = _with_size(run, given)
-    return replace(stored, run=run, intervals=intervals)
+        for each in stored.intervals
+    )
+    return replace(stored, run=_shifted(run, shift), intervals=intervals)
+
+
+def _correct_stored_size(stored: StoredRun, given: Run) -> StoredRun:
+    """Replaces a stored run's guessed size with the one that a row knows."""
+    both_started = given.start_time is not None and stored.run.start_time is not None
+    if both_started and stored.run.size_estimated and _knows_size(given):
+        return replace(stored, run=_with_size(stored.run, given))
+    return stored
 
 
 def _with_stored_size(segment: Segment, stored: StoredRun) -> Segment:

@@ -11,7 +11,7 @@ from monster.parse.accounting.precedence import merge_run
 from monster.parse.accounting.stored_run import NO_USAGE, RunsByJob, RunsOfJob, StoredRun
 from monster.parse.accounting.suspensions import add_missed_suspensions
 from monster.parse.accounting.usage import merge_steps, merge_usage
-from monster.records import Accounted, Run, Segment
+from monster.records import AccountingRow, Run, Segment
 
 _DAY = 86_400
 
@@ -105,7 +105,7 @@ def _absorb_later_parts(whole: StoredRun, runs: RunsOfJob) -> StoredRun:
         del runs[later.run.submit_time]
         run = merge_run(whole.run, later.run)
         steps = merge_steps(whole.steps, later.steps)
-        usage = merge_usage(later.usage, Accounted(run), 0, steps, run)
+        usage = merge_usage(later.usage, AccountingRow(run), 0, steps, run)
         unseen = tuple(each for each in later.intervals if not overlapping(whole.intervals, each))
         whole = StoredRun(run, usage, steps, whole.intervals + unseen)
     return whole

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from monster.parse.clamp import clamp
 from monster.parse.correlate import correlate
-from monster.records import NO_NODE, VANISHED, Accounted, Allocation, Grant, ReportedJob, Run, Segment
+from monster.records import NO_NODE, VANISHED, AccountingRow, Allocation, Grant, ReportedJob, Run, Segment
 from monster.sources.slurm import hostlists
 
 # OverTimeLimit and suspensions let a job outlast its limit, but not by this much.
@@ -31,7 +31,7 @@ class _Totals(NamedTuple):
     shards: int | None
 
 
-def make_segment(row: Accounted, now: int, clamped: list[str]) -> Segment:
+def make_segment(row: AccountingRow, now: int, clamped: list[str]) -> Segment:
     """Works out what a row's run held on each node, and when. Notes each clamped value in `clamped`.
 
     An unfinished run that is too old to be still waiting or running gets an estimated end.

@@ -2,9 +2,8 @@
 
 from msgspec.structs import astuple
 
-from monster.records import Accounted, Run, Step, Usage
-
-_ROOT = (0, "root")
+from monster.records import AccountingRow, Run, Step, Usage
+from monster.sources.accounting.runs.canceller import identify_canceller
 
 
 def merge_steps(old: tuple[Step, ...], new: tuple[Step, ...]) -> tuple[Step, ...]:
@@ -27,7 +26,7 @@ def _fill_unknowns(step: Step, fallback: Step) -> Step:
 
 
 def merge_usage(
-    old: Usage, row: Accounted, suspended_seconds: int, steps: tuple[Step, ...], run: Run
+    old: Usage, row: AccountingRow, suspended_seconds: int, steps: tuple[Step, ...], run: Run
 ) -> Usage:
     """Gives the usage of a run with these steps, from the row and from what was stored before.
 
@@ -66,19 +65,11 @@ def merge_usage(
     )
 
 
-def _who_cancelled(old: Usage, row: Accounted, run: Run) -> tuple[int | None, str | None]:
-    """Gives the uid and the name of whoever cancelled a run.
-
-    sacct gives a uid and slurmdb a name. One tells the other for root and for the job's own user.
-    """
+def _who_cancelled(old: Usage, row: AccountingRow, run: Run) -> tuple[int | None, str | None]:
+    """Gives the uid and the name of whoever cancelled a run, from both sources together."""
     uid = old.cancelled_by if row.cancelled_by is None else row.cancelled_by
     name = row.cancelled_by_name or old.cancelled_by_name
-    if (uid is None) == (name is None):
-        return uid, name
-    for known_uid, known_name in (_ROOT, (run.user_id, run.user_name)):
-        if known_uid is not None and known_name is not None and (uid == known_uid or name == known_name):
-            return known_uid, known_name
-    return uid, name
+    return identify_canceller(uid, name, run.user_id, run.user_name)
 
 
 def _larger(one: float | None, other: float | None) -> float | None:

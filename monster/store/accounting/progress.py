@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from monster.records import UnreadablePeriod
 from monster.store.bulk import Bulk
 from monster.store.statements import statements
 
@@ -24,15 +25,6 @@ class UnaccountedRun(NamedTuple):
     end_time: int
     job_id: int
     submit_time: int
-
-
-class UnreadablePeriod(NamedTuple):
-    """A period for which slurmdbd gave records that could not be read."""
-
-    since: int
-    until: int
-    # The jobs to ask for again. Empty stands for all that ended in the period.
-    job_ids: tuple[int, ...]
 
 
 class BackfilledPeriod(NamedTuple):

@@ -6,7 +6,7 @@ from monster.parse.accounting.intervals import AllocationInterval
 from monster.parse.accounting.merge import merge
 from monster.parse.accounting.segments import make_segment
 from monster.parse.accounting.stored_run import StoredRun
-from monster.records import NO_NODE, Accounted, Allocation, Run
+from monster.records import NO_NODE, AccountingRow, Allocation, Run
 
 T0 = 1_760_000_400
 NODE_IDS = {NO_NODE: 0, "n1": 1, "n2": 2, "n3": 3}
@@ -27,7 +27,7 @@ def run(state="COMPLETED", submit=0, start=100, end=200, nodes="n1", job_id=1, *
 
 
 def row(*arguments, more=None, **fields):
-    return Accounted(run(*arguments, **fields), **(more or {}))
+    return AccountingRow(run(*arguments, **fields), **(more or {}))
 
 
 def interval(start, end, node="n1", cpus=2, *, end_estimated=False, suspended=False):

@@ -166,7 +166,6 @@ def test_a_known_start_or_size_replaces_a_guess_in_either_order(one, other, step
     assert held(stored, "cpus") == [("n1", 100, 200, 8)]
 
 
-@pytest.mark.xfail(strict=True, reason="shares are compared before a guessed start has been corrected")
 def test_a_guessed_size_replaces_no_known_share_of_a_run_that_waited_as_long_as_it_ran():
     (stored,) = merged(row(cpus=8, start=0, end=100, start_estimated=True), NO_SIZE)
     assert held(stored, "cpus") == [("n1", 100, 200, 8)]

@@ -12,7 +12,7 @@ from itertools import chain
 from typing import Any, BinaryIO
 
 from monster.errors import SettingsError
-from monster.records import Accounted
+from monster.records import AccountingRow
 from monster.sources.accounting.bad_lines import BadLine, Notify
 from monster.sources.accounting.columns.time_parser import TimeParser
 from monster.sources.accounting.file.sacct_text import read_text
@@ -38,7 +38,7 @@ def read_accounting(
     delimiter: str | None = None,
     need_identity: bool = True,
     notify: Notify = lambda _: None,
-) -> Iterator[Accounted | BadLine]:
+) -> Iterator[AccountingRow | BadLine]:
     """Gives a file's runs, and its lines that cannot be read.
 
     Raises SettingsError for a file that cannot be used, which may show only after some of its rows.

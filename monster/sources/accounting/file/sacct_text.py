@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from monster.errors import SettingsError
-from monster.records import Accounted
+from monster.records import AccountingRow
 from monster.sources.accounting.bad_lines import MESSAGE_PREFIX, BadLine, report_message
 from monster.sources.accounting.columns.known import RECOMMENDED_COMMAND
 from monster.sources.accounting.rows.layouts import Layout, LayoutFinder, try_read
@@ -17,7 +17,7 @@ _OPENING_LINES = 50
 
 def read_text(
     lines: Iterator[bytes], finder: LayoutFinder, columns: Sequence[str] | None, latest: int
-) -> Iterator[Accounted | BadLine]:
+) -> Iterator[AccountingRow | BadLine]:
     """Gives the runs and the bad lines. `columns` names the columns of a file that has no header."""
     numbered = enumerate(lines, 1)
     opening: list[tuple[int, bytes]] = []

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from monster.errors import SettingsError
-from monster.records import VANISHED, Accounted, Run
+from monster.records import VANISHED, AccountingRow, Run
 from monster.sources.accounting.bad_lines import MESSAGE_PREFIX, BadLine, Notify, report_message
 from monster.sources.accounting.runs.time_checks import check_past
 
@@ -48,7 +48,7 @@ def is_swf(opening: bytes) -> bool:
     return b"UnixStartTime:" in opening if first is None else bool(_JOB.fullmatch(first))
 
 
-def read_swf(lines: Iterator[bytes], latest: int, notify: Notify) -> Iterator[Accounted | BadLine]:
+def read_swf(lines: Iterator[bytes], latest: int, notify: Notify) -> Iterator[AccountingRow | BadLine]:
     notes: dict[bytes, bytes] = {}
     for number, line in enumerate(lines, 1):
         if not _JOB.fullmatch(line):
@@ -78,7 +78,7 @@ def read_swf(lines: Iterator[bytes], latest: int, notify: Notify) -> Iterator[Ac
             yield BadLine(number, str(error))
 
 
-def _record(origin: int, line: _SwfLine, latest: int) -> Accounted:
+def _record(origin: int, line: _SwfLine, latest: int) -> AccountingRow:
     job_id, offset, wait, length = map(_whole, (line.job_id, line.submit, line.wait, line.run_time))
     if job_id is None or offset is None:
         raise ValueError("it has no job number or no submit time")
@@ -124,7 +124,7 @@ def _record(origin: int, line: _SwfLine, latest: int) -> Accounted:
         start_estimated=wait is None,
         size_estimated=started and not held_cpus and bool(asked_cpus),
     )
-    return Accounted(
+    return AccountingRow(
         run,
         elapsed_seconds=length if started else None,
         cpu_seconds=cpu_seconds,

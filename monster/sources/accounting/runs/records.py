@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from monster.records import Accounted, Run, Step
+from monster.records import AccountingRow, Run, Step
 from monster.sources.accounting.columns.cells import total_cpu
 from monster.sources.accounting.job_rows import (
     ENDED_STATES,
@@ -49,7 +49,7 @@ def step_record(step: str, row: StepRow) -> Step:
     )
 
 
-def job_record(row: JobRow, steps: tuple[Step, ...], latest: int) -> Accounted:
+def job_record(row: JobRow, steps: tuple[Step, ...], latest: int) -> AccountingRow:
     """Makes the record of a run. Raises ValueError for times that conflict, or that are after `latest`."""
     started = has_started(row, has_steps=bool(steps))
     times = run_times(row, latest, started=started)
@@ -69,7 +69,7 @@ def job_record(row: JobRow, steps: tuple[Step, ...], latest: int) -> Accounted:
         cancelled_by, cancelled_by_name = identify_canceller(
             cancelled_by, row.cancelled_by_name or None, run.user_id, run.user_name
         )
-    return Accounted(
+    return AccountingRow(
         run,
         steps,
         cluster=row.cluster or None,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from monster.records import Accounted, Step
+from monster.records import AccountingRow, Step
 from monster.sources.accounting.bad_lines import BadLine
 from monster.sources.accounting.columns.time_parser import TimeParser
 from monster.sources.accounting.job_rows import JobRow, StepRow
@@ -51,7 +51,7 @@ class StepMatcher:
         self._strays: dict[str, list[_StrayStep]] = {}
         self._stray_count = 0
 
-    def runs(self, rows: Iterator[NumberedRow | BadLine]) -> Iterator[Accounted | BadLine]:
+    def runs(self, rows: Iterator[NumberedRow | BadLine]) -> Iterator[AccountingRow | BadLine]:
         for item in rows:
             if not isinstance(item, NumberedRow):
                 self._job_above = None
@@ -105,7 +105,7 @@ class StepMatcher:
         job.steps[stray.step] = step_record(stray.step, stray.row)
         return True
 
-    def _close_oldest_job(self) -> Accounted | BadLine:
+    def _close_oldest_job(self) -> AccountingRow | BadLine:
         """Makes a job's record. It is judged only now, so that its steps are left out with it, not singly."""
         job = self._window.popleft()
         if self._newest_by_id[job.job_id] is job:

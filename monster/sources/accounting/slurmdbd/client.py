@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 import structlog
 
-from monster.records import Accounted, Rejection
+from monster.records import AccountingRow, Rejection
 from monster.settings import SlurmSettings
 from monster.sources.accounting.slurmdbd.replies import read_slurmdb
 from monster.sources.accounting.slurmdbd.visibility import JobVisibility
@@ -36,7 +36,7 @@ class SlurmdbdClient:
         # The ids of the jobs whose records could not be read. None stands for those without an id.
         self.unreadable: set[str | None] = set()
 
-    def ended(self, since: int, until: int, job_ids: Collection[int] = ()) -> list[Accounted]:
+    def ended(self, since: int, until: int, job_ids: Collection[int] = ()) -> list[AccountingRow]:
         """Gives the runs that ended in a period: all, or those of some jobs.
 
         Without states, the whole queue would come too, and jobs that were never eligible would not.
@@ -47,7 +47,7 @@ class SlurmdbdClient:
         earlier_runs = [row for row in rows if row.run.state in _ENDED_OTHERWISE]
         return self._runs(since, until, _FINAL, job_ids) + earlier_runs
 
-    def unfinished(self, now: int) -> list[Accounted]:
+    def unfinished(self, now: int) -> list[AccountingRow]:
         """Gives the runs that are running or suspended."""
         return self._runs(now - 1, now, ["RUNNING", "SUSPENDED"])
 
@@ -80,7 +80,7 @@ class SlurmdbdClient:
 
     def _runs(
         self, since: int, until: int, states: Sequence[str], job_ids: Collection[int] = ()
-    ) -> list[Accounted]:
+    ) -> list[AccountingRow]:
         """Gives the records that can be read, and notes the others."""
         rows, rejections = self._request(since, until, states, job_ids)
         if rejections:
@@ -95,7 +95,7 @@ class SlurmdbdClient:
 
     def _request(
         self, since: int, until: int, states: Sequence[str] = (), job_ids: Collection[int] = ()
-    ) -> tuple[list[Accounted], list[Rejection]]:
+    ) -> tuple[list[AccountingRow], list[Rejection]]:
         # Any flag would turn off the defaults: every run of a job, with its times not cut to the window.
         query = {"start_time": [f"uts{since}"], "end_time": [f"uts{until}"]}
         for name, values in (("state", list(states)), ("step", list(map(str, job_ids)))):
@@ -110,7 +110,7 @@ class SlurmdbdClient:
                 f"{self._client.url} does not offer /slurmdb. Load slurmrestd's slurmdbd plugin, "
                 "or use 'monster import' on sacct's output."
             ) from None
-        rows = [each for each in records if isinstance(each, Accounted)]
+        rows = [each for each in records if isinstance(each, AccountingRow)]
         self._visibility.observe(rows)
         return rows, [each for each in records if isinstance(each, Rejection)]
 

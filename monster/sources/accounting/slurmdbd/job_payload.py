@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AliasChoices, AliasPath, BeforeValidator, Field
 
-from monster.records import Accounted, Step
+from monster.records import AccountingRow, Step
 from monster.sources.accounting.columns import cells
 from monster.sources.accounting.job_rows import (
     LAST_TIME,
@@ -172,7 +172,7 @@ class AccountingJobPayload(Payload):
     submit_line: Text = None
     working_directory: Text = None
 
-    def record(self, latest: int) -> Accounted:
+    def record(self, latest: int) -> AccountingRow:
         if not self.job_id or not _time(self.time.submission):
             raise ValueError("it has no job_id or no submission time")
         row = self._row(self.job_id)

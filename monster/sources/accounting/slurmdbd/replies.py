@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import msgspec
 
 from monster.errors import SlurmError
-from monster.records import Accounted, Rejection
+from monster.records import AccountingRow, Rejection
 from monster.sources.accounting.runs.time_checks import REPLY_LEAD_SECONDS, latest_time
 from monster.sources.accounting.slurmdbd.job_payload import AccountingJobPayload
 from monster.sources.slurm.client import Response
@@ -14,15 +14,15 @@ from monster.sources.slurm.replies import Splitter
 from monster.sources.slurm.values import storable, why_unreadable
 
 
-def read_slurmdb(response: Response) -> list[Accounted | Rejection]:
+def read_slurmdb(response: Response) -> list[AccountingRow | Rejection]:
     """Gives the records of a reply. Raises SlurmError for an error, even with status 200 or some jobs."""
-    records: list[Accounted | Rejection] = []
+    records: list[AccountingRow | Rejection] = []
     stream_slurmdb(response, records.extend, latest_time(REPLY_LEAD_SECONDS))
     return records
 
 
 def stream_slurmdb(
-    response: Response, take: Callable[[Sequence[Accounted | Rejection]], None], latest: int
+    response: Response, take: Callable[[Sequence[AccountingRow | Rejection]], None], latest: int
 ) -> None:
     """Hands a reply's records to `take` in batches. A job with a time after `latest` is rejected.
 
@@ -35,7 +35,7 @@ def stream_slurmdb(
         raise SlurmError(f"{response.path} is incomplete ({envelope.errors[0]}). Check slurmdbd's log.")
 
 
-def _record(raw: msgspec.Raw, latest: int) -> Accounted | Rejection:
+def _record(raw: msgspec.Raw, latest: int) -> AccountingRow | Rejection:
     text = bytes(raw).decode(errors="replace")
     try:
         return AccountingJobPayload.model_validate_json(text).record(latest)

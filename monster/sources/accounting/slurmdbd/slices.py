@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from monster.records import Accounted
+from monster.records import AccountingRow
 from monster.sources.accounting.slurmdbd.client import SlurmdbdClient
 from monster.sources.slurm.client import SlurmStrained
 from monster.sources.slurm.replies import TooMuchAsked
@@ -19,7 +19,7 @@ OVERLAP_SECONDS = 600
 
 def ended_in_slices(
     accounting: SlurmdbdClient, since: int, end: int, longest: int = LONGEST_SLICE
-) -> Iterator[tuple[int, list[Accounted]]]:
+) -> Iterator[tuple[int, list[AccountingRow]]]:
     """Gives the end and the runs of each slice. Each slice's length follows from how full the last was."""
     length = FIRST_SLICE
     while since < end:

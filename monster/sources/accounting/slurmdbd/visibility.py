@@ -5,7 +5,7 @@ import functools
 from collections.abc import Sequence
 from urllib.parse import quote
 
-from monster.records import Accounted
+from monster.records import AccountingRow
 from monster.sources.slurm.api import Api
 from monster.sources.slurm.client import Response
 from monster.sources.slurm.private_data import BECOME_OPERATOR, OrdinaryUser, UserPayload
@@ -45,7 +45,7 @@ class JobVisibility:
         """Gives monster's user, unless that is root, an operator or not known yet."""
         return self._named_user or self._presumed_user
 
-    def observe(self, rows: Sequence[Accounted]) -> None:
+    def observe(self, rows: Sequence[AccountingRow]) -> None:
         """Looks for evidence in rows that slurmdbd has given."""
         if self.sees_all_jobs:
             return
@@ -74,7 +74,7 @@ class JobVisibility:
     def _named_user(self) -> OrdinaryUser | None:
         return self._look_up(self._given_name) if self._given_name else None
 
-    def _presume_user(self, rows: Sequence[Accounted]) -> None:
+    def _presume_user(self, rows: Sequence[AccountingRow]) -> None:
         name = next((row.run.user_name for row in rows if row.run.user_name), None)
         if name is None:
             return
