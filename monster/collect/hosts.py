@@ -6,7 +6,7 @@ from pathlib import Path
 import structlog
 
 from monster.errors import SettingsError
-from monster.parse.mapping import Mapping
+from monster.parse.mapping import HostMapping
 from monster.parse.mapping_csv import MAX_BYTES, read_mapping
 from monster.settings import HostRule
 
@@ -17,11 +17,11 @@ class Hosts:
     def __init__(self, path: Path | None, rules: Sequence[HostRule]) -> None:
         self._path, self._rules = path, rules
         self._content: bytes | None = None
-        self._mapping = Mapping(rules=rules) if rules else None
+        self._mapping = HostMapping(rules=rules) if rules else None
         self._complaint = ""
         self._reload()
 
-    def current(self) -> Mapping | None:
+    def current(self) -> HostMapping | None:
         # A pipe gives its content only once.
         if self._path and (self._path.is_file() or not self._path.exists()):
             try:
@@ -42,5 +42,5 @@ class Hosts:
         except OSError as error:
             raise SettingsError(f"cannot read the mapping file {self._path}: {error.strerror}") from None
         if content != self._content:
-            self._mapping = Mapping(read_mapping(content, str(self._path)), self._rules)
+            self._mapping = HostMapping(read_mapping(content, str(self._path)), self._rules)
             self._content = content

@@ -7,6 +7,8 @@ from msgspec.structs import replace
 
 from monster.parse.capacity import spare_cpus_of, spare_memory_of, unavailability
 from monster.records import (
+    GPU_FIELDS,
+    SIZE_FIELDS,
     VANISHED,
     Capacity,
     Job,
@@ -19,7 +21,6 @@ from monster.records import (
     Run,
     Snapshot,
 )
-from monster.records.jobs import GPU_FIELDS, SIZE_FIELDS
 from monster.sources.slurm import reasons
 from monster.sources.slurm.unreadable import PARTITION, RESERVATION, fields_in_doubt
 

@@ -23,7 +23,7 @@ def is_address(name: str) -> bool:
     return _ADDRESS.match(name) is not None
 
 
-class Mapping:
+class HostMapping:
     """Finds the BMCs of nodes. A row of the file comes before a rule."""
 
     def __init__(self, hosts: dict[str, Alias] | None = None, rules: Sequence[HostRule] = ()) -> None:

@@ -8,8 +8,7 @@ from msgspec.structs import replace
 from monster.parse.clamp import ClampCounter
 from monster.parse.correlate import correlate
 from monster.parse.totals import QueueTotals
-from monster.records import Job, Node, ReportedJob, changed_keys
-from monster.records.jobs import ALLOCATIONS
+from monster.records import ALLOCATIONS, Job, Node, ReportedJob, changed_keys
 
 # The fields of a node by which `correlate` counts and names what a job holds.
 _NODE_INPUTS = frozenset({"cpus", "system_cpus", "sockets", "cores", "threads", "gres"})

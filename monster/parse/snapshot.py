@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from monster.parse.clamp import ClampCounter, Owner
 from monster.parse.fleet import Fleet
-from monster.parse.mapping import Mapping as HostMapping
+from monster.parse.mapping import HostMapping
 from monster.parse.queue import Queue
 from monster.records import Alias, CapacityTotal, Node, ReportedJob, Sample, Snapshot, changed_keys
 from monster.settings import CapacitySettings

@@ -4,6 +4,18 @@ Times are epoch seconds, memory is MiB, and None means unknown. A flat record's 
 columns of the table that stores it.
 """
 
+from monster.records import (
+    ALLOCATIONS,
+    GPU_FIELDS,
+    SIZE_FIELDS,
+    Allocation,
+    Gpus,
+    Grant,
+    Job,
+    ReportedJob,
+    Run,
+    WaitReason,
+)
 from monster.records.accounting import AccountingPoll, AccountingRow, Segment, Step, UnreadablePeriod, Usage
 from monster.records.base import (
     CAUSES,
@@ -18,7 +30,6 @@ from monster.records.base import (
     Resource,
     changed_keys,
 )
-from monster.records.jobs import Allocation, Gpus, Grant, Job, ReportedJob, Run, Wait
 from monster.records.nodes import (
     Alias,
     Capacity,
@@ -41,9 +52,12 @@ from monster.records.snapshot import (
 )
 
 __all__ = [
+    "ALLOCATIONS",
     "CAUSES",
     "CLASSES",
+    "GPU_FIELDS",
     "NO_NODE",
+    "SIZE_FIELDS",
     "UNTYPED",
     "VANISHED",
     "AccountingPoll",
@@ -80,7 +94,7 @@ __all__ = [
     "Step",
     "UnreadablePeriod",
     "Usage",
-    "Wait",
+    "WaitReason",
     "changed_keys",
     "is_gap",
 ]

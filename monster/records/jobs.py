@@ -106,7 +106,7 @@ class Run(Record, frozen=True):
         return self.job_id, self.submit_time
 
 
-class Wait(Record, frozen=True):
+class WaitReason(Record, frozen=True):
     """Why a pending run waits."""
 
     reason: str | None

@@ -12,8 +12,7 @@ from monster.parse.allocations import (
     last_known_allocations,
     started_anew,
 )
-from monster.records import Allocation, Job, Run
-from monster.records.jobs import ALLOCATIONS
+from monster.records import ALLOCATIONS, Allocation, Job, Run
 from monster.store.bulk import Bulk
 from monster.store.intervals import Boundary, Intervals
 

@@ -16,10 +16,10 @@ from monster.parse.runs import (
     lacks_polled_end,
     replaces_accounting,
 )
-from monster.records import Job, Run, Snapshot, Wait, changed_keys
+from monster.records import Job, Run, Snapshot, WaitReason, changed_keys
 from monster.store.accounting.changes import RUN_TABLES
-from monster.store.accounting.chosen import CHOSEN, chosen_runs, delete_runs
-from monster.store.accounting.zones import redate
+from monster.store.accounting.run_filter import bounded_run_filter, delete_runs
+from monster.store.accounting.time_zones import correct_time_zones
 from monster.store.allocation_history import AllocationHistory
 from monster.store.bulk import Bulk
 from monster.store.intervals import Boundary, Intervals
@@ -42,7 +42,7 @@ class JobHistory:
     def __init__(self, bulk: Bulk, cluster_id: int, node_ids: NodeIds) -> None:
         self._bulk, self._cluster_id, self._node_ids = bulk, cluster_id, node_ids
         self._allocations = AllocationHistory(bulk, cluster_id, node_ids)
-        self._waits = Intervals(bulk, cluster_id, "waits", ["job_id", "submit_time"], Wait, split=True)
+        self._waits = Intervals(bulk, cluster_id, "waits", ["job_id", "submit_time"], WaitReason, split=True)
         # A row is the priority, the time of the details, and then the run, which begins with its job id.
         rows = bulk.rows(WRITER["listed_runs"].format(columns=_RUN_COLUMNS), cluster_id)
         # By job id, as stored: the runs that Slurm listed in the last poll.
@@ -95,7 +95,7 @@ class JobHistory:
         unlisted_ids = [run.job_id for run in unlisted]
         self._relisted.update(unlisted_ids)
         returning = self._stored(unlisted_ids)
-        if redate(self._bulk, self._cluster_id, unlisted, returning.values()):
+        if correct_time_zones(self._bulk, self._cluster_id, unlisted, returning.values()):
             returning = self._stored(unlisted_ids)
         for job in changed:
             before = self.listed.get(job.run.job_id) or returning.get(job.run.key)
@@ -190,10 +190,11 @@ class JobHistory:
         """Deletes the allocations and rows from accounting that a poll now knows better."""
         bulk, cluster_id = self._bulk, self._cluster_id
         if self._first_polled:
-            seen = chosen_runs(bulk, cluster_id, [(job_id, time) for job_id, time, _ in self._first_polled])
+            seen = bounded_run_filter(
+                bulk, cluster_id, [(job_id, time) for job_id, time, _ in self._first_polled]
+            )
             seen["node_ids"] = [node_id for *_, node_id in self._first_polled]
-            drop = WRITER["drop_accounted_allocations"].format(narrowed=CHOSEN["between_ends"])
-            bulk.connection.execute(drop, seen)
+            bulk.connection.execute(WRITER["drop_accounted_allocations"], seen)
         delete_runs(bulk, cluster_id, RUN_TABLES, self._fragments)
         self._first_polled, self._fragments = [], []
 
@@ -228,9 +229,9 @@ class JobHistory:
             self._waits.set(run.key, None, Boundary(run.start_time or run.end_time or now.time))
         elif before is None and run.submit_time >= last_seen and not now.estimated:
             # It was submitted since the last poll, so it has waited for this reason from the beginning.
-            self._waits.set(run.key, Wait(run.reason), Boundary(run.submit_time))
+            self._waits.set(run.key, WaitReason(run.reason), Boundary(run.submit_time))
         else:
-            self._waits.set(run.key, Wait(run.reason), now)
+            self._waits.set(run.key, WaitReason(run.reason), now)
 
     def _unlist(self, run: Run, successor: Run | None, last_seen: int) -> None:
         """Drops a run that Slurm no longer lists. `successor` is the run that now has its id."""

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from monster.records import Run
-from monster.store.accounting.chosen import chosen_runs, delete_runs
+from monster.store.accounting.run_filter import bounded_run_filter, delete_runs
 from monster.store.bulk import Bulk
 from monster.store.retention import DAY, RETENTION
 from monster.store.statements import statements
@@ -30,7 +30,7 @@ def pack(bulk: Bulk, cluster_id: int, pruned: int) -> bool:
     # A failure names the runs that it hit, so it is noted while they are still there.
     last_day = {"cluster_id": cluster_id, "since": pruned - DAY, "until": pruned}
     bulk.connection.execute(RETENTION["keep_failures"], last_day)
-    parameters = chosen_runs(bulk, cluster_id, keys) | {"dropped": list(_DROPPED_COLUMNS)}
+    parameters = bounded_run_filter(bulk, cluster_id, keys) | {"dropped": list(_DROPPED_COLUMNS)}
     bulk.connection.execute(PRUNED_RUNS["pack"], parameters, prepare=False)
     delete_runs(bulk, cluster_id, ("allocations_closed", "steps", "jobs"), keys)
     return True

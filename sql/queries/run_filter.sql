@@ -26,7 +26,3 @@ WHERE cluster_id = %(cluster_id)s AND job_id = ANY(%(job_ids)s::bigint[])
       SELECT id, to_timestamp(time) FROM unnest(%(job_ids)s::bigint[], %(submit_times)s::bigint[]) AS given (id, time)
   )) IS TRUE
   AND end_time BETWEEN to_timestamp(%(first_end)s) AND to_timestamp(%(last_end)s)
-
--- name: between_ends
--- Those bounds, for drop_accounted_allocations in writer.sql.
-AND end_time BETWEEN to_timestamp(%(first_end)s) AND to_timestamp(%(last_end)s)

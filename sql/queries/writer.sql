@@ -104,7 +104,7 @@ DELETE FROM monster_data.allocations_closed a
 USING unnest(%(job_ids)s::bigint[], %(submit_times)s::bigint[], %(node_ids)s::integer[]) AS seen (job_id, time, node_id)
 WHERE a.cluster_id = %(cluster_id)s AND a.job_id = ANY(%(job_ids)s::bigint[]) AND a.accounted
   AND (a.job_id, a.submit_time) = (seen.job_id, to_timestamp(seen.time)) AND a.node_id IN (0, seen.node_id)
-  {narrowed}
+  AND a.end_time BETWEEN to_timestamp(%(first_end)s) AND to_timestamp(%(last_end)s)
 
 -- name: end_unlisted
 -- Runs that accounting gave as unfinished, and that Slurm no longer has.

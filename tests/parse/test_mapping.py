@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from monster.errors import SettingsError
-from monster.parse.mapping import Mapping
+from monster.parse.mapping import HostMapping
 from monster.parse.mapping_csv import MAX_BYTES, read_mapping
 from monster.records import Alias
 from monster.settings import HostRule
@@ -134,7 +134,7 @@ def test_any_text_is_refused_or_gives_storable_names(header, body):
     ],
 )
 def test_which_row_a_node_gets(rows, hostnames, expected):
-    aliases = Mapping({row: Alias(row) for row in rows}).resolve(hostnames)
+    aliases = HostMapping({row: Alias(row) for row in rows}).resolve(hostnames)
     assert {node: alias.bmc for node, alias in aliases.items()} == expected
 
 
@@ -147,7 +147,7 @@ def test_rules_serve_the_nodes_that_the_file_leaves_out():
     hosts |= {"cpu-7.a": Alias("a"), "cpu-7.b": Alias("b")}
     hostnames = {"cpu-1-1": "os1", "x": "CPU-3-4.example"}
     hostnames |= dict.fromkeys(["cpu-1-2", "cpu-5", "cpu-6x", "cpu-7", "cpu-8.a", "cpu-8.b"])
-    assert Mapping(hosts, rules).resolve(hostnames) == {
+    assert HostMapping(hosts, rules).resolve(hostnames) == {
         "cpu-1-1": Alias("listed"),
         "cpu-1-2": Alias("{cpu-1-2}", "10.1.1.2", "T2"),
         "x": Alias("{CPU-3-4}", "10.1.3.4"),
@@ -159,4 +159,4 @@ def test_rules_serve_the_nodes_that_the_file_leaves_out():
 @pytest.mark.parametrize("field", ["bmc", "bmc_address"])
 def test_a_bad_template_is_refused_at_once(field, template):
     with pytest.raises(SettingsError, match="cannot fill in"):
-        Mapping(rules=[HostRule(**{"match": r"n(\d+)", "bmc": "b", field: template})])
+        HostMapping(rules=[HostRule(**{"match": r"n(\d+)", "bmc": "b", field: template})])

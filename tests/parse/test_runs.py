@@ -5,8 +5,7 @@ import pytest
 from monster.parse.allocations import allocation_changes, billing_changed_by_resize, started_anew
 from monster.parse.last_known import completed_run
 from monster.parse.runs import after_leaving, after_sighting, is_resize_fragment, replaces_accounting
-from monster.records import Allocation, Job, Run
-from monster.records.jobs import SIZE_FIELDS
+from monster.records import SIZE_FIELDS, Allocation, Job, Run
 
 LAST_SEEN, NOW = 200, 260
 

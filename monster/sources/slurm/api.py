@@ -10,7 +10,7 @@ import structlog
 
 from monster.errors import SlurmError
 from monster.sources.slurm.client import Client, Response, SlurmUnreachable
-from monster.sources.slurm.replies import NotOffered, TokenRefused, start_of, unreadable
+from monster.sources.slurm.replies import NotOffered, TokenRefused, not_json_error, start_of
 
 OLDEST, NEWEST = 36, 45
 _MAX_SPECIFICATION_BYTES = 64 * 2**20
@@ -109,7 +109,7 @@ def _answers_ping(response: Response) -> bool:
     """Whether the version exists. A ping gives 200 for a bad token, and 500 on older releases."""
     body = start_of(response, 2**16)
     if response.status != 404 and not body.lstrip().startswith(b"{"):
-        raise unreadable(response, body[:200])
+        raise not_json_error(response, body[:200])
     return response.status != 404
 
 

@@ -36,7 +36,3 @@ class UserPayload(Payload):
         if {"operator", "administrator"} & {level.lower() for level in self.level}:
             return None
         return OrdinaryUser(name, frozenset(each.name for each in self.coordinators or () if each.name))
-
-
-class UsersPayload(Payload):
-    users: tuple[UserPayload, ...] = ()

@@ -128,7 +128,7 @@ class Splitter:
             parts = {name: part for name in ("meta", "errors", "warnings") if (part := getattr(whole, name))}
             envelope = Envelope.model_validate_json(msgspec.json.encode(parts).decode(errors="replace"))
         except (msgspec.DecodeError, ValidationError, RecursionError, UnicodeError) as error:
-            raise unreadable(response, bytes((head or buffer)[:200]), error) from None
+            raise not_json_error(response, bytes((head or buffer)[:200]), error) from None
         self._raise_if_failed(
             response, envelope, None if whole.records is None else taken + len(whole.records)
         )
@@ -194,7 +194,7 @@ def _without_half_surrogate(escape: re.Match[bytes]) -> bytes:
     return escape[0] if escape["kept"] else rb"\ufffd"
 
 
-def unreadable(response: Response, start: bytes, error: Exception | None = None) -> SlurmError:
+def not_json_error(response: Response, start: bytes, error: Exception | None = None) -> SlurmError:
     """Gives the error for a reply that is not slurmrestd's JSON and begins with `start`."""
     text = " ".join(start.decode(errors="replace").split())
     if text.startswith("<"):

@@ -8,8 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from monster.records import ReportedJob
-from monster.records.jobs import SIZE_FIELDS
+from monster.records import SIZE_FIELDS, ReportedJob
 
 Dependents = Mapping[str, tuple[str, ...]]
 

@@ -6,9 +6,9 @@ from msgspec.structs import astuple
 
 from monster.parse.accounting.differences import Differences, Replacement
 from monster.parse.accounting.stored_run import StoredRun
-from monster.store.accounting.chosen import delete_runs, run_filter
 from monster.store.accounting.frozen_hours import FrozenHours
 from monster.store.accounting.reading import ALLOCATION_COLUMNS, JOB_COLUMNS, STEP_COLUMNS
+from monster.store.accounting.run_filter import delete_runs, run_filter
 from monster.store.bulk import Bulk, table_name
 from monster.store.statements import statements
 

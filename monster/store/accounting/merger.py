@@ -12,7 +12,7 @@ from monster.records import NO_NODE, Run, Segment
 from monster.store.accounting.changes import Changes
 from monster.store.accounting.frozen_hours import FrozenHours
 from monster.store.accounting.reading import NearbyRuns, read_nearby_runs
-from monster.store.accounting.zones import redate
+from monster.store.accounting.time_zones import correct_time_zones
 from monster.store.bulk import Bulk
 from monster.store.node_history import NodeIds
 from monster.store.pruned_runs import unpack_near
@@ -76,7 +76,7 @@ class AccountingMerger:
         given_keys = {run.key for run in given}
         movable = (run for run in runs if not run.polled and run.key not in given_keys)
         with self._frozen.recounting((run.job_id, run.submit_time - MAX_OFFSET_SECONDS) for run in movable):
-            return redate(self._bulk, self.cluster_id, given, runs)
+            return correct_time_zones(self._bulk, self.cluster_id, given, runs)
 
 
 def _refuse_other_time_zone(given: Sequence[Run], stored: NearbyRuns) -> None:

@@ -7,7 +7,7 @@ from monster.store.bulk import Bulk, table_name
 from monster.store.database import one_row
 from monster.store.statements import statements
 
-CHOSEN = statements("run_filter")
+_SQL = statements("run_filter")
 
 
 def run_filter(cluster_id: int, keys: Sequence[tuple[int, int]]) -> dict[str, Any]:
@@ -19,14 +19,14 @@ def run_filter(cluster_id: int, keys: Sequence[tuple[int, int]]) -> dict[str, An
     }
 
 
-def chosen_runs(bulk: Bulk, cluster_id: int, keys: Sequence[tuple[int, int]]) -> dict[str, Any]:
+def bounded_run_filter(bulk: Bulk, cluster_id: int, keys: Sequence[tuple[int, int]]) -> dict[str, Any]:
     """Gives `run_filter`'s parameters, and the first and last end of the runs' closed allocations.
 
     To delete allocations without those bounds, TimescaleDB would decompress every chunk.
     """
     runs = run_filter(cluster_id, keys)
     ids = {"first_id": min(runs["job_ids"], default=None), "last_id": max(runs["job_ids"], default=None)}
-    first_end, last_end = one_row(bulk.connection, CHOSEN["end_time_bounds"], runs | ids)
+    first_end, last_end = one_row(bulk.connection, _SQL["end_time_bounds"], runs | ids)
     return runs | {"first_end": first_end, "last_end": last_end}
 
 
@@ -36,7 +36,9 @@ def delete_runs(bulk: Bulk, cluster_id: int, tables: Sequence[str], keys: Sequen
         return
     for table in tables:
         if table == "allocations_closed":
-            bulk.connection.execute(CHOSEN["delete_closed_allocations"], chosen_runs(bulk, cluster_id, keys))
+            bulk.connection.execute(
+                _SQL["delete_closed_allocations"], bounded_run_filter(bulk, cluster_id, keys)
+            )
         else:
-            delete = CHOSEN["delete_rows"].format(table=table_name(table))
+            delete = _SQL["delete_rows"].format(table=table_name(table))
             bulk.connection.execute(delete, run_filter(cluster_id, keys))
