@@ -4,18 +4,6 @@ Times are epoch seconds, memory is MiB, and None means unknown. A flat record's 
 columns of the table that stores it.
 """
 
-from monster.records import (
-    ALLOCATIONS,
-    GPU_FIELDS,
-    SIZE_FIELDS,
-    Allocation,
-    Gpus,
-    Grant,
-    Job,
-    ReportedJob,
-    Run,
-    WaitReason,
-)
 from monster.records.accounting import AccountingPoll, AccountingRow, Segment, Step, UnreadablePeriod, Usage
 from monster.records.base import (
     CAUSES,
@@ -29,6 +17,18 @@ from monster.records.base import (
     Record,
     Resource,
     changed_keys,
+)
+from monster.records.jobs import (
+    ALLOCATIONS,
+    GPU_FIELDS,
+    SIZE_FIELDS,
+    Allocation,
+    Gpus,
+    Grant,
+    Job,
+    ReportedJob,
+    Run,
+    WaitReason,
 )
 from monster.records.nodes import (
     Alias,

@@ -42,8 +42,8 @@ class Position(NamedTuple):
         return LastPoll(self.mark, self.clock_lead or 0, self.slurm_time)
 
 
-class ClusterHistory:
-    """What the database holds of one cluster."""
+class ClusterWriter:
+    """Remembers what the database holds of one cluster, and writes how each poll differs from that."""
 
     def __init__(self, bulk: Bulk, position: Position) -> None:
         self.bulk, self.position = bulk, position
@@ -144,7 +144,7 @@ class SnapshotWriter:
 
     def __init__(self, session: Session, *, accept_new_nodes: bool = False) -> None:
         self.session, self._accept_new_nodes = session, accept_new_nodes
-        self._history: ClusterHistory | None = None
+        self._history: ClusterWriter | None = None
 
     def write(self, *snapshots: Snapshot, fresh: bool = False) -> list[Receipt]:
         with self.session.transaction() as bulk:
@@ -159,7 +159,7 @@ class SnapshotWriter:
             if history is None or (history.bulk, history.position) != (bulk, position):
                 # Frees the old one's memory before the new one is loaded.
                 self._history = None
-                history = self._history = ClusterHistory(bulk, position)
+                history = self._history = ClusterWriter(bulk, position)
             receipts = [self._apply(history, replace(each, cluster=name), fresh=fresh) for each in snapshots]
             history.flush()
             return receipts
@@ -168,7 +168,7 @@ class SnapshotWriter:
         time: int | None = bulk.rows(WRITER["jobs_seen"], cluster)[0][0]
         return time
 
-    def _apply(self, history: ClusterHistory, snapshot: Snapshot, *, fresh: bool) -> Receipt:
+    def _apply(self, history: ClusterWriter, snapshot: Snapshot, *, fresh: bool) -> Receipt:
         checked = history.position.mark and not self._accept_new_nodes
         if checked and (difference := why_another_cluster(snapshot, history.stored_cluster())):
             return _refuse(
