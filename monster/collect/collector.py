@@ -6,6 +6,7 @@ from typing import Any
 
 import structlog
 
+from monster.collect.delivery import PollLost
 from monster.collect.polled import enabled_sources, spool_limit_bytes
 from monster.collect.polled.slurm import SlurmSource
 from monster.collect.polling import Clock
@@ -52,10 +53,14 @@ class Collector:
         source, slurm = self.workers[name].source, self.slurm
         if source is slurm.source:
             return True
-        if slurm.is_refused or not slurm.source.cluster:
+        if not slurm.source.cluster or slurm.identity == "refused":
             return False
-        polled = slurm.health.polls > 0 or slurm.health.last_good_time is not None
-        return not source.follows_slurm or (polled and not slurm.health.standing_by)
+        if source.follows_slurm:
+            # Before a poll is accepted, this slurmrestd may belong to another cluster of the same name.
+            # During an outage that cannot be known, so the writer checks the address later.
+            spooling = slurm.identity == "unchecked" and slurm.health.spooled_polls > 0
+            return (slurm.identity == "accepted" or spooling) and not slurm.health.standing_by
+        return True
 
     def tick(self, name: str) -> None:
         """Takes one turn of a source's schedule. Raises MonsterError if a poll failed that users rely on."""
@@ -96,7 +101,7 @@ class Collector:
         try:
             turn(worker)
         except MonsterError as error:
-            if source.loss is None:
+            if source.loss is None or isinstance(error, PollLost):
                 raise
             if source.name not in self._warned_of:
                 log.warning(source.loss, error=str(error))

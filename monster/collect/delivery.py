@@ -19,6 +19,10 @@ _SET_UP_ERROR_CLASSES = ("3F", "42")
 log = structlog.get_logger()
 
 
+class PollLost(MonsterError):
+    """Neither the database nor the spool has taken a poll."""
+
+
 class Delivery(Generic[P]):
     def __init__(self, writer: Writer[P], spool: Spool[P], address: str) -> None:
         self._writer, self._spool, self._address = writer, spool, address
@@ -35,14 +39,17 @@ class Delivery(Generic[P]):
                 return self._write([poll], fresh=True)[0]
         except DatabaseUnavailable as error:
             self.spool_and_raise(poll, error)
-        self._spool.append(poll)
+        try:
+            self._spool.append(poll)
+        except SpoolError as error:
+            raise PollLost(f"THIS POLL IS LOST: {error}") from None
         return Receipt("queued", poll.cluster)
 
     def spool_and_raise(self, poll: P, cause: DatabaseUnavailable) -> NoReturn:
         try:
             self._spool.append(poll)
         except SpoolError as error:
-            raise MonsterError(f"THIS POLL IS LOST: {error} The cause: {cause}") from None
+            raise PollLost(f"THIS POLL IS LOST: {error} The cause: {cause}") from None
         raise DatabaseUnavailable(f"{cause} The poll waits in {self._spool.path}.") from None
 
     def replay(self, cluster: str | None, seconds: float) -> bool:

@@ -50,7 +50,7 @@ class Source(ABC, Generic[P]):
 
     def writer(self, session: Session) -> Writer[P]:
         """Gives the writer for the source's own connection. Most sources need only to fill in `store`."""
-        return LoggedWriter(session, self.name, self.store)
+        return LoggedWriter(session, self.name, self.store, follows_slurm=self.follows_slurm)
 
     def poll(self) -> P:
         """Reads the source once. A failure is in the poll, not raised."""

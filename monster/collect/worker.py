@@ -4,7 +4,7 @@ import contextlib
 import math
 import time
 from dataclasses import dataclass
-from typing import Generic
+from typing import Generic, Literal
 
 import structlog
 from msgspec.structs import replace
@@ -44,7 +44,7 @@ class Health:
 
 
 class Worker(Generic[P]):
-    """Has a connection, a lock and a share of the spool of its own, so no other source can delay it."""
+    """Has a connection, a lock and a share of the spool of its own, so that it outlives others' trouble."""
 
     def __init__(self, source: Source[P], database: Database, spool_limit_bytes: int) -> None:
         settings = source.settings
@@ -57,8 +57,8 @@ class Worker(Generic[P]):
         self.health = Health(spool_limit_bytes=spool_limit_bytes)
         # The last poll, for the metrics. Another thread reads it.
         self.latest: P | None = None
-        # Whether the database has found the source's polls to be of another cluster than they say.
-        self.is_refused = False
+        # Whether the database has found the source's polls to be of the cluster that they name.
+        self.identity: Literal["unchecked", "accepted", "refused"] = "unchecked"
         self._leader_lock = LeaderLock(self.writer, source.name, self.interval)
         self._delivery = Delivery(self.writer, self.spool, source.address)
         self._stopping = False
@@ -100,11 +100,13 @@ class Worker(Generic[P]):
         """Makes a poll unless one is given, and stores it. Raises only if it has to wait in the spool."""
         poll = poll or self._poll()
         receipt = self._delivery.send(poll, replay_seconds)
-        self.is_refused = receipt.outcome == "refused"
         self.source.cluster = receipt.cluster or self.source.cluster
-        if self.is_refused:
+        if receipt.outcome == "refused":
+            self.identity = "refused"
             poll = replace(poll.failed(receipt.reason or ""), cluster=None)
         else:
+            if receipt.outcome == "stored" and poll.closes_gap:
+                self.identity = "accepted"
             poll = replace(poll, cluster=receipt.cluster, error=receipt.reason or poll.error)
         self.latest = poll
         if poll.error is None and receipt.outcome != "late":

@@ -32,8 +32,13 @@ def check_last_polls(connection: Connection, settings: Settings) -> Iterator[Fin
     stored = [_LastPoll(*row) for row in connection.execute(_SQL["last_polls"])]
     for own in settings.each_cluster():
         polls = [poll for poll in stored if own.cluster in (None, poll.cluster)]
+        collected = {
+            poll.cluster for poll in polls if poll.source == SlurmSource.name and not _is_overdue(poll)
+        }
         for source in polled.enabled_sources(own):
-            yield from (_check_last_poll(source, poll) for poll in polls if poll.source == source.name)
+            for poll in polls:
+                if poll.source == source.name:
+                    yield _check_last_poll(source, poll, is_collected=poll.cluster in collected)
         if not any(poll.source == SlurmSource.name for poll in polls):
             yield _before_first_poll(connection)._replace(cluster=own.cluster)
 
@@ -49,14 +54,21 @@ def _before_first_poll(connection: Connection) -> Finding:
     return Finding("last poll", "ok", "None is stored yet. Next, run 'monster collect'.")
 
 
-def _check_last_poll(source: type[Source[Any]], poll: _LastPoll) -> Finding:
+def _is_overdue(poll: _LastPoll) -> bool:
+    return is_gap(time.time() - (poll.observed or 0) - poll.interval_seconds, poll.interval_seconds)
+
+
+def _check_last_poll(source: type[Source[Any]], poll: _LastPoll, *, is_collected: bool) -> Finding:
+    """`is_collected` says whether the cluster's polls of slurmctld are up to date."""
     check = "last poll" if source is SlurmSource else f"{source.name} poll"
     trouble: Literal["warning", "failed"] = "warning" if source.loss else "failed"
     age = time.time() - (poll.observed or 0)
     good = f"The last good one was {duration(age)} ago." if poll.observed else "None was good."
     if poll.error:
         return Finding(check, trouble, f"{good} The last one failed: {poll.error}", poll.cluster)
-    if is_gap(age - poll.interval_seconds, poll.interval_seconds):
+    if _is_overdue(poll) and is_collected and source.follows_slurm:
+        return Finding(check, "ok", f"{good} The collector runs, but finds nothing to read.", poll.cluster)
+    if _is_overdue(poll):
         return Finding(
             check, trouble, f"{good} Check that 'monster collect' runs, and its log.", poll.cluster
         )

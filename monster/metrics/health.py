@@ -23,7 +23,7 @@ _SOURCE_FIGURES = (
 
 
 def is_fresh(poll: Poll, now: float) -> bool:
-    """Whether a poll is recent: until an interval after the next, if just as slow, would replace it."""
+    """Says whether a poll is recent enough to show. It stays so through one missed poll."""
     limit = 2 * (poll.interval_seconds + poll.duration_seconds) + _SLACK_SECONDS
     return abs(now - poll.time) <= limit
 

@@ -36,7 +36,10 @@ class Fleet:
     def update(
         self, reported: Mapping[str, Node], partitions: Mapping[str, Partition] | None, queue: Queue
     ) -> None:
-        """Works out anew the nodes that changed, or whose jobs did. Without `partitions`, the last apply."""
+        """Works out anew the nodes that changed, or whose jobs did.
+
+        If the poll gave no partitions, those of the last poll that did are used.
+        """
         before, self._reported = self._reported, reported
         if partitions is not None and partitions != self._partitions:
             self._partitions, self._memberships = partitions, _memberships(partitions)
@@ -67,13 +70,14 @@ class Fleet:
 
 
 def partly_reserved(reservations: Mapping[str, Reservation], now: int) -> dict[str, dict[str, int]]:
-    """The nodes of which only some cores are reserved, with each reservation's count."""
+    """Gives the nodes of which only some cores are reserved, with each reservation's count."""
     cores: defaultdict[str, dict[str, int]] = defaultdict(dict)
     if any(each.node_cores for each in reservations.values()):
         for name, each in reservations.items():
             if (each.reserved_from or 0) <= now:
                 for node, count in zip_longest(each.nodes, each.node_cores, fillvalue=0):
                     cores[str(node)][name] = int(count)
+    # A count of 0 stands for the whole node.
     return {node: counts for node, counts in cores.items() if all(counts.values())}
 
 

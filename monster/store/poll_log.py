@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from monster.records import Poll
 from monster.store.bulk import Bulk
 from monster.store.database import one_row
+from monster.store.rewind import rewind_if_dated_ahead
 from monster.store.session import Session
 from monster.store.statements import statements
 
@@ -48,11 +49,20 @@ class Writer(Protocol[P_contra]):
 class LoggedWriter(Generic[P]):
     """Logs each poll of one source, and has the source store what the good ones read.
 
-    It locks only that source's mark, so it waits neither for other sources nor for an import.
+    It locks only that source's mark. A source waits for others, or for an import, only if it changes runs.
     """
 
-    def __init__(self, session: Session, source: str, store: Callable[[Bulk, int, P], None]) -> None:
+    def __init__(
+        self,
+        session: Session,
+        source: str,
+        store: Callable[[Bulk, int, P], None],
+        *,
+        follows_slurm: bool = False,
+    ) -> None:
+        """With `follows_slurm`, a poll must come from the address of the cluster's last poll of slurmctld."""
         self.session, self._source, self._store = session, source, store
+        self._follows_slurm = follows_slurm
 
     def write(self, *polls: P, fresh: bool = False) -> list[Receipt]:
         with self.session.transaction() as bulk:
@@ -64,11 +74,17 @@ class LoggedWriter(Generic[P]):
 
     def _write(self, bulk: Bulk, poll: P, *, fresh: bool) -> Receipt:
         connection = bulk.connection
-        cluster_id, clock_lead = self._cluster(bulk, poll.cluster)
+        cluster_id, clock_lead, address = self._cluster(bulk, poll.cluster)
+        if self._follows_slurm and address not in (None, poll.address):
+            return Receipt(
+                "refused", reason=f"cluster {poll.cluster!r} is polled at another address, {address}"
+            )
         key = {"cluster_id": cluster_id, "source": self._source}
         (mark,) = one_row(connection, _SQL["lock_mark"], key)
         # The polls of slurmctld have found how wrong this machine's clock is.
         time = poll.time - (clock_lead or 0)
+        if fresh and rewind_if_dated_ahead(bulk, cluster_id, self._source, replace(poll, time=time), mark):
+            (mark,) = one_row(connection, _SQL["lock_mark"], key)
         if mark is not None and time <= mark:
             around = key | {"time": time, "margin": poll.interval_seconds // 2}
             if fresh:
@@ -80,8 +96,9 @@ class LoggedWriter(Generic[P]):
         self._store(bulk, cluster_id, replace(poll, time=time))
         return Receipt("stored", poll.cluster, time)
 
-    def _cluster(self, bulk: Bulk, name: str | None) -> tuple[int, int | None]:
+    def _cluster(self, bulk: Bulk, name: str | None) -> tuple[int, int | None, str | None]:
         if not (rows := bulk.rows(_SQL["cluster"], name)):
             bulk.connection.execute(statements("writer")["add_cluster"], [name])
             rows = bulk.rows(_SQL["cluster"], name)
-        return rows[0][0], rows[0][1]
+        cluster_id, clock_lead, address = rows[0]
+        return cluster_id, clock_lead, address

@@ -34,6 +34,8 @@ class Series:
     _: KW_ONLY
     # The source under whose mark and lock it is rolled up and pruned.
     follows: str
+    # The source whose polls give its rows, if that is another one.
+    written_by: str | None = None
     # Its fields are the table's columns, besides `time` and `cluster_id`.
     record: type[Record] | None = None
     time_column: str = "time"
@@ -77,7 +79,11 @@ SERIES = [
     ),
     # It follows slurmctld's polls, so that it expires even after Slurm has stopped offering shares.
     FAIR_SHARES := Series(
-        "fair_shares", follows=SLURM, record=FairShare, chunking=Chunking(28, "cluster_id, account")
+        "fair_shares",
+        follows=SLURM,
+        written_by="shares",
+        record=FairShare,
+        chunking=Chunking(28, "cluster_id, account"),
     ),
     _closed_intervals("waits_closed", "end_time, job_id"),
     _closed_intervals("node_states_closed", "end_time, node_id"),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import structlog
 from msgspec.structs import astuple, replace
 
-from monster.parse.dating import TOLERANCE_SECONDS, LastPoll, poll_time, redated, seconds_dated_ahead
+from monster.parse.dating import TOLERANCE_SECONDS, LastPoll, poll_time, redated
 from monster.parse.identity import StoredCluster, why_another_cluster
 from monster.records import Snapshot, is_gap
 from monster.store.bulk import Bulk
@@ -14,7 +14,8 @@ from monster.store.intervals import Boundary
 from monster.store.job_history import JobHistory
 from monster.store.node_history import NodeHistory, NodeIds
 from monster.store.poll_log import Receipt
-from monster.store.rewind import polls_ahead, rewind
+from monster.store.rewind import rewind_if_dated_ahead
+from monster.store.series import SLURM
 from monster.store.series_writer import SeriesWriter
 from monster.store.session import Session
 from monster.store.statements import statements
@@ -153,7 +154,7 @@ class SnapshotWriter:
             if name is None:
                 return [_refuse(bulk.connection, snapshot, UNNAMED) for snapshot in snapshots]
             position, history = lock_cluster(bulk, name), self._history
-            if fresh and _rewind_if_dated_ahead(bulk, position, first):
+            if fresh and _rewind(bulk, position, first):
                 position = lock_cluster(bulk, name)
             # After a failure the connection is new, and what is remembered may be ahead of what is stored.
             if history is None or (history.bulk, history.position) != (bulk, position):
@@ -189,20 +190,14 @@ def lock_cluster(bulk: Bulk, name: str) -> Position:
     return Position(*rows[0])
 
 
-def _rewind_if_dated_ahead(bulk: Bulk, position: Position, snapshot: Snapshot) -> bool:
+def _rewind(bulk: Bulk, position: Position, snapshot: Snapshot) -> bool:
     """Moves the last polls back if a fresh one shows that a clock ran ahead, and says whether it did."""
-    now, interval = poll_time(snapshot, position.last_poll, fresh=True), snapshot.interval_seconds
-    # Another collector's poll can be newer than a fresh one, but only by a little.
-    margin = snapshot.duration_seconds + interval + TOLERANCE_SECONDS
-    if snapshot.nodes is None or position.mark is None or position.mark <= now + margin:
+    if snapshot.nodes is None:
         return False
-    ahead = polls_ahead(bulk, position.cluster_id, now)
-    seconds = seconds_dated_ahead(ahead, now, interval, position.clock_lead or 0)
-    if seconds is None:
-        return False
-    log.warning("the last polls were dated by a clock that ran ahead, and are moved back", seconds=seconds)
-    rewind(bulk, position.cluster_id, ahead, now, seconds)
-    return True
+    dated = replace(snapshot, time=poll_time(snapshot, position.last_poll, fresh=True))
+    return rewind_if_dated_ahead(
+        bulk, position.cluster_id, SLURM, dated, position.mark, position.clock_lead or 0
+    )
 
 
 def _boundary(snapshot: Snapshot, previous: int | None) -> Boundary:

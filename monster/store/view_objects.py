@@ -24,8 +24,11 @@ class ViewObject(NamedTuple):
     """Names and types. A function that returns one value has one column, `result`."""
     arguments: list[tuple[str, str]]
     defaults: int
+    """How many of a function's last arguments have a default."""
     declaration: str
+    """A function's arguments, as CREATE FUNCTION takes them."""
     result: str
+    """What a function returns, as CREATE FUNCTION takes it."""
     volatility: str
     stands_in_for: str | None = None
     """The name that it had before an upgrade made it a stand-in: see stand_ins.py."""
@@ -84,7 +87,7 @@ def upgrade_blocked(cause: str) -> DatabaseError:
 
 
 def _was_taken_over(connection: Connection, listed: ViewObject) -> bool:
-    """Says whether a user has put a view of their own in the place of one with a name of MonSter's."""
+    """Says whether a user has put a view of their own in the place of one that imitates MonSter."""
     return (
         listed.kind == "view"
         and not listed.name.startswith(("monster.", "monster_data."))

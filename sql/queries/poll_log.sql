@@ -1,5 +1,5 @@
 -- name: cluster
-SELECT cluster_id, clock_lead FROM monster_data.clusters WHERE name = %s
+SELECT cluster_id, clock_lead, address FROM monster_data.clusters WHERE name = %s
 
 -- name: lock_mark
 -- The update changes nothing, but locks the row.

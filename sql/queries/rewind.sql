@@ -1,16 +1,24 @@
--- name: polls_ahead
-SELECT (SELECT max(time) FROM monster_data.polls WHERE cluster_id = c.cluster_id AND saw_nodes AND time <= present),
-       (SELECT min(time) FROM monster_data.polls WHERE cluster_id = c.cluster_id AND saw_nodes AND time > present),
-       mark
-FROM monster_data.clusters c, to_timestamp(%(now)s) present
-WHERE cluster_id = %(cluster_id)s
+-- name: slurm_polls_around
+SELECT (SELECT max(time) FROM monster_data.polls WHERE cluster_id = %(cluster_id)s AND saw_nodes AND time <= present),
+       (SELECT min(time) FROM monster_data.polls WHERE cluster_id = %(cluster_id)s AND saw_nodes AND time > present)
+FROM to_timestamp(%(now)s) present
 
--- name: source_marks
+-- name: source_polls_around
+SELECT max(time) FILTER (WHERE time <= present), min(time) FILTER (WHERE time > present)
+FROM monster_data.source_polls, to_timestamp(%(now)s) present
+WHERE cluster_id = %(cluster_id)s AND source = %(source)s
+
+-- name: source_polls
+UPDATE monster_data.source_polls SET time = time - make_interval(secs => %(seconds)s)
+WHERE cluster_id = %(cluster_id)s AND source = %(source)s AND time > to_timestamp(%(now)s)
+
+-- name: source_mark
 UPDATE monster_data.source_marks
-SET mark = mark - make_interval(secs => %(seconds)s),
-    observed = CASE WHEN observed > to_timestamp(%(now)s) THEN observed - make_interval(secs => %(seconds)s) ELSE observed END,
+SET mark = mark - shift,
+    observed = CASE WHEN observed > to_timestamp(%(now)s) THEN observed - shift ELSE observed END,
     rolled = greatest(pruned, timestamptz_smaller(rolled, monster_data.hour(to_timestamp(%(settled)s))))
-WHERE cluster_id = %(cluster_id)s AND mark > to_timestamp(%(now)s)
+FROM make_interval(secs => %(seconds)s) shift
+WHERE cluster_id = %(cluster_id)s AND source = %(source)s
 
 -- name: series
 -- Here and below, rows are deleted and inserted, since an update cannot move a hypertable's row to another chunk.

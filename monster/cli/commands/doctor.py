@@ -20,7 +20,7 @@ def doctor(*, format: Format = "table", options: Options = NO_OPTIONS) -> None:
         if format == "table":
             # At once, since the next check may wait for a server that hangs.
             detail = f"{finding.cluster}: {finding.detail}" if finding.cluster else finding.detail
-            print(escape_controls(f"{finding.status:<7}  {finding.check:<11}  {detail}"), flush=True)
+            print(escape_controls(f"{finding.status:<7}  {finding.check:<15}  {detail}"), flush=True)
     if format != "table":
         print_rows(Finding._fields, findings, format)
     if failed := [finding.check for finding in findings if finding.status == "failed"]:

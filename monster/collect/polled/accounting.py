@@ -58,7 +58,7 @@ class AccountingSource(Source[AccountingPoll]):
     def __init__(self, settings: Settings, clock: Clock) -> None:
         super().__init__(settings, clock)
         self._accounting = SlurmdbdClient(settings.slurm)
-        self.address = settings.slurm.url or ""
+        self.address = self._accounting.url
         # The rest of the round under way, and the time up to which its polls have made accounting complete.
         self._round: Iterator[_Answer] | None = None
         self._complete_until = 0

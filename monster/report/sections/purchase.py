@@ -8,7 +8,7 @@ from monster.report.sections.forecast import PLAN, pool_heading, pool_name
 
 
 def _purchase_finding(report: Report) -> Iterator[str]:
-    """Names the most urgent purchase, and the largest for a partition if that is of other nodes."""
+    """Names the most urgent purchase. If a partition needs other nodes, it names the largest such need."""
     needs = [
         (outlook, outlook.purchase)
         for outlook in report[PLAN].passing_target()

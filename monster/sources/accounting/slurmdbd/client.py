@@ -31,6 +31,7 @@ class SlurmdbdClient:
 
     def __init__(self, settings: SlurmSettings) -> None:
         self._client = Client(settings)
+        self.url = self._client.url
         self._api = Api(self._client, settings.api_version)
         self._visibility = JobVisibility(self._api, self._client.tokens)
         # The ids of the jobs whose records could not be read. None stands for those without an id.
