@@ -7,7 +7,7 @@ import pytest
 
 from monster.collect.backfill import backfill
 from monster.settings import SlurmSettings
-from monster.sources.accounting.slurmdbd.client import Accounting
+from monster.sources.accounting.slurmdbd.client import SlurmdbdClient
 from monster.sources.accounting.slurmdbd.slices import OVERLAP_SECONDS
 from tests.accounting.samples import good
 from tests.harness import Rig, epoch, monster, new_database
@@ -165,7 +165,7 @@ done
 def test_slurmdb_names_who_cancelled_a_job(lab):
     since = int(time.time())
     lab.run(PRELUDE + CANCELLATIONS)
-    with contextlib.closing(Accounting(SlurmSettings(url=lab.url))) as accounting:
+    with contextlib.closing(SlurmdbdClient(SlurmSettings(url=lab.url))) as accounting:
         rows = accounting.ended(since, int(time.time()) + 1)
     found = {row.run.name: getattr(row, "cancelled_by_name", None) for row in rows if "by-" in row.run.name}
     assert found == {"by-alice": "alice", "by-bob": "bob", "by-root": "root", "by-nobody": None}
