@@ -120,7 +120,7 @@ def test_backfill_equals_sacct_and_resumes(db, lab, monkeypatch):
     now = int(time.time())
     asked = []
 
-    class Interrupted(Accounting):
+    class Interrupted(SlurmdbdClient):
         def ended(self, since, until):
             if until < now:
                 asked.append(since)
