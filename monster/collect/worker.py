@@ -61,6 +61,8 @@ class Worker(Generic[P]):
         self.identity: Literal["unchecked", "accepted", "refused"] = "unchecked"
         self._leader_lock = LeaderLock(self.writer, source.name, self.interval)
         self._delivery = Delivery(self.writer, self.spool, source.address)
+        # A worker also stands by while its source is not ready, which is nothing to log.
+        self._lock_is_taken = False
         self._stopping = False
 
     def tick(self) -> None:
@@ -170,9 +172,9 @@ class Worker(Generic[P]):
 
     def _must_stand_by(self) -> bool:
         standing_by = self._leader_lock.must_stand_by(self.source.cluster, int(self.source.clock()))
-        if standing_by != self.health.standing_by:
+        if standing_by != self._lock_is_taken:
             log.info("another collector is at work: standing by" if standing_by else "taking over")
-        self.health.standing_by = standing_by
+        self.health.standing_by = self._lock_is_taken = standing_by
         return standing_by
 
     def _after_good_poll(self, poll: P, receipt: Receipt) -> None:

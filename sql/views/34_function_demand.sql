@@ -1,5 +1,19 @@
 -- What ran, and what waited that could have run.
 
+-- The runs with shards that waited or ran in a period, each with the size of its shards. Sizing is slow, so it is done
+-- once for each partition and TRES. A run is sized by its own nodes only where those of its partition differ.
+CREATE OR REPLACE FUNCTION monster_data.shard_runs_during(cluster integer, since timestamptz, until timestamptz)
+RETURNS TABLE (run monster_data.jobs, shard monster_data.shard)
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT run, CASE WHEN size IS NOT NULL THEN size
+                     ELSE monster_data.run_shard_size(cluster, (run).job_id, (run).submit_time, partition, tres) END
+    FROM (SELECT partition, coalesce(allocated_tres, requested_tres) AS tres, array_agg(r) AS runs,
+                 monster_data.shard_size(cluster, 0, NULL, NULL, partition, coalesce(allocated_tres, requested_tres)) AS size
+          FROM monster_data.runs_during(cluster, since, until) r WHERE shards > 0 GROUP BY 1, 2) kinds (partition, tres, runs, size),
+         LATERAL (SELECT unnest(runs)) one (run)
+    OFFSET 0
+$$;
+
 -- When each run was eligible and waited. One that started with no eligible time did so from its submission.
 -- `tasks` is NULL if the wait is unknown, and so is all that is weighed by it.
 CREATE OR REPLACE FUNCTION monster_data.queued_runs(
@@ -9,15 +23,16 @@ RETURNS TABLE (
     gpus float8, array_job_id bigint, throttle integer, start_time timestamptz, end_time timestamptz,
     start_estimated boolean)
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT partition, coalesce(gpu_models[1], (shard).gpu_model),
+    SELECT partition, gpu_model,
            timestamptz_larger(coalesce(eligible_time, CASE WHEN start_time IS NOT NULL THEN submit_time END), since),
            timestamptz_smaller(coalesce(start_time, end_time, jobs_seen), until),
-           CASE WHEN NOT start_estimated THEN coalesce(array_task_count, 1) END, cpus, memory_mib,
-           gpus + CASE WHEN shards > 0 THEN shards * (shard).gpus_per_shard ELSE 0 END,
+           CASE WHEN NOT start_estimated THEN coalesce(array_task_count, 1) END, cpus, memory_mib, cards,
            array_job_id, array_max_running, start_time, end_time, start_estimated
-    FROM (SELECT *, CASE WHEN shards > 0 THEN monster_data.run_shard_size(
-                        cluster, job_id, submit_time, partition, coalesce(allocated_tres, requested_tres)) END AS shard
-          FROM monster_data.runs_during(cluster, since, until) OFFSET 0) r
+    FROM (SELECT *, gpu_models[1] AS gpu_model, gpus::float8 AS cards
+          FROM monster_data.runs_during(cluster, since, until) WHERE (shards > 0) IS NOT TRUE
+          UNION ALL
+          SELECT (run).*, coalesce((run).gpu_models[1], (shard).gpu_model), (run).gpus + (run).shards * (shard).gpus_per_shard
+          FROM monster_data.shard_runs_during(cluster, since, until)) r
 $$;
 
 -- Slurm calls all of an array's tasks eligible while fewer run than its throttle allows, but only so many more could
