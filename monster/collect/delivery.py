@@ -7,8 +7,8 @@ from typing import Generic, NoReturn
 
 import structlog
 
-from monster.collect.polling import P
 from monster.errors import MonsterError
+from monster.records.polls import P
 from monster.store.database import DatabaseUnavailable
 from monster.store.poll_log import Receipt, Writer
 from monster.store.spool import Spool, SpoolError

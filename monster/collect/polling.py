@@ -2,16 +2,14 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 import structlog
 from msgspec.structs import replace
 
 from monster.errors import MonsterError
-from monster.records import Poll
+from monster.records.polls import P
 
 Clock = Callable[[], float]
-P = TypeVar("P", bound=Poll)
 
 log = structlog.get_logger()
 

@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar, Generic
 
-from monster.collect.polling import Clock, P, take_poll
+from monster.collect.polling import Clock, take_poll
+from monster.records.polls import P
 from monster.settings import Settings
 from monster.store.bulk import Bulk
 from monster.store.poll_log import LoggedWriter, Writer
@@ -45,8 +46,11 @@ class Source(ABC, Generic[P]):
         """Gives a copy of the blank poll with what the source says. Raises MonsterError or NothingToRead."""
 
     def store(self, bulk: Bulk, cluster_id: int, poll: P) -> None:
-        """Writes what a poll read, in the transaction that logs the poll. A failed poll has read nothing."""
-        raise NotImplementedError
+        """Writes what a poll read, in the transaction that logs the poll. A failed poll has read nothing.
+
+        A source must define this unless it has a writer of its own, as slurmctld's does.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define store() or writer()")
 
     def writer(self, session: Session) -> Writer[P]:
         """Gives the writer for the source's own connection. Most sources need only to fill in `store`."""

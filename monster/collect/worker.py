@@ -10,10 +10,11 @@ import structlog
 from msgspec.structs import replace
 
 from monster.collect.delivery import Delivery
-from monster.collect.polling import NothingToRead, P
+from monster.collect.polling import NothingToRead
 from monster.collect.source import Source
 from monster.errors import DatabaseError, MonsterError, SettingsError
 from monster.records import Poll
+from monster.records.polls import P
 from monster.store.database import Database, DatabaseUnavailable
 from monster.store.leader_lock import LeaderLock
 from monster.store.poll_log import Receipt

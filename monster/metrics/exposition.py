@@ -8,7 +8,6 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from monster.collect.collector import Collector
 from monster.collect.polled.shares import SharesSource
-from monster.collect.polling import P
 from monster.collect.worker import Worker
 from monster.metrics.capacity import capacity_families
 from monster.metrics.family import Family
@@ -17,6 +16,7 @@ from monster.metrics.nodes import node_families
 from monster.metrics.queue import queue_families
 from monster.metrics.scheduler import scheduler_families, share_families
 from monster.records import Snapshot
+from monster.records.polls import P
 
 # By the value of the label `cluster`. None is for no such label.
 FamiliesByCluster = Mapping[str | None, Iterable[Family]]

@@ -1,6 +1,6 @@
 """What every poll of every source has."""
 
-from typing import Self
+from typing import Self, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -35,3 +35,7 @@ class Poll(Struct, frozen=True, kw_only=True):
 def is_gap(seconds: float, interval: int) -> bool:
     """Whether, this long after a poll, the next one is missing and not just slow."""
     return seconds > 1.5 * interval + 1
+
+
+# The type of poll of one source.
+P = TypeVar("P", bound=Poll)

@@ -6,13 +6,13 @@ from typing import Generic, Literal, NamedTuple, Protocol, TypeVar
 from msgspec.structs import replace
 
 from monster.records import Poll
+from monster.records.polls import P
 from monster.store.bulk import Bulk
 from monster.store.database import one_row
 from monster.store.rewind import rewind_if_dated_ahead
 from monster.store.session import Session
 from monster.store.statements import statements
 
-P = TypeVar("P", bound=Poll)
 P_contra = TypeVar("P_contra", bound=Poll, contravariant=True)
 
 _SQL = statements("poll_log")
@@ -23,7 +23,7 @@ class Receipt(NamedTuple):
 
     A poll is "late" if one that is no older was stored before it, and "queued" while it waits in the spool
     behind others. One is "refused" if it belongs to no stored cluster, and "set aside" if the database does
-    not take it. Of these two, only the fact and the reason are stored.
+    not take it. What such a poll read is not stored.
     """
 
     outcome: Literal["stored", "late", "queued", "refused", "set aside"]

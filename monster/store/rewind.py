@@ -42,6 +42,7 @@ def rewind_if_dated_ahead(
     if seconds is None:
         return False
     log.warning("the last polls were dated by a clock that ran ahead, and are moved back", seconds=seconds)
+    # Rollups and accounting are right up to `settled`, and are done again from there.
     parameters |= {"seconds": seconds, "settled": previous or first - seconds}
     for statement in _statements(source):
         bulk.connection.execute(statement, parameters)

@@ -6,14 +6,14 @@ mapping, it holds only the difference from the entries before it in its chain.
 
 import zlib
 from collections.abc import Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 
 import msgspec
 from msgspec.structs import asdict, replace
 
 from monster.records import Poll
+from monster.records.polls import P
 
-P = TypeVar("P", bound=Poll)
 # What decoding raises for an entry that is damaged, or of a record that has changed too much.
 DECODING_ERRORS = (zlib.error, msgspec.DecodeError, KeyError, TypeError)
 

@@ -9,7 +9,8 @@ import os
 from pathlib import Path
 from typing import Any, Generic, NamedTuple
 
-from monster.store.spool.codec import DECODING_ERRORS, ChainCodec, P
+from monster.records.polls import P
+from monster.store.spool.codec import DECODING_ERRORS, ChainCodec
 from monster.store.spool.file import SQL, SpoolError, transaction
 
 CHAIN_POLLS = 30
