@@ -41,6 +41,11 @@ class Source(ABC, Generic[P]):
     def interval(cls, settings: Settings) -> int:
         """Gives the seconds between polls, or 0 if the settings turn the source off."""
 
+    @classmethod
+    def part(cls, settings: Settings) -> str:
+        """Names this collector's part of a source that several split. Each part has its own lock and log."""
+        return ""
+
     @abstractmethod
     def read(self, blank: P) -> P:
         """Gives a copy of the blank poll with what the source says. Raises MonsterError or NothingToRead."""
@@ -54,7 +59,8 @@ class Source(ABC, Generic[P]):
 
     def writer(self, session: Session) -> Writer[P]:
         """Gives the writer for the source's own connection. Most sources need only to fill in `store`."""
-        return LoggedWriter(session, self.name, self.store, follows_slurm=self.follows_slurm)
+        part = self.part(self.settings)
+        return LoggedWriter(session, self.name, self.store, follows_slurm=self.follows_slurm, part=part)
 
     def poll(self) -> P:
         """Reads the source once. A failure is in the poll, not raised."""
@@ -63,6 +69,7 @@ class Source(ABC, Generic[P]):
             interval_seconds=self.interval(self.settings),
             address=self.address,
             cluster=self.cluster,
+            part=self.part(self.settings),
         )
         return take_poll(blank, self.read)
 

@@ -60,7 +60,7 @@ class Worker(Generic[P]):
         self.latest: P | None = None
         # Whether the database has found the source's polls to be of the cluster that they name.
         self.identity: Literal["unchecked", "accepted", "refused"] = "unchecked"
-        self._leader_lock = LeaderLock(self.writer, source.name, self.interval)
+        self._leader_lock = LeaderLock(self.writer, source.name + source.part(settings), self.interval)
         self._delivery = Delivery(self.writer, self.spool, source.address)
         # A worker also stands by while its source is not ready, which is nothing to log.
         self._lock_is_taken = False

@@ -21,6 +21,7 @@ _NEARLY_FULL = 0.9
 class _LastPoll(NamedTuple):
     cluster: str
     source: str
+    part: str
     # When the source was last observed. The rest is of its last poll, good or failed.
     observed: float | None
     interval_seconds: int
@@ -37,7 +38,7 @@ def check_last_polls(connection: Connection, settings: Settings) -> Iterator[Fin
         }
         for source in polled.enabled_sources(own):
             for poll in polls:
-                if poll.source == source.name:
+                if poll.source == source.name and poll.part == source.part(own):
                     yield _check_last_poll(source, poll, is_collected=poll.cluster in collected)
         if not any(poll.source == SlurmSource.name for poll in polls):
             yield _before_first_poll(connection)._replace(cluster=own.cluster)

@@ -20,6 +20,8 @@ class Poll(Struct, frozen=True, kw_only=True):
     cluster: str | None = None
     duration_seconds: float = 0.0
     error: str | None = None
+    # Which part of the source it is of, where several collectors split one.
+    part: str = ""
 
     @property
     def closes_gap(self) -> bool:

@@ -1,5 +1,6 @@
 """Declares the settings (`models`) and loads them (`loading`)."""
 
+from monster.settings.bmc import BmcAccess, BmcSettings
 from monster.settings.credentials import current_user, hide_secrets
 from monster.settings.loading import load_settings, setting_names
 from monster.settings.models import (
@@ -8,13 +9,15 @@ from monster.settings.models import (
     DatabaseSettings,
     HostRule,
     ReportSettings,
-    Section,
     Settings,
     SlurmSettings,
 )
+from monster.settings.section import Section
 
 __all__ = [
     "NO_HOME",
+    "BmcAccess",
+    "BmcSettings",
     "CapacitySettings",
     "DatabaseSettings",
     "HostRule",

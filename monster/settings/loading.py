@@ -13,7 +13,8 @@ from pydantic import (
 from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource
 
 from monster.errors import SettingsError
-from monster.settings.models import Section, Settings, expand_home
+from monster.settings.models import Settings
+from monster.settings.section import Section, expand_home
 from monster.suggestions import close_matches, did_you_mean
 
 # The settings that are paths. In a file, they are relative to its folder.

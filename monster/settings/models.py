@@ -7,9 +7,6 @@ from urllib.parse import urlsplit
 
 import platformdirs
 from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
     Field,
     SecretStr,
     field_validator,
@@ -18,18 +15,11 @@ from pydantic import (
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from monster.errors import SettingsError
+from monster.settings.bmc import BmcSettings
+from monster.settings.section import Interval, Section, UserPath
 
 # Stands for the data directory of a user without a home. Nobody can make a folder in it, not even root.
 NO_HOME = Path("/proc/(no home directory)")
-
-
-def expand_home(path: Path) -> Path:
-    try:
-        return path.expanduser()
-    except RuntimeError:
-        raise SettingsError(
-            f"{path} begins with a home directory that is unknown: give the full path"
-        ) from None
 
 
 def _default_data_dir() -> Path:
@@ -39,15 +29,6 @@ def _default_data_dir() -> Path:
         return NO_HOME
     # Older releases of platformdirs leave the ~ in.
     return folder if folder.is_absolute() else NO_HOME
-
-
-UserPath = Annotated[Path, AfterValidator(expand_home)]
-
-
-class Section(BaseModel):
-    """The base of each table of the settings file, such as [slurm]."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
 
 class SlurmSettings(Section):
@@ -134,7 +115,7 @@ class ReportSettings(Section):
     """The price of a GiB-hour."""
     gpu_rate: Rate | None = None
     """The price of a GPU-hour."""
-    gpu_model_rates: dict[str, Rate] = {}
+    gpu_model_rates: dict[str, Rate] = Field({})
     """The same for the models that have a price of their own."""
     billing_rate: Rate | None = None
     """The price of an hour of one of Slurm's billing units."""
@@ -152,7 +133,6 @@ class HostRule(Section):
 
 
 ClusterName = Annotated[str, Field(min_length=1, max_length=255, pattern=r"^[^\x00-\x1f]+$")]
-Interval = Annotated[int, Field(ge=1, le=86_400)]
 
 
 class ClusterSettings(Section):
@@ -165,6 +145,7 @@ class ClusterSettings(Section):
     host_rules: tuple[HostRule, ...] | None = None
     accept_new_nodes: bool | None = None
     capacity: CapacitySettings | None = None
+    bmc: BmcSettings | None = None
 
 
 class Settings(BaseSettings):
@@ -192,6 +173,7 @@ class Settings(BaseSettings):
     accept_new_nodes: bool = False
     """Keep a known cluster's name although none of its nodes is known."""
     slurm: SlurmSettings = SlurmSettings()
+    bmc: BmcSettings = BmcSettings()
     database: DatabaseSettings = DatabaseSettings()
     capacity: CapacitySettings = CapacitySettings()
     report: ReportSettings = ReportSettings()

@@ -71,14 +71,12 @@ class Bulk:
             self._copy(table_name(table), table, columns, rows)
 
     def stage(self, table: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> sql.Identifier:
-        """Puts rows in a temporary table, for one set-based statement to use.
-
-        The table is emptied only by a commit, so call this once for each table in a transaction.
-        """
+        """Puts rows in a temporary table, for one set-based statement to use. They replace the last ones."""
         stage = sql.Identifier("pg_temp", f"staged_{table}")
         self.connection.execute(
             BULK["create_stage"].format(stage=stage, columns=column_list(columns), table=table_name(table))
         )
+        self.connection.execute(BULK["clear_stage"].format(stage=stage))
         self._copy(stage, table, columns, rows)
         return stage
 

@@ -59,17 +59,18 @@ class LoggedWriter(Generic[P]):
         store: Callable[[Bulk, int, P], None],
         *,
         follows_slurm: bool = False,
+        part: str = "",
     ) -> None:
         """With `follows_slurm`, a poll must come from the address of the cluster's last poll of slurmctld."""
         self.session, self._source, self._store = session, source, store
-        self._follows_slurm = follows_slurm
+        self._follows_slurm, self._part = follows_slurm, part
 
     def write(self, *polls: P, fresh: bool = False) -> list[Receipt]:
         with self.session.transaction() as bulk:
             return [self._write(bulk, poll, fresh=fresh) for poll in polls]
 
     def last_observed(self, bulk: Bulk, cluster: str) -> int | None:
-        time: int | None = bulk.rows(_SQL["last_observed"], cluster, self._source)[0][0]
+        time: int | None = bulk.rows(_SQL["last_observed"], cluster, self._source, self._part)[0][0]
         return time
 
     def _write(self, bulk: Bulk, poll: P, *, fresh: bool) -> Receipt:
@@ -79,7 +80,7 @@ class LoggedWriter(Generic[P]):
             return Receipt(
                 "refused", reason=f"cluster {poll.cluster!r} is polled at another address, {address}"
             )
-        key = {"cluster_id": cluster_id, "source": self._source}
+        key = {"cluster_id": cluster_id, "source": self._source, "part": poll.part}
         (mark,) = one_row(connection, _SQL["lock_mark"], key)
         # The polls of slurmctld have found how wrong this machine's clock is.
         time = poll.time - (clock_lead or 0)

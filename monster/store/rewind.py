@@ -9,17 +9,20 @@ from monster.parse.dating import TOLERANCE_SECONDS, PollsAhead, seconds_dated_ah
 from monster.records import Poll
 from monster.store.bulk import Bulk, table_name
 from monster.store.database import one_row
-from monster.store.series import RUNS, SERIES, SLURM, rollups_following
+from monster.store.series import BMC, RUNS, SERIES, SLURM, rollups_following
 from monster.store.statements import statements
 
 log = structlog.get_logger()
 _SQL = statements("rewind")
 # The intervals that begin and end at polls. Allocations have Slurm's own times, unless an end is estimated.
-_INTERVALS = (
-    *("node_configs", "node_aliases", "partitions", "reservations"),
-    *("node_states_open", "node_states_closed", "node_capacities_open", "node_capacities_closed"),
-    *("waits_open", "waits_closed"),
-)
+_INTERVALS = {
+    SLURM: (
+        *("node_configs", "node_aliases", "partitions", "reservations"),
+        *("node_states_open", "node_states_closed", "node_capacities_open", "node_capacities_closed"),
+        *("waits_open", "waits_closed"),
+    ),
+    BMC: ("bmc_states", "node_hardware"),
+}
 
 
 def rewind_if_dated_ahead(
@@ -33,7 +36,7 @@ def rewind_if_dated_ahead(
     margin = poll.duration_seconds + poll.interval_seconds + TOLERANCE_SECONDS
     if mark is None or mark <= poll.time + margin:
         return False
-    parameters = {"cluster_id": cluster_id, "source": source, "now": poll.time}
+    parameters = {"cluster_id": cluster_id, "source": source, "part": poll.part, "now": poll.time}
     around = _SQL["slurm_polls_around" if source == SLURM else "source_polls_around"]
     previous, first = one_row(bulk.connection, around, parameters)
     seconds = seconds_dated_ahead(
@@ -54,10 +57,10 @@ def _statements(source: str) -> Iterator[sql.SQL | sql.Composed]:
     for series in SERIES:
         if (series.written_by or series.follows) == source and series.time_column == "time":
             yield _SQL["series"].format(table=table_name(series.table))
+    yield from (_SQL["intervals"].format(table=table_name(table)) for table in _INTERVALS.get(source, ()))
     rollups = rollups_following(source)
     if source == SLURM:
         rollups += rollups_following(RUNS)
-        yield from (_SQL["intervals"].format(table=table_name(table)) for table in _INTERVALS)
         yield from (_SQL[name] for name in ("allocations", "jobs", "listed_jobs", "cluster"))
     else:
         yield from (_SQL[name] for name in ("source_polls", "source_mark"))

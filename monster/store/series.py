@@ -12,6 +12,7 @@ from monster.records import CapacityTotal, Diagnostics, FairShare, QueueTotal, R
 SLURM = "slurm"
 # Polls and accounting both write runs, under the same lock as the polls of slurmctld.
 RUNS = "runs"
+BMC = "bmc"
 # The rows of each source follow that source.
 EACH_SOURCE = "each source"
 
@@ -88,6 +89,14 @@ SERIES = [
     _closed_intervals("waits_closed", "end_time, job_id"),
     _closed_intervals("node_states_closed", "end_time, node_id"),
     _closed_intervals("node_capacities_closed", "end_time, node_id"),
+    # A row holds all readings of one node.
+    BMC_SAMPLES := Series(
+        "bmc_samples", follows=BMC, chunking=Chunking(3, "cluster_id, node_id"), rollups=("sensors",)
+    ),
+    BMC_PUSHED_SAMPLES := Series(
+        "bmc_pushed_samples", follows=BMC, chunking=Chunking(3, "cluster_id, node_id, sensor_set")
+    ),
+    Series("bmc_states", follows=BMC, time_column="end_time"),
     # Retention deletes a run together with its allocations: see pruned_runs.py.
     Series("jobs", follows=RUNS, time_column="end_time", rollups=("starts", "ends"), expires=False),
     Series(

@@ -13,6 +13,9 @@ COPY {table} ({columns}) FROM STDIN (FORMAT binary)
 -- name: create_stage
 CREATE TEMPORARY TABLE IF NOT EXISTS {stage} ON COMMIT DELETE ROWS AS SELECT {columns} FROM {table} WITH NO DATA
 
+-- name: clear_stage
+DELETE FROM {stage}
+
 -- name: open_intervals
 SELECT start_time, {columns} FROM {table} WHERE cluster_id = %s AND end_time IS NULL
 

@@ -43,7 +43,8 @@ WHERE cluster_id = %(cluster_id)s AND source = %(follows)s AND time >= coalesce(
 UPDATE monster_data.clusters SET pruned = to_timestamp(%(frozen)s) WHERE cluster_id = %(cluster_id)s
 
 -- name: freeze_source
-UPDATE monster_data.source_marks SET pruned = to_timestamp(%(frozen)s) WHERE cluster_id = %(cluster_id)s AND source = %(follows)s
+UPDATE monster_data.source_marks SET pruned = to_timestamp(%(frozen)s)
+WHERE (cluster_id, source, part) = (%(cluster_id)s, %(follows)s, '')
 
 -- name: keep_failures
 -- Those that the first poll after the cut saw too, since the poll before them is about to go.

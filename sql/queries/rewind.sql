@@ -6,7 +6,7 @@ FROM to_timestamp(%(now)s) present
 -- name: source_polls_around
 SELECT max(time) FILTER (WHERE time <= present), min(time) FILTER (WHERE time > present)
 FROM monster_data.source_polls, to_timestamp(%(now)s) present
-WHERE cluster_id = %(cluster_id)s AND source = %(source)s
+WHERE cluster_id = %(cluster_id)s AND source = %(source)s AND part = %(part)s
 
 -- name: source_polls
 UPDATE monster_data.source_polls SET time = time - make_interval(secs => %(seconds)s)
@@ -14,7 +14,7 @@ WHERE cluster_id = %(cluster_id)s AND source = %(source)s AND time > to_timestam
 
 -- name: source_mark
 UPDATE monster_data.source_marks
-SET mark = mark - shift,
+SET mark = CASE WHEN mark > to_timestamp(%(now)s) THEN mark - shift ELSE mark END,
     observed = CASE WHEN observed > to_timestamp(%(now)s) THEN observed - shift ELSE observed END,
     rolled = greatest(pruned, timestamptz_smaller(rolled, monster_data.hour(to_timestamp(%(settled)s))))
 FROM make_interval(secs => %(seconds)s) shift

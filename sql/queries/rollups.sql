@@ -8,9 +8,11 @@ SELECT cluster_id, 'runs', usage_rolled, monster_data.hour(jobs_seen), monster_d
 FROM locked
 
 -- name: lock_source
-SELECT cluster_id, m.source, m.rolled, monster_data.hour(m.mark), monster_data.hour(m.mark), m.pruned
-FROM monster_data.source_marks m JOIN monster_data.clusters c USING (cluster_id)
-WHERE c.name = %s AND m.source = %s FOR UPDATE OF m
+SELECT cluster_id, m.source, m.rolled, last.hour, last.hour, m.pruned
+FROM monster_data.source_marks m JOIN monster_data.clusters c USING (cluster_id),
+     LATERAL (SELECT monster_data.hour(max(mark)) AS hour FROM monster_data.source_marks
+              WHERE (cluster_id, source) = (m.cluster_id, m.source)) last
+WHERE c.name = %s AND m.source = %s AND m.part = '' FOR UPDATE OF m
 
 -- name: clear
 DELETE FROM {table} WHERE cluster_id = %(cluster_id)s AND hour >= to_timestamp(%(since)s) AND hour < to_timestamp(%(until)s)
@@ -25,7 +27,8 @@ UPDATE monster_data.clusters SET polls_rolled = to_timestamp(%(rolled)s) WHERE c
 UPDATE monster_data.clusters SET usage_rolled = to_timestamp(%(rolled)s) WHERE cluster_id = %(cluster_id)s
 
 -- name: set_source_rolled
-UPDATE monster_data.source_marks SET rolled = to_timestamp(%(rolled)s) WHERE cluster_id = %(cluster_id)s AND source = %(follows)s
+UPDATE monster_data.source_marks SET rolled = to_timestamp(%(rolled)s)
+WHERE (cluster_id, source, part) = (%(cluster_id)s, %(follows)s, '')
 
 -- name: reopen_polls
 -- least() and greatest() pass over NULL.
@@ -34,9 +37,8 @@ WHERE cluster_id = %(cluster_id)s
 
 -- name: reopen_source
 -- A late poll also changes how long the one before it stands for.
-UPDATE monster_data.source_marks
-SET rolled = greatest(pruned, least(rolled, monster_data.hour(coalesce(
-    (SELECT max(time) FROM monster_data.source_polls
-     WHERE cluster_id = %(cluster_id)s AND source = %(follows)s AND error IS NULL AND time < to_timestamp(%(time)s)),
-    to_timestamp(%(time)s)))))
-WHERE cluster_id = %(cluster_id)s AND source = %(follows)s
+INSERT INTO monster_data.source_marks AS m (cluster_id, source, rolled)
+SELECT %(cluster_id)s, %(follows)s, monster_data.hour(coalesce(max(time), to_timestamp(%(time)s)))
+FROM monster_data.source_polls
+WHERE cluster_id = %(cluster_id)s AND source = %(follows)s AND error IS NULL AND time < to_timestamp(%(time)s)
+ON CONFLICT (cluster_id, source, part) DO UPDATE SET rolled = greatest(m.pruned, least(m.rolled, excluded.rolled))

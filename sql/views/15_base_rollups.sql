@@ -135,7 +135,7 @@ SELECT c.cluster_id, c.name AS cluster, r.rollup,
        CASE WHEN r.follows IN ('slurm', 'runs') THEN c.pruned ELSE m.pruned END AS pruned
 FROM monster_data.clusters c
 CROSS JOIN monster_data.rollups r
-LEFT JOIN monster_data.source_marks m ON (m.cluster_id, m.source) = (c.cluster_id, r.follows);
+LEFT JOIN monster_data.source_marks m ON (m.cluster_id, m.source, m.part) = (c.cluster_id, r.follows, '');
 
 -- Any period, by the hour: whole hours from the rollup where it is right, and the rest from the detail.
 -- `rollup` is a NULL of the rollup table's type. The bounds become literals, so the plans fit them.

@@ -1,0 +1,139 @@
+"""Writes the polls of the BMCs."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import astuple
+
+from monster.records import BmcEvent, BmcPoll, BmcSample, BmcState, Hardware, Sensor
+from monster.records.bmcs import digest, whole_node_place
+from monster.store import rollups
+from monster.store.bulk import Bulk, table_name
+from monster.store.intervals import Boundary, Intervals
+from monster.store.node_history import NodeIds
+from monster.store.series import BMC, BMC_PUSHED_SAMPLES, BMC_SAMPLES
+from monster.store.statements import column_list, statements
+
+BMCS = statements("bmcs")
+_SAMPLE_COLUMNS = ("time", "cluster_id", "node_id", "sensor_set", "wholes", "thousandths", "floats")
+_POLLED_COLUMNS = (*_SAMPLE_COLUMNS, "watts", "joules", "interval_seconds", "delay_seconds")
+_JOULES_PER_KWH = 3.6e6
+_SMALLINT_LIMIT, _INTEGER_LIMIT = 2**15, 2**31
+
+
+def write_bmc_poll(bulk: Bulk, cluster_id: int, poll: BmcPoll) -> None:
+    """Stores what a poll read. The caller has logged it, and holds the lock on its part's mark."""
+    if poll.states is None:
+        return
+    writer = _PollWriter(bulk, cluster_id, poll)
+    writer.add_sensor_sets(poll.sensor_sets or {})
+    writer.add_samples()
+    writer.add_events(poll.events or {})
+    # A poll from the spool is late if a standby has stored newer ones, whose states it must not replace.
+    if bulk.rows(BMCS["mark"], cluster_id, poll.part) == [(poll.time,)]:
+        writer.set_states(poll.states)
+        writer.set_hardware(poll.hardware or {})
+    earliest = poll.time + min((sample.offset_seconds for sample in poll.samples), default=0)
+    rollups.reopen(bulk, cluster_id, BMC, earliest)
+
+
+class _PollWriter:
+    def __init__(self, bulk: Bulk, cluster_id: int, poll: BmcPoll) -> None:
+        self._bulk, self._cluster_id, self._poll = bulk, cluster_id, poll
+        self._ids = NodeIds(bulk, cluster_id)
+        self._ids.register(poll.states or ())
+        self._ids.register(sample.node for sample in (*poll.samples, *poll.pushed_samples))
+        self._ids.register(poll.events or ())
+
+    def add_sensor_sets(self, sensor_sets: Mapping[int, tuple[Sensor, ...]]) -> None:
+        known = self._bulk.rows(BMCS["known_sensor_sets"], self._cluster_id, list(sensor_sets))
+        rows = [
+            (key, self._cluster_id, place, *astuple(sensor))
+            # In order, so that two collectors that add the same sets cannot deadlock.
+            for key in sorted(sensor_sets.keys() - {key for (key,) in known})
+            for place, sensor in enumerate(sensor_sets[key], 1)
+        ]
+        self._add_new("bmc_sensors", ("sensor_set", "cluster_id", "place", *Sensor.__struct_fields__), rows)
+
+    def add_samples(self) -> None:
+        poll = self._poll
+        meters = {key: _Meters(sensors) for key, sensors in (poll.sensor_sets or {}).items()}
+        polled = [
+            (
+                *self._sample_row(sample),
+                *meters[sample.sensor_set].read(sample.values),
+                poll.interval_seconds,
+                sample.delay_seconds,
+            )
+            for sample in poll.samples
+        ]
+        self._add_new(BMC_SAMPLES.table, _POLLED_COLUMNS, polled)
+        pushed = [self._sample_row(sample) for sample in poll.pushed_samples]
+        self._add_new(BMC_PUSHED_SAMPLES.table, _SAMPLE_COLUMNS, pushed)
+
+    def add_events(self, events: Mapping[str, tuple[BmcEvent, ...]]) -> None:
+        columns = ("cluster_id", "node_id", "seen_time", "digest", *BmcEvent.__struct_fields__)
+        rows = [
+            (self._cluster_id, self._ids[node], self._poll.time, digest(event.identity), *astuple(event))
+            for node, own in events.items()
+            for event in own
+        ]
+        self._add_new("bmc_events", columns, rows)
+
+    def set_states(self, states: Mapping[str, BmcState]) -> None:
+        intervals = Intervals(self._bulk, self._cluster_id, "bmc_states", ["node_id"], BmcState)
+        of_other_parts = {key for key, each in intervals.open.items() if each.value.part != self._poll.part}
+        untried = {(self._ids[node],) for node in self._poll.untried if node in self._ids}
+        by_id = {(self._ids[node],): state for node, state in states.items()}
+        intervals.set_all(by_id, Boundary(self._poll.time), of_other_parts | untried)
+        intervals.flush()
+
+    def set_hardware(self, hardware: Mapping[str, Hardware]) -> None:
+        intervals = Intervals(self._bulk, self._cluster_id, "node_hardware", ["node_id"], Hardware)
+        for node, value in hardware.items():
+            intervals.set((self._ids[node],), value, Boundary(self._poll.time))
+        intervals.flush()
+
+    def _sample_row(self, sample: BmcSample) -> tuple[Any, ...]:
+        time = self._poll.time + sample.offset_seconds
+        return (time, self._cluster_id, self._ids[sample.node], sample.sensor_set, *_narrowed(sample.values))
+
+    def _add_new(self, table: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+        if rows:
+            stage = self._bulk.stage(table, columns, rows)
+            names = {"table": table_name(table), "columns": column_list(columns), "stage": stage}
+            self._bulk.connection.execute(BMCS["add_new"].format(**names))
+
+
+class _Meters:
+    """Picks the whole node's watts and joules from the values of a set of sensors."""
+
+    def __init__(self, sensors: Sequence[Sensor]) -> None:
+        self._power, self._energy = whole_node_place(sensors, "power"), whole_node_place(sensors, "energy")
+        in_kwh = self._energy is not None and sensors[self._energy].unit == "kWh"
+        self._joules_per_unit = _JOULES_PER_KWH if in_kwh else 1
+
+    def read(self, values: Sequence[float | None]) -> tuple[float | None, float | None]:
+        watts = None if self._power is None else values[self._power]
+        count = None if self._energy is None else values[self._energy]
+        return watts, None if count is None else count * self._joules_per_unit
+
+
+def _narrowed(values: Sequence[float | None]) -> Iterable[Sequence[float | None]]:
+    """Gives the arrays wholes, thousandths and floats. Each ends with the last value that it holds."""
+    wholes: list[float | None] = []
+    thousandths: list[float | None] = []
+    floats: list[float | None] = []
+    for place, value in enumerate(values):
+        if value is None:
+            continue
+        if -_SMALLINT_LIMIT <= value < _SMALLINT_LIMIT and (whole := int(value)) == value:
+            array, value = wholes, whole
+        elif abs(value) < _INTEGER_LIMIT // 1000 and (scaled := round(value * 1000)) / 1000 == value:
+            array, value = thousandths, scaled
+        else:
+            array = floats
+        if len(array) < place:
+            array += [None] * (place - len(array))
+        array.append(value)
+    return wholes, thousandths, floats

@@ -1,0 +1,180 @@
+-- What the BMCs said.
+
+-- One reading of a sample, from whichever of its arrays holds it.
+CREATE OR REPLACE FUNCTION monster_data.reading(wholes smallint[], thousandths integer[], floats float8[], place integer)
+RETURNS float8
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN coalesce(wholes[place]::float8, thousandths[place] / 1000::float8, floats[place]);
+
+CREATE OR REPLACE FUNCTION monster_data.sensors_by_hour(cluster integer, since timestamptz, until timestamptz)
+RETURNS SETOF monster_data.hourly_sensors
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    WITH power AS (
+        SELECT node_id, monster_data.hour(time) AS hour, count(*) AS samples, avg(watts) AS mean, max(watts) AS peak
+        FROM monster_data.bmc_samples
+        WHERE cluster_id = cluster AND time >= since AND time < until
+        GROUP BY 1, 2
+    ), heat AS (
+        SELECT node_id, monster_data.hour(time) AS hour,
+               avg(celsius) FILTER (WHERE component = 'inlet') AS mean_inlet,
+               max(celsius) FILTER (WHERE component = 'inlet') AS peak_inlet,
+               avg(celsius) FILTER (WHERE component = 'cpu') AS mean_cpu,
+               max(celsius) FILTER (WHERE component = 'cpu') AS peak_cpu,
+               avg(celsius) FILTER (WHERE component = 'gpu') AS mean_gpu,
+               max(celsius) FILTER (WHERE component = 'gpu') AS peak_gpu
+        FROM monster_data.bmc_samples
+        JOIN monster_data.bmc_sensors USING (sensor_set, cluster_id),
+             LATERAL (SELECT monster_data.reading(wholes, thousandths, floats, place) AS celsius) r
+        WHERE cluster_id = cluster AND time >= since AND time < until
+          AND kind = 'temperature' AND component IN ('inlet', 'cpu', 'gpu')
+        GROUP BY 1, 2
+    )
+    SELECT cluster, node_id, hour, samples::integer, mean::real, peak::real, mean_inlet::real, peak_inlet::real,
+           mean_cpu::real, peak_cpu::real, mean_gpu::real, peak_gpu::real
+    FROM power LEFT JOIN heat USING (node_id, hour)
+$$;
+
+CREATE OR REPLACE VIEW monster.bmc_readings AS
+SELECT c.name AS cluster, s.time, n.name AS node, k.name AS sensor, k.kind, k.unit,
+       monster_data.reading(s.wholes, s.thousandths, s.floats, k.place) AS value, k.component, s.pushed, k.metric, k.device
+FROM (SELECT time, sensor_set, node_id, wholes, thousandths, floats, false AS pushed FROM monster_data.bmc_samples
+      UNION ALL
+      SELECT time, sensor_set, node_id, wholes, thousandths, floats, true FROM monster_data.bmc_pushed_samples) s
+JOIN monster_data.nodes n USING (node_id)
+JOIN monster_data.bmc_sensors k USING (sensor_set, cluster_id)
+JOIN monster_data.clusters c USING (cluster_id);
+
+CALL monster_data.describe('bmc_readings', $$
+One row per sensor of a node's BMC and poll, or per value that it pushed.
+time: When the poll began, or when the BMC took a value that it pushed.
+sensor: The BMC's name for the sensor, made unique on the node.
+kind: power, energy, temperature, fan, usage or other.
+unit: W, J, kWh, C, RPM or %. A pushed value may have another, or none.
+value: The reading, exactly as given. NULL if the sensor is absent or gave none.
+component: What it measures: node (the whole of it), inlet, exhaust, cpu, memory or gpu. NULL for anything else.
+pushed: Whether it came from a metric report.
+metric: The MetricId of a pushed value.
+device: Dell's FQDD of the part that a pushed value is about.
+$$);
+
+CREATE OR REPLACE VIEW monster.node_hardware AS
+SELECT c.name AS cluster, n.name AS node, h.model, h.service_tag, h.power_state, h.health, h.start_time, h.end_time,
+       h.manufacturer, h.bios_version, h.bmc_version
+FROM monster_data.node_hardware h
+JOIN monster_data.nodes n USING (node_id)
+JOIN monster_data.clusters c ON c.cluster_id = h.cluster_id;
+
+CALL monster_data.describe('node_hardware', $$
+The intervals of what each node's BMC said that it was, from the poll that first saw it. They run on through gaps.
+model: The maker's name for the machine.
+service_tag: Dell's service tag, or another maker's serial number, as the BMC gives it.
+power_state: On, Off, or another of Redfish's states.
+health: OK, Warning or Critical. NULL if the BMC does not say, as when the node is off.
+manufacturer: Who made the machine.
+bios_version: The version of its BIOS.
+bmc_version: The version of the BMC's firmware.
+$$);
+
+CREATE OR REPLACE VIEW monster.bmc_events AS
+SELECT c.name AS cluster, n.name AS node, e.time, e.seen_time, e.severity, e.message,
+       e.message_id, e.log, e.entry_id, e.raw_time
+FROM monster_data.bmc_events e
+JOIN monster_data.nodes n USING (node_id)
+JOIN monster_data.clusters c ON c.cluster_id = e.cluster_id;
+
+CALL monster_data.describe('bmc_events', $$
+The entries of the BMCs' system event logs, each once.
+time: When it happened, corrected for the BMC's clock. NULL if the BMC's date cannot be right.
+seen_time: When monster first read it.
+severity: OK, Warning or Critical.
+message: What the BMC wrote.
+message_id: The maker's code for the message.
+log: The BMC's name for the log.
+entry_id: Its id in that log, where ids recur.
+raw_time: Its time as the BMC wrote it.
+$$);
+
+CREATE OR REPLACE VIEW monster.bmc_states AS
+SELECT c.name AS cluster, n.name AS node, s.start_time, s.end_time, s.address, s.problem, s.error, s.warning,
+       s.streaming, s.stream_error
+FROM monster_data.bmc_states s
+JOIN monster_data.nodes n USING (node_id)
+JOIN monster_data.clusters c ON c.cluster_id = s.cluster_id;
+
+CALL monster_data.describe('bmc_states', $$
+The intervals of how the reading of each node's BMC went. They run on while no collector polls.
+address: Where the BMC was asked.
+problem: The kind of error: unreachable, certificate, changed certificate, login, mapping or reply.
+error: What failed, and the remedy. NULL if nothing did.
+warning: What needs attention although the BMC is read, such as a serial that is not the mapping's.
+streaming: Whether its telemetry stream was open. NULL where telemetry is turned off.
+stream_error: Why the stream was not open.
+$$);
+
+CREATE OR REPLACE VIEW monster.bmc_status AS
+SELECT c.name AS cluster, n.name AS node, coalesce(a.bmc, s.address) AS bmc, last.time AS last_good_time, s.error,
+       s.problem, s.warning, s.start_time AS since, s.address, s.streaming, s.stream_error
+FROM monster_data.bmc_states s
+JOIN monster_data.nodes n USING (node_id)
+JOIN monster_data.clusters c ON c.cluster_id = s.cluster_id
+LEFT JOIN monster_data.node_aliases a ON a.node_id = s.node_id AND a.end_time IS NULL
+LEFT JOIN LATERAL (
+    SELECT time FROM monster_data.bmc_samples WHERE node_id = s.node_id ORDER BY time DESC LIMIT 1) last ON true
+WHERE s.end_time IS NULL;
+
+CALL monster_data.describe('bmc_status', $$
+One row per node whose BMC is polled, as of the last poll.
+bmc: The name of the node's management controller.
+last_good_time: The last poll that gave readings. NULL if none did that retention has kept.
+error: What fails, and the remedy. NULL if nothing does.
+problem: The kind of error: unreachable, certificate, changed certificate, login, mapping or reply.
+warning: What needs attention although the BMC is read, such as a serial that is not the mapping's.
+since: Since when the rest of this row has been so.
+address: Where the BMC is asked.
+streaming: Whether its telemetry stream is open. NULL where telemetry is turned off.
+stream_error: Why the stream is not open.
+$$);
+
+CREATE OR REPLACE VIEW monster.bmc_gaps AS
+SELECT c.name AS cluster, n.name AS node, g.time + g.step AS start_time, g.next AS end_time,
+       (SELECT error FROM monster_data.bmc_states s
+        WHERE s.node_id = n.node_id AND s.error IS NOT NULL AND s.start_time < g.next AND s.end_time > g.time + g.step
+        ORDER BY s.start_time LIMIT 1) AS error
+FROM monster_data.nodes n
+JOIN monster_data.clusters c USING (cluster_id),
+     LATERAL (SELECT time, interval_seconds * interval '1 second' AS step, lead(time) OVER (ORDER BY time) AS next
+              FROM monster_data.bmc_samples WHERE node_id = n.node_id) g
+WHERE g.next > monster_data.next_poll_by(g.time, g.step);
+
+CALL monster_data.describe('bmc_gaps', $$
+The times between two readings of a node's BMC in which polls gave none. Name a node, since it reads every poll.
+end_time: The poll that ended it.
+error: The first error in it. NULL if no collector ran, or if the BMC was slower than the interval.
+$$);
+
+CREATE OR REPLACE FUNCTION monster.sensor_hours(
+    since timestamptz, until timestamptz DEFAULT now(), in_cluster text DEFAULT NULL)
+RETURNS TABLE (
+    cluster text, node text, hour timestamptz, samples integer, mean_watts real, peak_watts real,
+    mean_inlet_celsius real, peak_inlet_celsius real, mean_cpu_celsius real, peak_cpu_celsius real,
+    mean_gpu_celsius real, peak_gpu_celsius real)
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off AS $$
+    SELECT c.name, n.name, hour, samples, mean_watts, peak_watts, mean_inlet_celsius, peak_inlet_celsius,
+           mean_cpu_celsius, peak_cpu_celsius, mean_gpu_celsius, peak_gpu_celsius
+    FROM rollup_hours(NULL::hourly_sensors, since, until, true, in_cluster) h
+    JOIN nodes n USING (node_id)
+    JOIN clusters c ON c.cluster_id = h.cluster_id
+$$;
+
+CALL monster_data.describe('sensor_hours', $$
+The main readings of each node's BMC by the hour. These outlive retention.
+samples: Number of polls that gave readings.
+mean_watts: The mean of the whole node's power, in watts.
+peak_watts: Its highest reading.
+mean_inlet_celsius: The mean temperature of the air at the inlet.
+peak_inlet_celsius: Its highest reading.
+mean_cpu_celsius: The mean temperature of the CPUs.
+peak_cpu_celsius: The highest reading of any of them.
+mean_gpu_celsius: The mean temperature of the GPUs.
+peak_gpu_celsius: The highest reading of any of them.
+$$);
