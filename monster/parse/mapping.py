@@ -27,12 +27,18 @@ class HostMapping:
     """Finds the BMCs of nodes. A row of the file comes before a rule."""
 
     def __init__(self, hosts: dict[str, Alias] | None = None, rules: Sequence[HostRule] = ()) -> None:
-        self._rows = {host_key(name): alias for name, alias in (hosts or {}).items()}
+        self._hosts = hosts or {}
+        self._rows = {host_key(name): alias for name, alias in self._hosts.items()}
         self._qualified_rows: dict[str, set[Alias]] = defaultdict(set)
         for name, alias in self._rows.items():
             if (short := _short(name)) != name:
                 self._qualified_rows[short].add(alias)
         self._rules = [_Rule(rule) for rule in rules]
+
+    @property
+    def hosts(self) -> dict[str, Alias]:
+        """The file's own rows, by each name as the file first spells it. No rule is applied to them."""
+        return self._hosts
 
     def resolve(self, hostnames: dict[str, str | None]) -> dict[str, Alias]:
         """The aliases of the mapped nodes, given every node's OS hostname. Both are by Slurm's name."""
@@ -59,7 +65,7 @@ class HostMapping:
             return None
         (row,) = rows
         if not row.bmc and not row.bmc_address and (derived := self._by_rule(names, contested)):
-            return replace(derived, service_tag=row.service_tag)
+            return replace(row, bmc=derived.bmc, bmc_address=derived.bmc_address)
         return row
 
     def _matching_rows(self, keys: list[str], contested: set[str]) -> set[Alias]:

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
+from msgspec import convert
+
 from monster.errors import SettingsError
 from monster.parse.mapping import host_key, is_address
 from monster.records import Alias
@@ -70,7 +72,7 @@ class _MappingParser:
             else:
                 self._add(_named_cells(cells, columns, width))
         return {
-            host: Alias(*[known[host][0] if host in known else None for known in self._values.values()])
+            host: convert({field: of[host][0] for field, of in self._values.items() if host in of}, Alias)
             for host in dict.fromkeys(chain(*self._values.values()))
         }
 

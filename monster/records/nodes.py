@@ -1,14 +1,21 @@
 """Nodes, partitions and reservations."""
 
+from datetime import date
+
 from monster.records.base import CapacityClass, Cause, Int4, Record
 
 
 class Alias(Record, frozen=True):
-    """The names of a node's management controller."""
+    """What the mapping says of a node: the names of its management controller, its place and its age."""
 
     bmc: str | None = None
     bmc_address: str | None = None
     service_tag: str | None = None
+    # Which of its BMC's systems the node is, where that has several.
+    bmc_system: str | None = None
+    rack: str | None = None
+    purchased: date | None = None
+    warranty_end: date | None = None
 
 
 class NodeConfig(Record, frozen=True):

@@ -16,7 +16,7 @@ SELECT * FROM monster_data.waits_open UNION ALL SELECT * FROM monster_data.waits
 CREATE OR REPLACE VIEW monster_data.alias_spans AS
 SELECT node_id, bmc, bmc_address, service_tag,
        coalesce(lag(end_time) OVER (PARTITION BY node_id ORDER BY start_time), '-infinity') AS after,
-       coalesce(end_time, 'infinity') AS through
+       coalesce(end_time, 'infinity') AS through, bmc_system, rack, purchased, warranty_end
 FROM monster_data.node_aliases;
 
 -- The samples, with a row for each node.

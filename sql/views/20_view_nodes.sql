@@ -6,7 +6,8 @@ SELECT c.name AS cluster, n.name AS node, f.hostname, a.bmc, a.service_tag, f.cp
        coalesce(f.partitions, '{}') AS partitions,
        nullif(array_to_string(f.gpu_models, ','), '') AS gpu_model, f.shards,
        coalesce(f.features, '{}') AS features, f.sockets, f.cores, f.threads, f.address, f.boot_time,
-       monster_data.node_type(f.cpus, f.memory_mib, f.gpu_models, f.gpu_counts) AS node_type
+       monster_data.node_type(f.cpus, f.memory_mib, f.gpu_models, f.gpu_counts) AS node_type,
+       a.bmc_system, a.rack, a.purchased, a.warranty_end
 FROM monster_data.nodes n
 JOIN monster_data.clusters c USING (cluster_id)
 JOIN monster_data.node_configs f ON f.node_id = n.node_id AND f.end_time IS NULL
@@ -24,6 +25,10 @@ reason: Why the node is out of service.
 gpu_model: The types of its GPUs, with commas.
 shards: Number of GPU shards.
 features: Slurm's features.
+bmc_system: Which of its BMC's systems the node is, where that has several.
+rack: The rack that it stands in.
+purchased: The day on which it was bought.
+warranty_end: The last day of its warranty.
 $$);
 
 CREATE OR REPLACE VIEW monster.node_configs AS
@@ -68,13 +73,18 @@ gpu_counts: GPUs of each model.
 $$);
 
 CREATE OR REPLACE VIEW monster.node_aliases AS
-SELECT c.name AS cluster, n.name AS node, a.bmc, a.bmc_address, a.service_tag, a.start_time, a.end_time
+SELECT c.name AS cluster, n.name AS node, a.bmc, a.bmc_address, a.service_tag, a.start_time, a.end_time,
+       a.bmc_system, a.rack, a.purchased, a.warranty_end
 FROM monster_data.node_aliases a
 JOIN monster_data.nodes n USING (node_id)
 JOIN monster_data.clusters c ON c.cluster_id = a.cluster_id;
 
 CALL monster_data.describe('node_aliases', $$
-The intervals of each node's BMC names, as the hosts file gave them.
+The intervals of each node's BMC names, rack and dates, as the hosts file gave them.
+bmc_system: Which of its BMC's systems the node is, where that has several.
+rack: The rack that it stands in.
+purchased: The day on which it was bought.
+warranty_end: The last day of its warranty.
 $$);
 
 CREATE OR REPLACE VIEW monster.node_names AS
