@@ -1,8 +1,8 @@
 """Declares the settings of [bmc]."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, model_validator
 
 from monster.settings.section import Interval, Section, UserPath
 
@@ -10,7 +10,7 @@ from monster.settings.section import Interval, Section, UserPath
 class BmcAccess(Section):
     """How to reach some BMCs."""
 
-    user: str | None = None
+    user: str | None = Field(None, pattern=r"^[^\x00-\x1f]+$")
     """The BMC account, which needs only the right to read. BMCs are polled once this is set."""
     password: SecretStr | None = None
     """Its password."""
@@ -26,6 +26,12 @@ class BmcAccess(Section):
     """Also accept the old ciphers and TLS versions that some BMCs need."""
     telemetry: bool = False
     """Also store the metric reports that a BMC pushes, where it offers them."""
+
+    @model_validator(mode="after")
+    def _check_one_password(self) -> Self:
+        if self.password is not None and self.password_file is not None:
+            raise ValueError("set only one of password and password_file")
+        return self
 
 
 class BmcGroup(BmcAccess):
@@ -48,3 +54,22 @@ class BmcSettings(BmcAccess):
     """Where `monster bmc check --trust` keeps certificates. Default: bmc/pins in the data directory."""
     groups: tuple[BmcGroup, ...] = ()
     """Nodes with their own account or other access. The first group that lists a node counts."""
+
+    @property
+    def is_on(self) -> bool:
+        """Whether any BMC is to be polled."""
+        return any(each.user for each in (self, *self.groups))
+
+    def access(self, group: BmcGroup | None = None) -> BmcAccess:
+        """Gives the access of a group's nodes, or of the nodes in no group."""
+        values = {name: getattr(self, name) for name in BmcAccess.model_fields}
+        if group is not None:
+            given = group.model_fields_set - {"nodes"}
+            # One account's password is never sent with another's name.
+            if given & {"user", "password", "password_file"}:
+                values |= {"password": None, "password_file": None}
+            # A group that names its CA means it to be used.
+            if "ca_file" in given:
+                values["verify"] = True
+            values |= {name: getattr(group, name) for name in given}
+        return BmcAccess(**values)

@@ -18,7 +18,7 @@ from monster.settings.section import Section, expand_home
 from monster.suggestions import close_matches, did_you_mean
 
 # The settings that are paths. In a file, they are relative to its folder.
-_PATH_SETTINGS = {"data_dir", "hosts", "token_file", "jwt_key", "ca_file"}
+_PATH_SETTINGS = {"data_dir", "hosts", "token_file", "jwt_key", "ca_file", "password_file", "pins_file"}
 # A variable is refused only if it is this much like a setting's, since others may use the prefix too.
 _MISSPELLING_SIMILARITY = 0.93
 
@@ -94,10 +94,9 @@ def _anchor_paths(table: Any, folder: Path) -> None:
     for key in table.keys() & _PATH_SETTINGS:
         if isinstance(table[key], str):
             table[key] = folder / expand_home(Path(table[key]))
-    _anchor_paths(table.get("slurm"), folder)
-    if isinstance(table.get("clusters"), list):
-        for cluster in table["clusters"]:
-            _anchor_paths(cluster, folder)
+    for key in ("slurm", "bmc", "clusters", "groups"):
+        for inner in table[key] if isinstance(table.get(key), list) else [table.get(key)]:
+            _anchor_paths(inner, folder)
 
 
 def _refuse_misspelt_variables() -> None:

@@ -32,7 +32,7 @@ def test_the_example_shows_every_setting_and_loads(tmp_path):
     assert [
         name for name in setting_names() if not re.search(rf"^#?(\[\[)?{name.split('.')[-1]}\b", text, re.M)
     ] == []
-    uncommented = re.sub(r"^#(?=\S)(?!token_command|jwt_key)", "", text, flags=re.M)
+    uncommented = re.sub(r"^#(?=\S)(?!token_command|jwt_key|password =)", "", text, flags=re.M)
     (tmp_path / "all.toml").write_text(uncommented)
     assert load_settings(tmp_path / "all.toml").host_rules
 

@@ -1,0 +1,124 @@
+"""Opens connections to a BMC, and gives out only those whose certificate is trusted."""
+
+import asyncio
+import os
+import socket
+import ssl
+from collections.abc import Callable
+
+from monster.records import Problem
+from monster.sources.bmc.addresses import Address
+from monster.sources.bmc.errors import BmcUnavailable
+from monster.sources.bmc.pins import Pins
+from monster.sources.bmc.wire import Connection
+
+CONNECT_SECONDS = 10
+# OpenSSL's codes for a certificate that is good, but for another name or address.
+_OTHER_NAME = (62, 64)
+
+
+class Untrusted(BmcUnavailable):
+    """The BMC's certificate is neither verified nor pinned."""
+
+    def __init__(self, problem: Problem, message: str, fingerprint: str) -> None:
+        super().__init__(problem, message)
+        self.fingerprint = fingerprint
+
+
+class Connector:
+    """Connects to one BMC. `context` gives the TLS context that does or does not verify."""
+
+    def __init__(
+        self,
+        address: Address,
+        names: list[str],
+        *,
+        verify: bool,
+        context: Callable[[bool], ssl.SSLContext],
+        pins: Pins,
+        timeout: float,
+    ) -> None:
+        self.address = address
+        # Those that the certificate may be for, with the one that last worked first.
+        self._names = names
+        self._verify = verify
+        self._context = context
+        self._pins = pins
+        self._seconds = min(timeout, CONNECT_SECONDS)
+        self._verified = False
+
+    async def connect(self) -> Connection:
+        try:
+            return await self._connect()
+        except OSError as error:
+            raise BmcUnavailable("unreachable", self._describe(error)) from None
+
+    def still_trusts(self, connection: Connection) -> bool:
+        return not self._verify or self._verified or connection.fingerprint == self._pins.get(self.address)
+
+    async def _connect(self) -> Connection:
+        if not self._verify:
+            return await self._open(self.address.host, verify=False)
+        pin, seen = self._pins.get(self.address), None
+        if pin and not self._verified:
+            connection = await self._open(self.address.host, verify=False)
+            if (seen := connection.fingerprint) == pin:
+                return connection
+            connection.abort()
+        try:
+            return await self._open_verified()
+        except ssl.SSLCertVerificationError as error:
+            self._verified, reason = False, error.verify_message.rstrip(".")
+        if seen is None:
+            connection = await self._open(self.address.host, verify=False)
+            if (seen := connection.fingerprint) == pin:
+                return connection
+            connection.abort()
+        raise _untrusted(seen, reason, pinned=pin is not None)
+
+    async def _open_verified(self) -> Connection:
+        try:
+            connection = await self._open(self._names[0], verify=True)
+        except ssl.SSLCertVerificationError as error:
+            if error.verify_code not in _OTHER_NAME or len(self._names) == 1:
+                raise
+            connection = await self._open(self._names[1], verify=True)
+            self._names.reverse()
+        self._verified = True
+        return connection
+
+    async def _open(self, name: str, *, verify: bool) -> Connection:
+        loop = asyncio.get_running_loop()
+        async with asyncio.timeout(self._seconds):
+            _, connection = await loop.create_connection(
+                lambda: Connection(loop), *self.address, ssl=self._context(verify), server_hostname=name
+            )
+        connection.note_certificate()
+        return connection
+
+    def _describe(self, error: OSError) -> str:
+        if isinstance(error, TimeoutError):
+            return f"no connection within {self._seconds:g} s: check the BMC's address, power and network"
+        if isinstance(error, socket.gaierror):
+            return "the BMC's name does not resolve: correct it, or give bmc_address in the mapping"
+        if isinstance(error, ssl.SSLError | ConnectionResetError):
+            return (
+                f"the TLS handshake failed ({getattr(error, 'reason', None) or 'closed by the BMC'}): "
+                "check that the port speaks HTTPS. An old BMC may need old_tls = true"
+            )
+        reason = os.strerror(error.errno).lower() if error.errno else "no address of it answers"
+        return f"cannot connect ({reason}): check the BMC's address, power and network"
+
+
+def _untrusted(seen: str, reason: str, *, pinned: bool) -> Untrusted:
+    if pinned:
+        message = (
+            "the certificate is not the pinned one, so no password was sent. If the change is expected, "
+            "name the node: `monster bmc check --trust NODE`"
+        )
+        return Untrusted("changed certificate", message, seen)
+    message = (
+        f"the certificate is not trusted ({reason}), so no password was sent: "
+        "pin it with `monster bmc check --trust`, or set bmc.ca_file"
+    )
+    return Untrusted("certificate", message, seen)
