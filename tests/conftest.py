@@ -40,6 +40,7 @@ def clean_environment(request, monkeypatch, tmp_path):
             monkeypatch.delenv(name)
     if request.module.__name__ != "tests.slurm.test_renewal":
         monkeypatch.setenv("MONSTER_SLURM__RENEW_TOKEN", "false")
+    monkeypatch.setenv("MONSTER_CONFIG", os.devnull)
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "share"))
     yield
     structlog.reset_defaults()

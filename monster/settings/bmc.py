@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 
 from monster.settings.section import Interval, Section, UserPath
 
@@ -26,6 +26,13 @@ class BmcAccess(Section):
     """Also accept the old ciphers and TLS versions that some BMCs need."""
     telemetry: bool = False
     """Also store the metric reports that a BMC pushes, where it offers them."""
+
+    @field_validator("user", "password", mode="before")
+    @classmethod
+    def _take_digits_as_text(cls, value: object) -> object:
+        if isinstance(value, bool | float):
+            raise ValueError("put quotation marks around it")
+        return str(value) if isinstance(value, int) else value
 
     @model_validator(mode="after")
     def _check_one_password(self) -> Self:

@@ -1,10 +1,12 @@
 """Loads the settings from flags, then the environment, then a TOML file."""
 
+import contextlib
 import os
 import tomllib
 from pathlib import Path
 from typing import Any
 
+import platformdirs
 import pydantic_settings
 from pydantic import (
     BaseModel,
@@ -21,14 +23,17 @@ from monster.suggestions import close_matches, did_you_mean
 _PATH_SETTINGS = {"data_dir", "hosts", "token_file", "jwt_key", "ca_file", "password_file", "pins_file"}
 # A variable is refused only if it is this much like a setting's, since others may use the prefix too.
 _MISSPELLING_SIMILARITY = 0.93
+SYSTEM_FILE = Path("/etc/monster/monster.toml")
 
 
 def load_settings(config: Path | None = None, **flags: Any) -> Settings:
-    """Reads and checks the settings. `config` is the TOML file.
+    """Reads and checks the settings. `config` is the TOML file, if not the default one.
 
     `flags` are named as in the environment (`slurm__url`). None means that a flag was not given.
     """
+    config = config or _default_file()
     from_file = _read_file(config) if config else {}
+    _drop_overridden_password(from_file.get("bmc"))
 
     class Layered(Settings):
         @classmethod
@@ -74,6 +79,24 @@ def _nest_flags(flags: dict[str, Any]) -> dict[str, Any]:
     return nested
 
 
+def _default_file() -> Path | None:
+    """Finds the file that MONSTER_CONFIG names, else the user's, else the system's."""
+    if named := os.environ.get("MONSTER_CONFIG"):
+        return expand_home(Path(named))
+    places = [SYSTEM_FILE]
+    with contextlib.suppress(RuntimeError):  # The user has no home.
+        places.insert(0, platformdirs.user_config_path("monster") / "monster.toml")
+    return next(filter(os.path.exists, places), None)
+
+
+def _drop_overridden_password(bmc: Any) -> None:
+    """Lets a password or a password file in the environment replace either of the two in the file."""
+    names = ("password", "password_file")
+    if isinstance(bmc, dict) and any(os.environ.get(f"MONSTER_BMC__{name.upper()}") for name in names):
+        for name in names:
+            bmc.pop(name, None)
+
+
 def _read_file(path: Path) -> dict[str, Any]:
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -104,7 +127,7 @@ def _refuse_misspelt_variables() -> None:
 
     Ignoring MONSTER_DATABASE_URL would quietly send the history to the embedded database.
     """
-    known = {"MONSTER_" + name.replace(".", "__").upper() for name in setting_names()}
+    known = {"MONSTER_" + name.replace(".", "__").upper() for name in [*setting_names(), "config"]}
     for variable in os.environ.keys() - known:
         if not variable.startswith("MONSTER_"):
             continue

@@ -69,6 +69,7 @@ class Client:
 
     def drop_if_untrusted(self) -> None:
         """Closes the kept connection if its certificate is no longer pinned."""
+        self._connector.forget_session()
         if self._wire.connection and not self._connector.still_trusts(self._wire.connection):
             self._wire.close()
 

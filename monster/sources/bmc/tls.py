@@ -15,7 +15,7 @@ def tls_context(*, verify: bool, ca_file: Path | None, old_tls: bool) -> ssl.SSL
     if old_tls:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             context.minimum_version = ssl.TLSVersion.TLSv1
-        context.set_ciphers("DEFAULT:@SECLEVEL=0")
+        context.set_ciphers("DEFAULT:!aNULL:!eNULL:@SECLEVEL=0")
         context.options |= _LEGACY_SERVER_CONNECT
     if not verify:
         context.check_hostname = False

@@ -10,9 +10,12 @@ from monster.records import Problem
 from monster.sources.bmc.addresses import Address
 from monster.sources.bmc.errors import BmcUnavailable
 from monster.sources.bmc.pins import Pins
+from monster.sources.bmc.transport import open_tls
 from monster.sources.bmc.wire import Connection
 
 CONNECT_SECONDS = 10
+# A resumed TLS session costs a third of a full handshake, but does not show a new certificate.
+MAX_RESUMPTIONS = 10
 # OpenSSL's codes for a certificate that is good, but for another name or address.
 _OTHER_NAME = (62, 64)
 
@@ -46,12 +49,22 @@ class Connector:
         self._pins = pins
         self._seconds = min(timeout, CONNECT_SECONDS)
         self._verified = False
+        # Sessions are kept only for a BMC that drops its connections.
+        self._connections = 0
+        self._resumes = True
+        self._sessions: dict[tuple[str, bool], ssl.SSLSession | None] = {}
 
     async def connect(self) -> Connection:
+        self._connections += 1
+        if self._connections % MAX_RESUMPTIONS == 0:
+            self.forget_session()
         try:
             return await self._connect()
         except OSError as error:
             raise BmcUnavailable("unreachable", self._describe(error)) from None
+
+    def forget_session(self) -> None:
+        self._sessions.clear()
 
     def still_trusts(self, connection: Connection) -> bool:
         return not self._verify or self._verified or connection.fingerprint == self._pins.get(self.address)
@@ -88,13 +101,23 @@ class Connector:
         return connection
 
     async def _open(self, name: str, *, verify: bool) -> Connection:
-        loop = asyncio.get_running_loop()
-        async with asyncio.timeout(self._seconds):
-            _, connection = await loop.create_connection(
-                lambda: Connection(loop), *self.address, ssl=self._context(verify), server_hostname=name
-            )
-        connection.note_certificate()
-        return connection
+        session = self._sessions.pop((name, verify), None)
+        try:
+            async with asyncio.timeout(self._seconds):
+                tls = await open_tls(self.address, self._context(verify), name, session)
+        except (ssl.SSLError, ConnectionResetError) as error:
+            if session is None or isinstance(error, ssl.SSLCertVerificationError):
+                raise
+            connection = await self._open(name, verify=verify)
+            self._resumes = False
+            return connection
+
+        def keep_session() -> None:
+            # Only a trusted connection gets a reply. TLS 1.3 sends its ticket just before that.
+            if self._resumes:
+                self._sessions[name, verify] = session if tls.session_reused else tls.session
+
+        return Connection(tls, keep_session if self._connections > 2 else None)
 
     def _describe(self, error: OSError) -> str:
         if isinstance(error, TimeoutError):

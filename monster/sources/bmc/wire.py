@@ -5,6 +5,7 @@ and its proxies, cookies, redirects and retries must not apply to BMCs.
 """
 
 import asyncio
+import ssl
 import zlib
 from collections.abc import Awaitable, Callable, Mapping
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from aiohttp.http import HttpProcessingError, RawResponseMessage
 from monster.sources.bmc.addresses import Address
 from monster.sources.bmc.errors import BadReply, BmcUnavailable
 from monster.sources.bmc.pins import fingerprint
+from monster.sources.bmc.transport import TlsTransport
 
 MAX_REPLY_BYTES = 8 * 2**20
 # The status of an error is what counts, so its body is not waited for long.
@@ -35,25 +37,23 @@ class Reply(NamedTuple):
 class Connection(ResponseHandler):
     """A TLS connection, on which one request is made at a time."""
 
-    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        super().__init__(loop)
+    def __init__(self, tls: ssl.SSLSocket, on_first_reply: Callable[[], None] | None) -> None:
+        super().__init__(asyncio.get_running_loop())
         self.set_response_params(read_until_eof=True, auto_decompress=False)
-        self.fingerprint = ""
+        self.fingerprint = fingerprint(tls.getpeercert(binary_form=True) or b"")
         self._awaits_head = False
         self._asked = False
-
-    def note_certificate(self) -> None:
-        tls = self.transport and self.transport.get_extra_info("ssl_object")
-        if not tls or not (certificate := tls.getpeercert(binary_form=True)):
-            self.abort()
-            raise ConnectionResetError
-        self.fingerprint = fingerprint(certificate)
+        self._on_first_reply = on_first_reply
+        TlsTransport(tls, self)
 
     def data_received(self, data: bytes) -> None:
         if data and not self._asked:
             # It would be taken for the next reply, and could pile up without limit.
             self.abort()
             return
+        if self._on_first_reply:
+            self._on_first_reply()
+            self._on_first_reply = None
         if self._awaits_head and (end := data.find(b"\r\n\r\n") + 4) >= 4:
             # The parser loses a head that it gets together with a broken body.
             self._awaits_head = False
