@@ -42,6 +42,9 @@ services:
       MONSTER_SLURM__CA_FILE: ${MONSTER_SLURM__CA_FILE:-}
       MONSTER_CLUSTER: ${MONSTER_CLUSTER:-}
       MONSTER_HOSTS: ${MONSTER_HOSTS:-}
+      MONSTER_BMC__USER: ${MONSTER_BMC__USER:-}
+      MONSTER_BMC__PASSWORD_FILE: ${MONSTER_BMC__PASSWORD_FILE:-}
+      MONSTER_BMC__CA_FILE: ${MONSTER_BMC__CA_FILE:-}
       MONSTER_DATA_DIR: /var/lib/monster
       MONSTER_DATABASE__URL: postgresql://monster@db/monster
       # Outside the URL, where it needs no escaping.
@@ -67,6 +70,7 @@ services:
     init: true
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
+    stop_grace_period: 1m # It logs out of every BMC.
     restart: unless-stopped
 
   # Makes the schema if it is first, lets monster_reader see the views, and exits.

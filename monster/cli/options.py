@@ -47,6 +47,10 @@ FileDelimiter = Annotated[
 FileTimezone = Annotated[
     Timezone, Parameter(help="The zone in which sacct ran, such as Europe/Berlin. Default: this machine's.")
 ]
+Only = Annotated[
+    Literal["slurm", "bmc"] | None,
+    Parameter(help="Only Slurm, or only the BMCs, for a host that reaches only that network."),
+]
 Exact = Annotated[
     Switch,
     Parameter(help="Read the jobs even from a large queue, to tell --exclusive jobs and shared CPUs."),

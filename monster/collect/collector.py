@@ -10,57 +10,89 @@ from monster.collect.delivery import PollLost
 from monster.collect.polled import enabled_sources, spool_limit_bytes
 from monster.collect.polled.slurm import SlurmSource
 from monster.collect.polling import Clock
+from monster.collect.source import Kind
 from monster.collect.worker import Worker
-from monster.errors import MonsterError
+from monster.errors import MonsterError, SettingsError
 from monster.records import Snapshot
 from monster.settings import Settings
+from monster.store.clusters import cluster_names
 from monster.store.database import Database, DatabaseUnavailable
 from monster.store.spool import SpoolError
 
 log = structlog.get_logger()
 
 
+# How long a source that needs the nodes waits for the first poll of a slurmrestd that may hang.
+_FIRST_POLL_SECONDS = 15
+
+
 class Collector:
-    def __init__(self, settings: Settings, clock: Clock = time.time) -> None:
+    def __init__(self, settings: Settings, clock: Clock = time.time, only: Kind | None = None) -> None:
         """Raises SettingsError for wrong settings, before `attach` makes a database."""
         self.settings, self.clock = settings, clock
-        self._sources = [source(settings, clock) for source in enabled_sources(settings)]
+        chosen = enabled_sources(settings, only)
+        self._sources = [source(settings, clock) for source in chosen]
+        self.polls_slurm = SlurmSource in chosen
         self.workers: dict[str, Worker[Any]] = {}
         self._warned_of: set[str] = set()
+        self._first_poll_due = time.monotonic() + _FIRST_POLL_SECONDS
 
     @property
     def slurm(self) -> Worker[Snapshot]:
-        """The worker that polls slurmctld."""
+        """The worker that polls slurmctld. There is one only if `polls_slurm`."""
         return self.workers[SlurmSource.name]
+
+    @property
+    def first(self) -> Worker[Any]:
+        """The worker whose source names the cluster: that of slurmctld, if there is one."""
+        return next(iter(self.workers.values()))
 
     def attach(self, database: Database) -> None:
         """Gives each source its worker. A database that is down is no reason not to start."""
         for source in self._sources:
+            source.is_beside_slurm = self.polls_slurm
             self.workers[source.name] = Worker(
                 source, database, spool_limit_bytes(self.settings, type(source))
             )
         try:
-            self.slurm.spool.check_writable()
+            self.first.spool.check_writable()
         except SpoolError as error:
             log.warning("an outage of the database would lose polls", error=str(error))
+        stored = []
         try:
-            self.slurm.session.open()
+            self.first.session.open()
+            with self.first.session.transaction() as bulk:
+                stored = cluster_names(bulk.connection)
         except DatabaseUnavailable as error:
             log.error("starting without the database", error=str(error))
+        if not self.polls_slurm and not self.settings.cluster:
+            if len(stored) != 1:
+                raise SettingsError(
+                    "without Slurm, nothing says which cluster this is: name it with --cluster"
+                )
+            self.first.source.cluster = stored[0]
 
     def is_ready(self, name: str) -> bool:
-        """Whether a source can be polled by now. All but Slurm need to know their cluster."""
-        source, slurm = self.workers[name].source, self.slurm
-        if source is slurm.source:
+        """Whether a source can be polled by now. All but the first need to know their cluster."""
+        source, first = self.workers[name].source, self.first
+        if source is first.source:
             return True
-        if not slurm.source.cluster or slurm.identity == "refused":
+        if not first.source.cluster or first.identity == "refused":
             return False
         if source.follows_slurm:
-            # Before a poll is accepted, this slurmrestd may belong to another cluster of the same name.
-            # During an outage that cannot be known, so the writer checks the address later.
-            spooling = slurm.identity == "unchecked" and slurm.health.spooled_polls > 0
-            return (slurm.identity == "accepted" or spooling) and not slurm.health.standing_by
+            return self._is_slurm_trusted() and not first.health.standing_by
+        if source.needs_nodes and not self._is_slurm_trusted():
+            has_tried = first.health.standing_by or (
+                first.latest is not None and first.latest.error is not None
+            )
+            return has_tried or time.monotonic() > self._first_poll_due
         return True
+
+    def _is_slurm_trusted(self) -> bool:
+        # Before a poll is accepted, this slurmrestd may belong to another cluster of the same name.
+        # During an outage that cannot be known, so the writer checks the address later.
+        spooling = self.slurm.identity == "unchecked" and self.slurm.health.spooled_polls > 0
+        return self.slurm.identity == "accepted" or spooling
 
     def tick(self, name: str) -> None:
         """Takes one turn of a source's schedule. Raises MonsterError if a poll failed that users rely on."""
@@ -97,7 +129,10 @@ class Collector:
         if not self.is_ready(source.name):
             worker.stand_by()
             return
-        source.cluster = self.slurm.source.cluster
+        source.cluster = self.first.source.cluster
+        if source.needs_nodes and self.polls_slurm:
+            is_current = self._is_slurm_trusted() and not self.slurm.health.standing_by
+            source.snapshot = self.slurm.latest if is_current else None
         try:
             turn(worker)
         except MonsterError as error:

@@ -29,6 +29,11 @@ def take_poll(blank: P, read: Callable[[P], P]) -> P:
         poll = blank.failed(str(error))
     except Exception as error:
         # A fault of monster's own must leave a recorded gap too.
-        log.exception("this is a fault in monster: please report it")
-        poll = blank.failed(f"a fault in monster ({type(error).__name__}): see the collector's log")
+        poll = blank.failed(report_fault(error))
     return replace(poll, duration_seconds=time.monotonic() - began)
+
+
+def report_fault(error: Exception) -> str:
+    """Logs a fault of monster's own with its traceback, and gives the error to store."""
+    log.error("this is a fault in monster: please report it", exc_info=error)
+    return f"a fault in monster ({type(error).__name__}): see the collector's log"

@@ -41,9 +41,9 @@ def run_until(stop: threading.Event, collectors: Sequence[Collector]) -> None:
     fatal: list[SettingsError] = []
 
     def tick(collector: Collector, source: str) -> None:
-        slurm = collector.slurm.source
-        context = {"cluster": slurm.cluster or slurm.address}
-        if source != slurm.name:
+        first = collector.first.source
+        context = {"cluster": first.cluster or first.address}
+        if source != first.name:
             context["source"] = source
         with structlog.contextvars.bound_contextvars(**context):
             try:
@@ -94,7 +94,7 @@ def _new_scheduler(sources: int) -> BackgroundScheduler:
 def _trigger(collector: Collector, source: str) -> Aligned:
     """Other requests to slurmrestd fall halfway between two polls of slurmctld, which they would slow."""
     worker = collector.workers[source]
-    return Aligned(worker.interval, collector.slurm.interval / 2 if worker.source.follows_slurm else 0)
+    return Aligned(worker.interval, collector.settings.interval / 2 if worker.source.follows_slurm else 0)
 
 
 def _start_those_newly_ready(jobs: Sequence[Job], ready_before: set[str]) -> set[str]:

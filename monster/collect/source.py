@@ -1,14 +1,19 @@
 """The contract that every polled source meets."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, Generic
+from typing import ClassVar, Generic, Literal
 
 from monster.collect.polling import Clock, take_poll
+from monster.records import Snapshot
 from monster.records.polls import P
 from monster.settings import Settings
 from monster.store.bulk import Bulk
 from monster.store.poll_log import LoggedWriter, Writer
 from monster.store.session import Session
+from monster.store.spool.spool import CHAIN_POLLS
+
+# The network that a source is on, as `collect --only` names it.
+Kind = Literal["slurm", "bmc"]
 
 
 class Source(ABC, Generic[P]):
@@ -20,12 +25,17 @@ class Source(ABC, Generic[P]):
     """
 
     name: ClassVar[str]
+    kind: ClassVar[Kind] = "slurm"
     # Its fields are what the spool keeps.
     poll_type: type[P]
     # The spool's room is divided among the sources in proportion to this.
     spool_weight: ClassVar[int] = 1
+    # How many polls of the spool are read back, and stored, at once.
+    spool_chain_polls: ClassVar[int] = CHAIN_POLLS
     # Whether it is read from slurmrestd, and so only by the collector that polls slurmctld there.
     follows_slurm: ClassVar[bool] = False
+    # Whether it needs to know the cluster's nodes, and so lets the first poll of slurmctld go first.
+    needs_nodes: ClassVar[bool] = False
     # What users lose while it fails. Such a source logs one warning, and `collect --once` does not fail.
     loss: ClassVar[str | None] = None
 
@@ -35,6 +45,11 @@ class Source(ABC, Generic[P]):
         # The collector fills this in when the settings do not.
         self.cluster = settings.cluster
         self.address = ""
+        # The collector fills these in too: whether it polls slurmctld, and its last such poll.
+        self.is_beside_slurm = False
+        self.snapshot: Snapshot | None = None
+        # Whether no poll follows the next, which must then leave nothing for later.
+        self.is_last_poll = False
 
     @classmethod
     @abstractmethod
@@ -84,6 +99,9 @@ class Source(ABC, Generic[P]):
 
     def between_polls(self) -> None:
         """Does work that makes the next poll quicker."""
+
+    def stand_by(self) -> None:
+        """Lets go of what the collector that now polls the source needs, such as logins."""
 
     def close(self) -> None:
         """Ends the requests under way. Another thread calls this."""

@@ -54,7 +54,13 @@ class Worker(Generic[P]):
         lock_timeout = max(self.interval / 4, _SHORTEST_LOCK_WAIT)
         self.session = Session(database, settings.database.timeout, lock_timeout)
         self.writer = source.writer(self.session)
-        self.spool = Spool(settings.data_dir, source.name, source.poll_type, spool_limit_bytes)
+        self.spool = Spool(
+            settings.data_dir,
+            source.name,
+            source.poll_type,
+            spool_limit_bytes,
+            chain_polls=source.spool_chain_polls,
+        )
         self.health = Health(spool_limit_bytes=spool_limit_bytes)
         # The last poll, for the metrics. Another thread reads it.
         self.latest: P | None = None
@@ -87,6 +93,7 @@ class Worker(Generic[P]):
 
     def once(self) -> None:
         """Polls and stores, whether or not another collector is at work. Raises MonsterError if it failed."""
+        self.source.is_last_poll = True
         try:
             poll, receipt = self.collect()
             if receipt.outcome == "late":
@@ -119,6 +126,7 @@ class Worker(Generic[P]):
     def stand_by(self) -> None:
         """Leaves the source to another collector. Closing the connection frees the lock."""
         self.health.standing_by = True
+        self.source.stand_by()
         self.session.close()
 
     def stop(self) -> None:
@@ -133,6 +141,7 @@ class Worker(Generic[P]):
         outage = None
         try:
             if self._must_stand_by():
+                self.source.stand_by()
                 self._delivery.replay(self.source.cluster, replay_seconds)
                 return
         except DatabaseUnavailable as error:

@@ -3,6 +3,8 @@
 import stat
 from collections.abc import Iterator
 
+from monster.collect.source import Kind
+from monster.doctor.bmcs import check_bmc_settings
 from monster.doctor.findings import Finding
 from monster.doctor.slurm import check_slurm
 from monster.doctor.sources import check_spool
@@ -11,12 +13,17 @@ from monster.errors import MonsterError
 from monster.settings import Settings
 
 
-def examine(settings: Settings) -> Iterator[Finding]:
-    """Runs every check, and gives each finding as soon as it is made."""
+def examine(settings: Settings, only: Kind | None = None) -> Iterator[Finding]:
+    """Runs every check, or those of one kind of source, and gives each finding as soon as it is made."""
     yield _check_secrets(settings)
     # The checks are generators, so each runs only in the loop below, where its failure spares the rest.
-    checks = [("slurm", each.cluster, check_slurm(each)) for each in settings.each_cluster()]
-    checks += [("database", None, check_database(settings)), ("spool", None, check_spool(settings))]
+    checks = []
+    for each in settings.each_cluster():
+        if only != "bmc":
+            checks.append(("slurm", each.cluster, check_slurm(each)))
+        if only == "bmc" or (only is None and each.bmc.is_on):
+            checks.append(("BMC settings", each.cluster, check_bmc_settings(each)))
+    checks += [("database", None, check_database(settings, only)), ("spool", None, check_spool(settings))]
     for check, cluster, findings in checks:
         try:
             yield from (finding._replace(cluster=finding.cluster or cluster) for finding in findings)
@@ -26,7 +33,8 @@ def examine(settings: Settings) -> Iterator[Finding]:
 
 def _check_secrets(settings: Settings) -> Finding:
     for each in settings.each_cluster():
-        for path in (each.slurm.token_file, each.slurm.jwt_key):
+        password_files = (access.password_file for access in (each.bmc, *each.bmc.groups))
+        for path in (each.slurm.token_file, each.slurm.jwt_key, *password_files):
             if path and path.exists() and path.stat().st_mode & stat.S_IROTH:
                 return Finding("settings", "warning", f"Every user can read {path}. Run: chmod o-r {path}")
     return Finding("settings", "ok", "They are valid.")

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from monster.collect import polled
 from monster.collect.polled.slurm import SlurmSource
-from monster.collect.source import Source
+from monster.collect.source import Kind, Source
 from monster.doctor.findings import MAX_SKEW_SECONDS, Finding, duration
 from monster.records import is_gap
 from monster.settings import Settings
@@ -28,7 +28,7 @@ class _LastPoll(NamedTuple):
     error: str | None
 
 
-def check_last_polls(connection: Connection, settings: Settings) -> Iterator[Finding]:
+def check_last_polls(connection: Connection, settings: Settings, only: Kind | None) -> Iterator[Finding]:
     """Gives a line for each source of each cluster that the settings name, or else of each that is stored."""
     stored = [_LastPoll(*row) for row in connection.execute(_SQL["last_polls"])]
     for own in settings.each_cluster():
@@ -36,11 +36,11 @@ def check_last_polls(connection: Connection, settings: Settings) -> Iterator[Fin
         collected = {
             poll.cluster for poll in polls if poll.source == SlurmSource.name and not _is_overdue(poll)
         }
-        for source in polled.enabled_sources(own):
+        for source in polled.enabled_sources(own, only):
             for poll in polls:
                 if poll.source == source.name and poll.part == source.part(own):
                     yield _check_last_poll(source, poll, is_collected=poll.cluster in collected)
-        if not any(poll.source == SlurmSource.name for poll in polls):
+        if only != "bmc" and not any(poll.source == SlurmSource.name for poll in polls):
             yield _before_first_poll(connection)._replace(cluster=own.cluster)
 
 

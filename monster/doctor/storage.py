@@ -3,6 +3,8 @@
 import time
 from collections.abc import Iterator
 
+from monster.collect.source import Kind
+from monster.doctor.bmcs import check_bmc_states
 from monster.doctor.findings import Finding, check_clock
 from monster.doctor.sources import check_last_polls
 from monster.errors import MonsterError
@@ -16,7 +18,7 @@ from monster.store.query import describe_server
 _LOCK_WAIT_SECONDS = 3
 
 
-def check_database(settings: Settings) -> Iterator[Finding]:
+def check_database(settings: Settings, only: Kind | None = None) -> Iterator[Finding]:
     if not settings.database.url and not database_exists(settings.data_dir):
         yield _before_embedded(settings)
         return
@@ -43,7 +45,9 @@ def check_database(settings: Settings) -> Iterator[Finding]:
             yield Finding("migrations", "failed", str(error))
             return
         yield Finding("migrations", "ok", "The schema is up to date.")
-        yield from check_last_polls(connection, settings)
+        yield from check_last_polls(connection, settings, only)
+        if only != "slurm":
+            yield from check_bmc_states(connection, settings.cluster)
 
 
 def _before_embedded(settings: Settings) -> Finding:

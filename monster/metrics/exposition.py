@@ -71,7 +71,7 @@ class Exporter:
         with self._lock:
             health, polls, shares = {}, {}, {}
             for name, collector in self._collectors.items():
-                snapshot = _servable(collector.slurm)
+                snapshot = _servable(collector.slurm) if collector.polls_slurm else None
                 health[name] = collector_families(collector, snapshot)
                 if snapshot and snapshot.nodes is not None:
                     polls[name] = snapshot

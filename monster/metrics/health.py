@@ -46,13 +46,13 @@ def poll_families(snapshot: Snapshot | None, last_good_time: int | None, *, up: 
 
 
 def collector_families(collector: Collector, fresh: Snapshot | None) -> Iterator[Family]:
-    """Gives the health of the polls of slurmctld, and then that of every source."""
-    health = collector.slurm.health
-    yield from poll_families(fresh, health.last_good_time, up=_is_up(collector.slurm))
+    """Gives the health of the polls of slurmctld, or else of the BMCs, and then that of every source."""
+    health = collector.first.health
+    yield from poll_families(fresh, health.last_good_time, up=_is_up(collector.first))
     yield gauge(
         "monster_standing_by", "1 while another collector is at work on this cluster.", health.standing_by
     )
-    yield gauge("monster_poll_interval_seconds", "The time between polls.", collector.settings.interval)
+    yield gauge("monster_poll_interval_seconds", "The time between polls.", collector.first.interval)
     yield counter("monster_polls_total", "Polls since the collector started.", health.polls)
     yield counter("monster_failed_polls_total", "Polls that failed since then.", health.failed_polls)
     yield gauge("monster_database_up", "1 if the database answered when last needed.", health.database_up)

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from monster.cli.options import NO_OPTIONS, Options, Switch
+from monster.cli.options import NO_OPTIONS, Only, Options, Switch
 from monster.errors import MonsterError, SettingsError
 
 if TYPE_CHECKING:
@@ -18,26 +18,31 @@ def collect(
     once: Switch = False,
     interval: int | None = None,
     metrics: str | None = None,
+    only: Only = None,
     options: Options = NO_OPTIONS,
 ) -> None:
-    """Poll slurmrestd and store the cluster's history.
+    """Poll slurmrestd and the BMCs, and store the cluster's history.
 
     Parameters
     ----------
     once
         Poll once, and exit with 1 if that failed.
     interval
-        Seconds between polls. Default: 60.
+        Seconds between polls of Slurm, or of the BMCs with --only bmc. Default: 60.
     metrics
         Serve Prometheus metrics at HOST:PORT. A bare PORT is on 127.0.0.1.
     """
     from monster.collect.collector import Collector
+    from monster.collect.polled.bmc import NO_ACCOUNT
     from monster.store.database import open_database
 
     if once and metrics is not None:
         raise SettingsError("--once leaves no time for a scrape: leave it out, or run 'monster metrics'")
-    settings = options.settings(interval=interval)
-    collectors = [Collector(each) for each in settings.each_cluster()]
+    settings = options.settings(**{"bmc__interval" if only == "bmc" else "interval": interval})
+    clusters = [each for each in settings.each_cluster() if only != "bmc" or each.bmc.is_on]
+    if not clusters:
+        raise SettingsError(NO_ACCOUNT)
+    collectors = [Collector(each, only=only) for each in clusters]
     with contextlib.ExitStack() as stack:
         endpoint = None
         if metrics is not None:
@@ -47,8 +52,8 @@ def collect(
             endpoint = stack.enter_context(Endpoint(metrics))
         database = stack.enter_context(open_database(settings, create=True))
         for collector in collectors:
-            collector.attach(database)
             stack.callback(collector.close)
+            collector.attach(database)
         if endpoint:
             from monster.metrics.exposition import Exporter
 

@@ -1,11 +1,11 @@
 """Defines `monster doctor`."""
 
-from monster.cli.options import NO_OPTIONS, Format, Options
+from monster.cli.options import NO_OPTIONS, Format, Only, Options
 from monster.errors import MonsterError
 
 
-def doctor(*, format: Format = "table", options: Options = NO_OPTIONS) -> None:
-    """Check the settings, Slurm, the database and the spool. Exits with 1 if a check fails."""
+def doctor(*, format: Format = "table", only: Only = None, options: Options = NO_OPTIONS) -> None:
+    """Check the settings, Slurm, the BMCs, the database and the spool. Exits with 1 if a check fails."""
     from monster.cli.logs import log_to_stderr
     from monster.cli.tables import print_rows
     from monster.cli.text import escape_controls
@@ -15,7 +15,7 @@ def doctor(*, format: Format = "table", options: Options = NO_OPTIONS) -> None:
     settings = options.settings()
     log_to_stderr(errors_only=True)
     findings = []
-    for finding in examine(settings):
+    for finding in examine(settings, only):
         findings.append(finding)
         if format == "table":
             # At once, since the next check may wait for a server that hangs.

@@ -1,7 +1,7 @@
 """One source's polls in the spool.
 
-They are kept in chains: one whole poll, then up to 29 as differences. A chain is deleted once it is stored.
-The database's mark makes it safe to send one twice.
+They are kept in chains: one whole poll, then the next few as differences. A chain is deleted once it is
+stored. The database's mark makes it safe to send one twice.
 """
 
 import contextlib
@@ -34,15 +34,30 @@ class Spool(Generic[P]):
     """One worker's use of the file. No file is made until it is needed."""
 
     def __init__(
-        self, data_dir: Path, source: str, poll_type: type[P], limit_bytes: int, *, aside: bool = False
+        self,
+        data_dir: Path,
+        source: str,
+        poll_type: type[P],
+        limit_bytes: int,
+        *,
+        aside: bool = False,
+        chain_polls: int = CHAIN_POLLS,
     ) -> None:
         self.path, self.limit_bytes = data_dir / "spool" / "spool.sqlite", limit_bytes
         self._data_dir, self._source, self._poll_type, self._aside = data_dir, source, poll_type, aside
+        self._chain_polls = chain_polls
         self._start_chain()
 
     def for_refused_polls(self) -> "Spool[P]":
         """Gives the spool for polls that wait for the next start. They leave half of the room to outages."""
-        return Spool(self._data_dir, self._source, self._poll_type, self.limit_bytes // 2, aside=True)
+        return Spool(
+            self._data_dir,
+            self._source,
+            self._poll_type,
+            self.limit_bytes // 2,
+            aside=True,
+            chain_polls=self._chain_polls,
+        )
 
     def append(self, poll: P) -> None:
         try:
@@ -95,7 +110,7 @@ class Spool(Generic[P]):
             status = SpoolStatus(*file.execute(SQL["status"], own).fetchone())
             # Another collector of the same cluster may have replayed the chain.
             (length,) = file.execute(SQL["chain_length"], own | {"first": self._chain}).fetchone()
-            if length in (0, CHAIN_POLLS):
+            if length in (0, self._chain_polls):
                 self._start_chain()
             data = self._codec.encode(poll)
             if status.size_bytes + len(data) > self.limit_bytes:

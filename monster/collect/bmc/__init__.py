@@ -1,0 +1,1 @@
+"""Polls a fleet of BMCs, in a process of its own."""

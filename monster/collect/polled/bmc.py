@@ -1,0 +1,188 @@
+"""The BMCs as a source: readings, health and event logs."""
+
+import contextlib
+import threading
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import structlog
+
+from monster.collect.bmc.node_list import NodeList
+from monster.collect.bmc.process import FleetProcess
+from monster.collect.bmc.targets import Hostnames, listed_hostnames, mapped_targets
+from monster.collect.hosts import Hosts
+from monster.collect.polling import Clock
+from monster.collect.source import Source
+from monster.errors import DatabaseError, MonsterError, SettingsError
+from monster.parse.mapping import HostMapping
+from monster.records import BmcPoll, BmcState, Sensor
+from monster.settings import Settings
+from monster.sources.bmc.targets import Target, access_by_node, listed_nodes
+from monster.sources.slurm import hostlists
+from monster.store.bmc_writer import write_bmc_poll
+from monster.store.bulk import Bulk
+from monster.store.poll_log import Writer
+from monster.store.session import Session
+
+NO_ACCOUNT = "no BMC account is set: set MONSTER_BMC__USER and MONSTER_BMC__PASSWORD"
+
+log = structlog.get_logger()
+
+
+class LastReadings(NamedTuple):
+    """A node's newest polled sample."""
+
+    time: int
+    sensors: tuple[Sensor, ...]
+    values: tuple[float | None, ...]
+
+
+class BmcSource(Source[BmcPoll]):
+    name = "bmc"
+    kind = "bmc"
+    poll_type = BmcPoll
+    spool_weight = 40
+    # Each poll is large, and nearly all of it is new.
+    spool_chain_polls = 4
+    needs_nodes = True
+
+    def __init__(self, settings: Settings, clock: Clock) -> None:
+        super().__init__(settings, clock)
+        if not settings.bmc.is_on:
+            raise SettingsError(NO_ACCOUNT)
+        if not settings.hosts and not settings.host_rules:
+            raise SettingsError(
+                "a BMC account is set, but nothing says where the BMCs are: give --hosts FILE"
+            )
+        self.address = f"the BMCs of {settings.cluster}" if settings.cluster else "the BMCs"
+        self._hosts = Hosts(settings.hosts, settings.host_rules)
+        self._access = access_by_node(settings.bmc)
+        self._part = set(listed_nodes(settings.bmc.nodes, "bmc.nodes")) if settings.bmc.nodes else None
+        self._node_list: NodeList | None = None
+        # The targets, and what they were worked out from.
+        self._targets: list[Target] = []
+        self._mapped: tuple[HostMapping, Hostnames | None] | None = None
+        self._process: FleetProcess | None = None
+        # Keeps `close`, in another thread, from missing a process that is being started.
+        self._process_lock, self._is_closed = threading.Lock(), False
+        self._states: Mapping[str, BmcState] = {}
+        # By node, for the metrics. Another thread reads it, so it is replaced and never changed.
+        self.last_readings: Mapping[str, LastReadings] = {}
+
+    @classmethod
+    def interval(cls, settings: Settings) -> int:
+        return settings.bmc.interval if settings.bmc.is_on else 0
+
+    @classmethod
+    def part(cls, settings: Settings) -> str:
+        return settings.bmc.nodes or ""
+
+    def writer(self, session: Session) -> Writer[BmcPoll]:
+        self._session = session
+        return super().writer(session)
+
+    def read(self, blank: BmcPoll) -> BmcPoll:
+        targets = self._current_targets()
+        poll = self._running_process().poll(blank, self.clock(), targets, patient=self.is_last_poll)
+        if poll.states is None:
+            # It could not begin, and its settings or files may be right by the next poll.
+            self.stand_by()
+        self._log_changes(poll.states or {})
+        self._keep_last_readings(poll)
+        return poll
+
+    @staticmethod
+    def store(bulk: Bulk, cluster_id: int, poll: BmcPoll) -> None:
+        write_bmc_poll(bulk, cluster_id, poll)
+
+    def summary(self, poll: BmcPoll) -> dict[str, int]:
+        failing = sum(1 for state in (poll.states or {}).values() if state.error)
+        return {"bmcs_read": len({sample.node for sample in poll.samples}), "failing": failing}
+
+    def stand_by(self) -> None:
+        if self._process:
+            self._process.end()
+
+    def close(self) -> None:
+        with self._process_lock:
+            self._is_closed = True
+        self.stand_by()
+
+    def _running_process(self) -> FleetProcess:
+        with self._process_lock:
+            if self._is_closed:
+                raise MonsterError("the collector is stopping")
+            if self._process is None or self._process.has_ended:
+                self.stand_by()
+                self._process = FleetProcess(self.settings.bmc, self.settings.data_dir)
+            return self._process
+
+    def _current_targets(self) -> list[Target]:
+        """Gives the same list for as long as the mapping and the nodes are the same."""
+        mapping, hostnames = self._hosts.current(), self._hostnames()
+        assert mapping is not None
+        if self._mapped != (mapping, hostnames):
+            self._mapped = mapping, hostnames
+            self._targets = [
+                target
+                for target in mapped_targets(mapping, hostnames)
+                if (self._part is None or target.node in self._part) and self._access(target.node).user
+            ]
+            if hostnames is None:
+                log.warning(
+                    "no poll of Slurm is stored for this cluster, so the mapping file names its nodes"
+                )
+        if not self._targets:
+            among = " among those of bmc.nodes" if self._part else ""
+            raise MonsterError(
+                f"no node{among} has both a BMC in the mapping and an account. Run: monster bmc check"
+            )
+        return self._targets
+
+    def _hostnames(self) -> Hostnames | None:
+        """Gives Slurm's nodes, or None for a site that collects its BMCs alone."""
+        assert self.cluster
+        self._node_list = self._node_list or NodeList(self.settings.data_dir, self.cluster)
+        hostnames, is_database_up = None, False
+        if self.snapshot and self.snapshot.nodes:
+            hostnames = {name: node.config.hostname for name, node in self.snapshot.nodes.items()}
+        # After a failure to take the lock, another try would only delay the readings.
+        elif self._session.is_open or self.is_last_poll:
+            with contextlib.suppress(DatabaseError), self._session.transaction() as bulk:
+                hostnames, is_database_up = listed_hostnames(bulk.connection, self.cluster), True
+        if hostnames:
+            self._node_list.update(hostnames)
+        elif is_database_up and not self.is_beside_slurm:
+            return None
+        elif self._node_list.hostnames is None and (self.is_beside_slurm or self._mapped is None):
+            raise MonsterError("the cluster's nodes are not known yet: check Slurm's polls and the database")
+        return self._node_list.hostnames
+
+    def _log_changes(self, states: Mapping[str, BmcState]) -> None:
+        """Logs a line for each kind of new trouble, and one for the BMCs that are read again."""
+        before, self._states = self._states, states
+        changes = defaultdict(list)
+        for node, state in states.items():
+            if state.problem != (before[node].problem if node in before else None):
+                changes[state.problem].append(node)
+        for problem, nodes in changes.items():
+            if problem:
+                log.warning("BMCs fail", nodes=hostlists.fold(nodes), first_error=states[nodes[0]].error)
+            else:
+                log.info("BMCs are read again", nodes=hostlists.fold(nodes))
+        warned = [
+            node
+            for node, state in states.items()
+            if state.warning and (node not in before or before[node].warning != state.warning)
+        ]
+        if warned:
+            log.warning("BMCs need attention", nodes=hostlists.fold(warned), first=states[warned[0]].warning)
+
+    def _keep_last_readings(self, poll: BmcPoll) -> None:
+        sensor_sets, states = poll.sensor_sets or {}, poll.states or {}
+        last = {node: readings for node, readings in self.last_readings.items() if node in states}
+        for sample in poll.samples:
+            time = poll.time + sample.offset_seconds
+            last[sample.node] = LastReadings(time, sensor_sets[sample.sensor_set], sample.values)
+        self.last_readings = last
