@@ -16,6 +16,7 @@ _SKIPPED = re.compile(
 )
 _PART_TYPES = frozenset({"Card", "Component", "Module", "Zone", "Expansion", "Sidecar", "StorageEnclosure"})
 _SHARED_TYPES = frozenset({"Enclosure", "Rack", "RackGroup", "Row", "Pod"})
+_SLED_TYPES = frozenset({"Sled", "Blade", "Cartridge"})
 _MAIN_BOARD = frozenset({"baseboard", "motherboard", "mainboard"})
 
 
@@ -36,7 +37,9 @@ class Layout:
         """Lists the chassis whose readings are the whole node's, likeliest first."""
         unshared = [(path, each) for path, each in self._unshared() if not _is_part(path, each)]
         own = [each for path, each in unshared if self._is_own(path, each)]
-        found = [each for each in own if each.chassis_type not in _SHARED_TYPES]
+        # Whatever holds a sled holds other nodes too, whichever type it claims.
+        sleds = [each for each in own if each.chassis_type in _SLED_TYPES]
+        found = sleds or [each for each in own if each.chassis_type not in _SHARED_TYPES]
         if found or not all_are_read or self._neighbours:
             return found
         # Nothing says which is the node's, so it must be the only one that can be.
@@ -63,11 +66,7 @@ class Layout:
             if each.chassis_type != "StorageEnclosure"
             and theirs.isdisjoint(map(canonical, (path, *paths(each.systems))))
         ]
-        # A BMC's own order varies. A chassis that holds another of them may hold other nodes too.
-        holders = {
-            canonical(each.contained_by) for path, each in found if each.contained_by and _is_sled(each)
-        }
-        found = [(path, each) for path, each in found if path not in holders]
+        # A BMC's own order varies.
         return sorted(found, key=lambda pair: (pair[0] not in self._linked, pair[0]))
 
     def _is_own(self, path: str, chassis: Chassis) -> bool:
@@ -76,10 +75,6 @@ class Layout:
             or canonical(self._system.path) in map(canonical, paths(chassis.systems))
             or leaf(path) == self._system.id
         )
-
-
-def _is_sled(chassis: Chassis) -> bool:
-    return chassis.chassis_type in ("Sled", "Blade", "Cartridge")
 
 
 def _is_part(path: str, chassis: Chassis) -> bool:

@@ -82,10 +82,14 @@ class Payload(BaseModel):
     model_config = ConfigDict(alias_generator=to_pascal, defer_build=True)
 
 
+class ErrorDetail(Payload):
+    message_id: Text = None
+
+
 class Resource(Payload):
     # Some BMCs send an error with the status 200.
     error: Text = at("error", "code")
-    error_details: Any = at("error", "@Message.ExtendedInfo")
+    error_details: Many[ErrorDetail] = many("error", "@Message.ExtendedInfo")
 
 
 R = TypeVar("R", bound=Resource)
@@ -101,11 +105,11 @@ def parse(model: type[R], body: bytes, source: str) -> R:
             data = json.loads(body.decode("utf-8-sig", "replace"), strict=False)
         resource = model.model_validate(data)
     except (ValueError, RecursionError):
-        raise BadReply(f"{source} is not a Redfish resource. Update or restart the BMC.") from None
+        raise BadReply(f"{source} is not a Redfish resource: update or restart the BMC") from None
     if resource.error:
         if "ResourceMissing" in f"{resource.error} {resource.error_details}":
-            raise Missing(f"The BMC has no {source}.")
-        raise BadReply(f"The BMC answers {source} with {resource.error}. Update or restart the BMC.")
+            raise Missing(f"the BMC has no {source}")
+        raise BadReply(f"the BMC answers {resource.error} for {source}: update or restart it")
     return resource
 
 

@@ -64,6 +64,12 @@ def direction(entries: Sequence[LogEntry]) -> int:
     return 0 if by_id * by_time < 0 else by_id or by_time
 
 
+def ends_with_newest(entries: Sequence[LogEntry]) -> bool:
+    """Is false for a log that overwrites in place, whose newest entry is somewhere in the middle."""
+    times = [time for each in (*entries[:1], *entries[-1:]) if (time := seconds(raw_time(each))) is not None]
+    return times == sorted(times)
+
+
 def _trend(values: Iterable[float]) -> int:
     """Goes by most of the steps, as ids wrap and clocks jump."""
     votes = sum((after > before) - (after < before) for before, after in pairwise(values))

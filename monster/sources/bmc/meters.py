@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple, TypeVar, cast
 
 from monster.records.bmcs import Component, Sensor, SensorKind
-from monster.sources.bmc.errors import BadReply, Get
+from monster.sources.bmc.errors import BadReply, Get, Missing
 from monster.sources.bmc.meanings import Meaning, meaning_of
 from monster.sources.bmc.shapes import WHOLE_NODE, Label, Shape
 
@@ -55,11 +55,19 @@ class Meter:
 
     async def read(self, get: Get, meters: Sequence["Meter"], *, is_off: bool) -> Readings:
         """Reads the resource. `meters` are all those of the node."""
-        found = list(self._shape(await get(self.path), self.path))
+        try:
+            found = list(self._shape(await get(self.path), self.path))
+        except Missing:
+            if not is_off:
+                raise
+            found = []
         if len(found) > MAX_SENSORS:
-            raise BadReply(f"{self.path} has more than {MAX_SENSORS} sensors. Update or restart the BMC.")
+            raise BadReply(f"{self.path} has more than {MAX_SENSORS} sensors: update or restart the BMC")
         if self.sensors and not found:
-            raise BadReply(f"{self.path} has lost its sensors. Restart the BMC if this lasts.")
+            # Some BMCs remove the sensors of a host that is off.
+            if is_off:
+                return Readings(self.sensors, [None] * len(self.sensors))
+            raise BadReply(f"{self.path} has lost its sensors: restart the BMC if this lasts")
         labels = tuple([label for label, _ in found])
         if labels != self._labels:
             self._name(labels, [each for each in meters if each is not self])
@@ -94,7 +102,7 @@ class Meter:
                 continue
             if meaning and meaning.is_total and role[1]:
                 totals.add(role)
-            sensors[place] = Sensor(_unique(name, names), kind, unit, role[1])
+            sensors[place] = Sensor(unique_name(name, names), kind, unit, role[1])
         self._labels, self._totals = shared(labels), shared(frozenset(totals))
         self.sensors, self._places = shared(tuple(sensors.values())), shared(tuple(sensors))
 
@@ -113,7 +121,8 @@ def _meanings(labels: Sequence[Label]) -> list[Meaning | None]:
     return meanings
 
 
-def _unique(name: str, taken: set[str]) -> str:
+def unique_name(name: str, taken: set[str]) -> str:
+    """Numbers a name that is taken, and takes the result."""
     unique, number = name, 1
     while unique in taken:
         number += 1

@@ -7,7 +7,7 @@ from monster.records.bmcs import Component, Sensor, SensorKind
 from monster.sources.bmc.errors import BadReply
 from monster.sources.bmc.fields import parse, seconds
 from monster.sources.bmc.meanings import meaning_of
-from monster.sources.bmc.meters import Readings, shared
+from monster.sources.bmc.meters import Readings, shared, unique_name
 from monster.sources.bmc.payloads import MetricReport
 
 MAX_PATHS = 64
@@ -56,9 +56,9 @@ class ReportReader:
 
     def read(self, data: bytes, *, clock_offset: float | None, now: int) -> list[tuple[int, Readings]]:
         """Gives a report's new values, grouped by their time on our clock, oldest first."""
-        report = parse(MetricReport, data, "A metric report")
+        report = parse(MetricReport, data, "a metric report")
         if len(report.values) > MAX_VALUES:
-            raise BadReply(f"A metric report has more than {MAX_VALUES} values. Shorten its interval.")
+            raise BadReply(f"a metric report has more than {MAX_VALUES} values: shorten its interval")
         offset = round(clock_offset or 0)
         earliest, latest = now + offset - MAX_AGE_SECONDS, now + offset + MAX_LEAD_SECONDS
         groups: dict[int, dict[_Series, float]] = {}
@@ -75,7 +75,7 @@ class ReportReader:
             if not int(time) <= self._latest.get(series, earliest - 1) <= latest:
                 groups.setdefault(int(time), {})[series] = each.metric_value
         if len(listed) > MAX_SENSORS:
-            raise BadReply(f"A metric report has more than {MAX_SENSORS} metrics. Enable fewer.")
+            raise BadReply(f"a metric report has more than {MAX_SENSORS} metrics: enable fewer")
         if listed and report.path and len(self.paths) < MAX_PATHS:
             self.paths.add(shared(report.path))
         sensors = _sensors(frozenset(listed))
@@ -95,6 +95,7 @@ def _sensors(listed: frozenset[_Series]) -> dict[_Series, Sensor]:
     """Makes the sensors of a report, in the order of their names."""
     labels = {series: " ".join(filter(None, series[:2])) for series in listed}
     uses = Counter(labels.values())
+    names: set[str] = set()
     sensors = {}
     for series in sorted(listed, key=lambda each: (labels[each], str(each))):
         context, metric, device = series
@@ -108,5 +109,5 @@ def _sensors(listed: frozenset[_Series]) -> dict[_Series, Sensor]:
             and "video" not in f"{context}{device}".lower()
         ):
             kind, unit, component = _UNKNOWN
-        sensors[series] = Sensor(name, kind, unit, component, metric, device)
+        sensors[series] = Sensor(unique_name(name, names), kind, unit, component, metric, device)
     return sensors

@@ -37,7 +37,7 @@ async def members(get: Get, path: str | None) -> list[str]:
         if len(found) in (before, page.count) or not page.next_page:
             return list(found.values())
         path = page.next_page
-    raise BadReply(f"A collection has more than {MAX_MEMBERS} members or {MAX_PAGES} pages. Update the BMC.")
+    raise BadReply(f"a collection has more than {MAX_MEMBERS} members or {MAX_PAGES} pages: update the BMC")
 
 
 def paths(references: list[Reference]) -> tuple[str, ...]:

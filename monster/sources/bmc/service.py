@@ -54,7 +54,7 @@ async def read_service(get: Get) -> Service:
     root = await fetch(get, Root, ROOT)
     links = await members(get, root.systems)
     if len(links) > MAX_SYSTEMS:
-        raise BadReply(f"The BMC lists more than {MAX_SYSTEMS} systems. Map each node to its own BMC.")
+        raise BadReply(f"the BMC lists more than {MAX_SYSTEMS} systems: map each node to its own BMC")
     systems = _name_by_baseboard([await _read_system(get, root, path) for path in links])
     service = Service(systems, chassis=root.chassis, managers=root.managers, expands=bool(root.expands))
     try:
@@ -73,7 +73,7 @@ def choose_system(
 ) -> System:
     """Finds a node's system from what the mapping says of the node."""
     if not service.systems:
-        raise BmcError("mapping", "The BMC has no systems. Check the node's BMC address in the mapping.")
+        raise BmcError("mapping", "the BMC has no systems: check the node's BMC address in the mapping")
     hosts = host_systems(service)
     if system_id:
         for each in service.systems:
@@ -91,7 +91,7 @@ def choose_system(
         if len(matches) == 1:
             return matches[0]
         trouble = f"has the systems {_ids(hosts)}"
-    raise BmcError("mapping", f"The BMC {trouble}. Set bmc_system in the mapping to the node's.")
+    raise BmcError("mapping", f"the BMC {trouble}: set bmc_system in the mapping to the node's")
 
 
 def service_tag_of(state: SystemState, *, is_dell: bool) -> str | None:
