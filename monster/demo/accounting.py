@@ -2,18 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable
-from random import Random
 
 from monster.demo import notation
 from monster.demo.jobs import Job
+from monster.demo.power import usage_factors
 from monster.demo.rates import DAY
 from monster.records import AccountingRow, Run, Step
 
 # Slurm's PriorityDecayHalfLife.
 _HALF_LIFE = 7 * DAY
-_WATTS_PER_NODE, _WATTS_PER_CPU, _WATTS_PER_GPU = 20, 9, 220
-# The share of jobs that hold GPUs and never use them.
-_IDLE_GPU_SHARE = 0.06
 
 
 class Accounting:
@@ -98,16 +95,14 @@ def _run(job: Job) -> Run:
 
 def _step(job: Job, run: Run, elapsed: int) -> Step:
     """Makes up the one step of a run, with what it really used."""
-    # Its own source of chance, so that keeping accounts does not change the cluster's future.
-    random, effort, nodes = Random(job.job_id), job.request.effort, len(job.allocations)
+    effort, nodes = job.request.effort, len(job.allocations)
+    memory_factor, gpu_factor = usage_factors(job.job_id)
     # Each user has a habit of asking for too much memory.
     habit = 0.25 + job.request.user.uid * 7 % 10 / 14
-    filled = 1 if job.state == "OUT_OF_MEMORY" else habit * effort * random.uniform(0.8, 1.1)
+    filled = 1 if job.state == "OUT_OF_MEMORY" else habit * effort * memory_factor
     busy_cpus, peak_mib = (run.cpus or 0) * effort, (run.memory_mib or 0) * filled
-    busy_gpus = (run.gpus or 0) * (
-        0 if random.random() < _IDLE_GPU_SHARE else effort * random.uniform(0.6, 0.95)
-    )
-    watts = _WATTS_PER_NODE * nodes + _WATTS_PER_CPU * busy_cpus + _WATTS_PER_GPU * busy_gpus
+    busy_gpus = (run.gpus or 0) * effort * gpu_factor
+    watts = sum(allocation.watts for allocation in job.allocations)
     return Step(
         "batch" if nodes == 1 else "0",
         name="batch" if nodes == 1 else run.name,

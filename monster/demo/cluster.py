@@ -1,5 +1,8 @@
 """A seeded, event-driven Slurm cluster."""
 
+import math
+from datetime import UTC, datetime, timedelta
+
 from monster.demo.controller import Controller
 from monster.demo.hardware import node_counts
 from monster.demo.history import History
@@ -16,6 +19,8 @@ __all__ = ["Cluster", "Rates"]
 
 _USUAL_RATES = Rates()
 _UNMAPPED_EVERY = 20
+_MIN_RACKS, _MAX_NODES_PER_RACK = 4, 40
+_WARRANTY_YEARS = 5
 
 
 class Cluster:
@@ -72,14 +77,23 @@ class Cluster:
         """Runs every event up to and including the second `to`. A time in the past changes nothing."""
         self._timeline.run(to)
 
+    def bmc_addresses(self) -> dict[Node, str]:
+        """Gives the mapped nodes. Like a real mapping this misses a few, and the cloud."""
+        # Both ranges are reserved for documentation.
+        return {
+            node: f"192.0.2.{number}" if number < 255 else f"2001:db8::{number >> 16:x}:{number & 0xFFFF:x}"
+            for number, node in enumerate(self.nodes, start=1)
+            if number % _UNMAPPED_EVERY and not node.kind.cloud
+        }
+
     def hosts_csv(self) -> str:
-        """Writes a hostname-to-BMC mapping. Like a real one it misses a few nodes, and the cloud."""
-        lines = ["hostname,bmc,bmc_address,service_tag"]
-        for number, node in enumerate(self.nodes, start=1):
-            if number % _UNMAPPED_EVERY and not node.kind.cloud:
-                # Both ranges are reserved for documentation.
-                address = (
-                    f"192.0.2.{number}" if number < 255 else f"2001:db8::{number >> 16:x}:{number & 0xFFFF:x}"
-                )
-                lines.append(f"{node.hostname},idrac-{node.name},{address},D{number:06}")
+        """Writes the mapping of hostnames to BMCs, racks and dates."""
+        lines = ["hostname,bmc,bmc_address,service_tag,rack,purchased,warranty_end"]
+        opening = datetime.fromtimestamp(self._timeline.opening, UTC).date()
+        rack_size = min(math.ceil(len(self.nodes) / _MIN_RACKS), _MAX_NODES_PER_RACK)
+        for node, address in self.bmc_addresses().items():
+            purchased = (opening - timedelta(node.kind.age_days)).replace(day=1)
+            warranty_end = purchased.replace(year=purchased.year + _WARRANTY_YEARS)
+            names = f"{node.hostname},idrac-{node.name},{address},{node.service_tag}"
+            lines.append(f"{names},r{node.index // rack_size + 1:02},{purchased},{warranty_end}")
         return "\n".join(lines) + "\n"

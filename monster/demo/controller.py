@@ -9,6 +9,7 @@ from monster.demo.history import History
 from monster.demo.jobs import Job, JobTable
 from monster.demo.nodes import Allocation, Node
 from monster.demo.pools import Pool
+from monster.demo.power import usage_factors
 from monster.demo.rates import Rates
 from monster.demo.timeline import Timeline
 
@@ -160,6 +161,8 @@ class Controller:
             part.state, part.reason, part.start_time, part.allocations = "RUNNING", "None", now, allocations
             for allocation in allocations:
                 allocation.effort = part.request.effort
+                if allocation.gpus or allocation.shards:
+                    allocation.gpu_effort = allocation.effort * usage_factors(part.job_id)[1]
                 allocation.node.take(allocation, now)
                 self._pool(job).update_availability(allocation.node)
                 self._owners[allocation] = job

@@ -21,6 +21,9 @@ class NodeKind:
     cloud: bool = False
     os_prefix: str | None = None  # where the OS hostname is not Slurm's name
     popularity: float = 1.0  # jobs per node, relative to other kinds
+    model: str = "PowerEdge R650"
+    age_days: int = 700  # when the simulation opens
+    energy_counter: bool = True
 
     @property
     def cores(self) -> int:
@@ -29,6 +32,11 @@ class NodeKind:
     @property
     def cpus(self) -> int:
         return self.cores * self.threads
+
+    @property
+    def cards(self) -> int:
+        """The physical GPUs. A node lists more devices where they are cut into slices."""
+        return min(len(self.gpus), 4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +51,53 @@ class Partition:
 
 # The first kind takes whatever nodes the others' shares leave.
 KINDS = (
-    NodeKind("cpu", 0, 16, 128_000, ("intel", "ib")),
-    NodeKind("gpu", 0.10, 16, 500 * GIB, ("amd", "ib"), gpus=("a100",) * 4),
-    NodeKind("smt", 0.17, 16, 250 * GIB, ("amd", "ib"), threads=2),
-    NodeKind("fat", 0.04, 12, 1500 * GIB, ("intel",), sockets=4, os_prefix="bigmem", popularity=0.7),
-    NodeKind("mix", 0.04, 12, 192_000, ("intel",), gpus=("v100", "v100", "t4", "t4"), popularity=0.7),
-    NodeKind("mig", 0.02, 16, 250 * GIB, ("amd",), gpus=("3g.40gb",) * 2 + ("1g.10gb",) * 6),
-    NodeKind("viz", 0.02, 12, 192_000, ("intel",), gpus=("l40s",) * 4, shards_per_gpu=4),
+    NodeKind("cpu", 0, 16, 128_000, ("intel", "ib"), age_days=1500),
+    NodeKind("gpu", 0.10, 16, 500 * GIB, ("amd", "ib"), gpus=("a100",) * 4, model="PowerEdge XE8545"),
+    NodeKind("smt", 0.17, 16, 250 * GIB, ("amd", "ib"), threads=2, model="PowerEdge R6525", age_days=900),
+    NodeKind(
+        "fat",
+        0.04,
+        12,
+        1500 * GIB,
+        ("intel",),
+        sockets=4,
+        os_prefix="bigmem",
+        popularity=0.7,
+        model="PowerEdge R840",
+        age_days=2000,
+    ),
+    NodeKind(
+        "mix",
+        0.04,
+        12,
+        192_000,
+        ("intel",),
+        gpus=("v100", "v100", "t4", "t4"),
+        popularity=0.7,
+        model="PowerEdge R740",
+        age_days=2200,
+        energy_counter=False,
+    ),
+    NodeKind(
+        "mig",
+        0.02,
+        16,
+        250 * GIB,
+        ("amd",),
+        gpus=("3g.40gb",) * 2 + ("1g.10gb",) * 6,
+        model="PowerEdge R7525",
+    ),
+    NodeKind(
+        "viz",
+        0.02,
+        12,
+        192_000,
+        ("intel",),
+        gpus=("l40s",) * 4,
+        shards_per_gpu=4,
+        model="PowerEdge R760xa",
+        age_days=300,
+    ),
     NodeKind("cloud", 0.06, 8, 64_000, ("cloud",), cloud=True, popularity=0.15),
 )
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from monster.demo import power
 from monster.demo.hardware import NodeKind
 from monster.demo.rates import DAY, MINUTE
 
@@ -32,6 +33,7 @@ class Allocation:
     shards: int = 0
     sharded_gpu: int | None = None
     effort: float = 1.0  # how much of it the job really uses
+    gpu_effort: float = 0.0
     suspended: bool = False
 
     @property
@@ -41,6 +43,24 @@ class Allocation:
     @property
     def held_cpus(self) -> int:
         return 0 if self.suspended else self.cpus
+
+    @property
+    def cpu_load(self) -> float:
+        """The share of the node's CPUs that it keeps busy unless it is suspended."""
+        return len(self.cores) * self.effort / self.node.kind.cores
+
+    @property
+    def gpu_load(self) -> float:
+        kind = self.node.kind
+        devices = self.shards / kind.shards_per_gpu if self.shards else len(self.gpus)
+        return devices and devices * self.gpu_effort / len(kind.gpus)
+
+    @property
+    def watts(self) -> float:
+        """What its work draws, with its share of the node's idle watts."""
+        kind = self.node.kind
+        idle = power.idle_watts(kind) * len(self.cores) / kind.cores
+        return self.node.power_factor * (idle + power.working_watts(kind, self.cpu_load, self.gpu_load))
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +84,7 @@ class Node:
         self.index = index
         self.name = kind.prefix + number
         self.hostname = f"{kind.os_prefix}{number}.example.org" if kind.os_prefix else self.name
+        self.service_tag = f"D{index + 1:06}"
         self.boot_time = self.last_busy = now - 9 * DAY - index
 
         self.allocations: list[Allocation] = []
@@ -80,7 +101,13 @@ class Node:
         # Nodes are pinged at different intervals, of 100 to 300 seconds.
         self._ping_seconds = 100 + index * 37 % 201
         self._pinged = 0
-        self._busy_cpus = self._used_memory_mib = 0.0
+        self._busy_cpus = self._used_memory_mib = self._pinged_watts = 0.0
+
+        # How its draw compares with that of others of its kind.
+        self.power_factor = 1.0
+        self.cpu_load = self.gpu_load = 0.0
+        self.watts = power.idle_watts(kind)
+        self._joules, self._counted = 0.0, now
 
     @property
     def in_service(self) -> bool:
@@ -120,6 +147,7 @@ class Node:
         del self.free_cores[: len(allocation.cores)]
         self.free_memory_mib -= allocation.memory_mib
         self.free_gpus = [gpu for gpu in self.free_gpus if gpu not in allocation.gpus]
+        self._update_power(now)
 
     def give_back(self, allocation: Allocation, now: int) -> None:
         self._answer_ping(now)
@@ -128,11 +156,25 @@ class Node:
         self.free_memory_mib += allocation.memory_mib
         self.free_gpus = sorted([*self.free_gpus, *allocation.gpus])
         self.last_busy = now
+        self._update_power(now)
 
     def set_suspended(self, allocation: Allocation, suspended: bool, now: int) -> None:
         # The cores go to nobody else meanwhile, so resuming cannot overallocate the node.
         self._answer_ping(now)
         allocation.suspended = suspended
+        self._update_power(now)
+
+    def set_down(self, down: bool, now: int) -> None:
+        self.down = down
+        self._update_power(now)
+
+    def set_power_factor(self, factor: float, now: int) -> None:
+        self.power_factor = factor
+        self._update_power(now)
+
+    def joules(self, now: int) -> float:
+        """Gives all that the node has drawn up to the present."""
+        return self._joules + self.watts * (now - self._counted)
 
     def reading(self, now: int) -> PingReading | None:
         """Gives what the node said at its last ping, if it answers."""
@@ -143,14 +185,22 @@ class Node:
         noise = hash((self.index, self._pinged)) % 1000 / 1000
         load = self._busy_cpus * (0.95 + noise / 10) + noise / 5
         used_mib = _SYSTEM_MEMORY_MIB + self._used_memory_mib * (0.7 + noise / 10) + noise * 200
-        watts = 150 + (350 + 200 * min(len(self.kind.gpus), 4)) * load / self.kind.cpus
+        watts = self._pinged_watts * (0.98 + noise / 25)
         return PingReading(load, self.kind.memory_mib - round(used_mib), round(watts))
+
+    def _update_power(self, now: int) -> None:
+        self._joules, self._counted = self.joules(now), now
+        working = [allocation for allocation in self.allocations if not allocation.suspended]
+        self.cpu_load = sum(allocation.cpu_load for allocation in working)
+        self.gpu_load = sum(allocation.gpu_load for allocation in working) if self.kind.gpus else 0
+        usual = power.idle_watts(self.kind) + power.working_watts(self.kind, self.cpu_load, self.gpu_load)
+        self.watts = power.STANDBY_WATTS if self.down else self.power_factor * usual
 
     def _answer_ping(self, now: int) -> None:
         # Pings are not events. Catching up before each change gives the same readings for far less.
         latest = now - (now + self.index) % self._ping_seconds
         if latest > self._pinged:
-            self._pinged = latest
+            self._pinged, self._pinged_watts = latest, self.watts
             self._busy_cpus = sum(allocation.held_cpus * allocation.effort for allocation in self.allocations)
             self._used_memory_mib = sum(
                 allocation.memory_mib * allocation.effort for allocation in self.allocations

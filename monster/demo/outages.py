@@ -58,7 +58,8 @@ class Outages:
         node = self._timeline.random.choice(self._weak_nodes if relapse else self._nodes)
         if node.reason:
             return None
-        node.down, node.drain = down, not down
+        node.set_down(down, self._timeline.now)
+        node.drain = not down
         node.reason, node.reason_time = self._timeline.random.choice(reasons), self._timeline.now
         self._changed([node])
         self._timeline.at(self._timeline.random_time(self._rates.outage_seconds), self._repair, node)
@@ -67,7 +68,8 @@ class Outages:
     def _repair(self, node: Node) -> None:
         if node.down:
             node.boot_time = self._timeline.now
-        node.down = node.drain = False
+        node.set_down(False, self._timeline.now)
+        node.drain = False
         node.reason, node.reason_time = "", 0
         self._changed([node])
 

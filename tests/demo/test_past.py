@@ -7,6 +7,7 @@ import pytest
 
 from monster.cli.commands.demo import fill
 from monster.demo import past
+from monster.demo.bmc_polls import UNREACHABLE_ERROR
 from monster.demo.rates import DAY, HOUR
 from monster.store.database import Database
 from tests.harness import epoch, new_database
@@ -66,3 +67,15 @@ def test_there_is_one_gap_and_measured_usage(demo):
 def test_the_scheduler_has_counters_and_shares(demo):
     assert demo.value("SELECT count(DISTINCT account) FROM monster_data.fair_shares") == 7
     assert demo.value("SELECT min(mean_backfill_microseconds) FROM monster_data.diagnostics") > 0
+
+
+def test_every_mapped_bmc_is_read_in_every_poll_but_for_one_silence(demo):
+    polls = len(past.planned_polls(END, HOURS))
+    counts = demo.rows("SELECT node, count(DISTINCT time) AS polls FROM bmc_readings GROUP BY 1")
+    assert Counter(each.polls for each in counts) == {polls: 42, polls - 7: 1}
+    gaps = demo.rows("TABLE bmc_gaps")
+    assert [(epoch(gap.end_time) - epoch(gap.start_time), gap.error) for gap in gaps] == [
+        (7 * HOUR, UNREACHABLE_ERROR)
+    ]
+    assert demo.rows("SELECT * FROM bmc_status WHERE error IS NOT NULL") == []
+    assert demo.value("SELECT count(warning) FROM bmc_status") == 1

@@ -10,7 +10,11 @@ from pathlib import Path
 
 import pytest
 
+from monster.demo.bmc_polls import BmcPolls
 from monster.demo.cluster import Cluster, Rates
+from monster.store.bmc_writer import write_bmc_poll
+from monster.store.poll_log import LoggedWriter
+from monster.store.series import BMC
 from tests.harness import new_database
 from tests.metrics import scraping
 from tests.recordings import recorded
@@ -22,6 +26,12 @@ AT = "--at '2025-03-04 15:00'"
 DAY = "--from 2025-03-04 --to 2025-03-05"
 ALL = "--from 2025-03-03 --to 2025-03-06"
 USAGE = "SELECT account, round(sum(cpu_hours)) AS cpu_hours FROM hourly_usage GROUP BY 1 ORDER BY 1"
+SENSORS = (
+    "SELECT node, count(DISTINCT sensor) AS sensors, count(DISTINCT time) AS polls, "
+    "max(value) FILTER (WHERE (kind, component) = ('power', 'node')) AS peak_watts, "
+    "max(value) FILTER (WHERE kind = 'temperature') AS peak_celsius FROM bmc_readings GROUP BY 1 ORDER BY 1"
+)
+EVENTS = "SELECT node, time, severity, message FROM bmc_events ORDER BY time, node LIMIT 12"
 STORED = {
     "nodes.txt": f"nodes {AT}",
     "nodes.csv": f"nodes {AT} --format csv",
@@ -41,14 +51,22 @@ STORED = {
 
 
 @pytest.fixture(scope="module")
-def history(postgresql_url):
-    """Three simulated days, with a gap of three hours."""
+def history(postgresql_url, tmp_path_factory):
+    """Three simulated days, with a gap of three hours in which only the BMCs were polled."""
     rates = Rates(job_seconds=4 * 3600, node_failures=2)
     cluster = Cluster(7, start=START, nodes=12, jobs=40, rates=rates)
+    times = range(START, START + 146 * INTERVAL, INTERVAL)
+    bmcs, readings = BmcPolls(cluster, times[-1]), []
+    hosts = tmp_path_factory.mktemp("golden") / "hosts.csv"
+    hosts.write_text(cluster.hosts_csv())
     with new_database(postgresql_url) as db:
-        with collecting(db, cluster, interval=INTERVAL) as rig:
-            for number in (*range(30), *range(36, 146)):
-                rig.poll(START + INTERVAL * number)
+        with collecting(db, cluster, interval=INTERVAL, hosts=hosts) as rig:
+            for now in times:
+                if now not in times[30:36]:
+                    rig.poll(now)
+                cluster.advance(now)
+                readings.append(bmcs.poll(INTERVAL))
+            LoggedWriter(rig.writer.session, BMC, write_bmc_poll).write(*readings)
         yield db
 
 
@@ -84,8 +102,13 @@ def test_commands_on_the_history(command, history, check, name):
     check(name, command(*shlex.split(STORED[name]), "--timezone", "UTC", "--database-url", history.url))
 
 
-def test_sql(command, history, check):
-    check("sql.txt", command("sql", USAGE, "--format", "table", "--database-url", history.url))
+@pytest.mark.parametrize(
+    ("name", "query"),
+    [("sql.txt", USAGE), ("sql_sensors.txt", SENSORS), ("sql_events.txt", EVENTS)],
+    ids=["usage", "sensors", "events"],
+)
+def test_sql(command, history, check, name, query):
+    check(name, command("sql", query, "--format", "table", "--database-url", history.url))
 
 
 @pytest.mark.parametrize(("name", "options"), [("tasks.txt", ()), ("tasks_summary.txt", ("--summary",))])

@@ -17,7 +17,7 @@ from monster.errors import MonsterError, SettingsError
 if TYPE_CHECKING:
     from monster.demo.cluster import Cluster
     from monster.demo.past import PlannedPoll
-    from monster.records import AccountingRow, SharesPoll, Snapshot
+    from monster.records import AccountingRow, BmcPoll, SharesPoll, Snapshot
     from monster.store.database import Database
 
 _MAX_HOURS = 2 * 366 * 24
@@ -65,9 +65,11 @@ def fill(database: "Database", folder: Path, end: int, hours: int) -> int:
     from monster.collect.loading import load
     from monster.collect.polled.shares import SharesSource
     from monster.demo import past
+    from monster.store.bmc_writer import write_bmc_poll
     from monster.store.clusters import drop_cluster
     from monster.store.poll_log import LoggedWriter
     from monster.store.rollups import roll_up
+    from monster.store.series import BMC
     from monster.store.session import Session
     from monster.store.snapshot_writer import SnapshotWriter
 
@@ -79,10 +81,13 @@ def fill(database: "Database", folder: Path, end: int, hours: int) -> int:
         drop_cluster(session, cluster.name)
         writer = SnapshotWriter(session)
         shares_writer = LoggedWriter(session, SharesSource.name, SharesSource.store)
+        bmc_writer = LoggedWriter(session, BMC, write_bmc_poll)
         polls = iter(bar.track(_polls(cluster, plan, folder), len(plan), description="Collecting"))
         while batch := list(itertools.islice(polls, _POLLS_PER_WRITE)):
-            writer.write(*(snapshot for snapshot, _ in batch))
-            shares_writer.write(*(shares for _, shares in batch if shares))
+            snapshots, shares, readings = zip(*batch, strict=True)
+            writer.write(*snapshots)
+            shares_writer.write(*filter(None, shares))
+            bmc_writer.write(*readings)
         load(session, cluster.name, bar.track(rows, description="Accounting"))
         roll_up(session, cluster.name, math.inf)
     return len(plan)
@@ -90,12 +95,13 @@ def fill(database: "Database", folder: Path, end: int, hours: int) -> int:
 
 def _polls(
     cluster: "Cluster", plan: list["PlannedPoll"], folder: Path
-) -> Iterator[tuple["Snapshot", "SharesPoll | None"]]:
-    """Gives each poll of slurmctld, with one of the fair shares when that is due."""
+) -> Iterator[tuple["Snapshot", "SharesPoll | None", "BmcPoll"]]:
+    """Gives each poll of slurmctld, one of the fair shares when that is due, and one of the BMCs."""
     from msgspec.structs import replace
 
     from monster.collect.polled.shares import SharesSource
     from monster.collect.poller import Poller
+    from monster.demo.bmc_polls import BmcPolls
     from monster.demo.past import GAP_ERROR
     from monster.demo.server import serve
     from monster.settings import Settings, SlurmSettings
@@ -104,7 +110,7 @@ def _polls(
     hosts.write_text(cluster.hosts_csv(), encoding="utf-8")
     # Without a token of its own, the demo would read the user's real one.
     token.write_text("demo")
-    now = plan[0].time
+    now, bmcs = plan[0].time, BmcPolls(cluster, plan[-1].time)
     # Later versions tell no more, and list every core of a job's nodes, which is slower to read.
     with serve(cluster, clock=lambda: now, api_versions=[40]) as server:
         slurm = SlurmSettings(url=server.url, token_file=token, max_staleness=0)
@@ -126,7 +132,8 @@ def _polls(
                     shares_due = now + interval
                 # Finished jobs stay until the next poll, as a site that polled so rarely would have them.
                 cluster.jobs.min_job_age = max(planned.interval, cluster.rates.min_job_age)
-                yield snapshot.failed(GAP_ERROR) if planned.in_gap else snapshot, shares
+                stored = snapshot.failed(GAP_ERROR) if planned.in_gap else snapshot
+                yield stored, shares, bmcs.poll(planned.interval)
 
 
 def _say_what_next(polls: int, options: Options) -> None:

@@ -6,7 +6,6 @@ from monster.demo.bmc.documents import HEALTHY, Document, collection, counted, l
 from monster.demo.bmc.sensors import ABSENT, ENERGY, INLET, NODE_POWER, Probe
 from monster.demo.bmc.styles import DELL, HPE, Style
 
-ENERGY_PROBE = Probe(ENERGY, "EnergyJoules", "Chassis")
 _UNITS = {"Power": "W", "Temperature": "Cel", "Rotational": "RPM", "EnergyJoules": "J"}
 _THRESHOLDS = {
     f"{side}Threshold{level}": None

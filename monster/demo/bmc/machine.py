@@ -9,8 +9,8 @@ from typing import NamedTuple
 from monster.demo.bmc import noise
 from monster.demo.bmc.counter import EnergyCounter
 from monster.demo.bmc.sensors import ABSENT, ENERGY, NODE_POWER, Parts, probes
+from monster.demo.power import STANDBY_WATTS
 
-STANDBY_WATTS = 14
 _IDLE_WATTS, _USUAL_WATTS, _PEAK_WATTS = 150, 620, 1300
 _SLOWEST_RPM, _FASTEST_RPM, _RPM_STEP = 5400, 18000, 120
 _USUAL_PARTS = Parts()

@@ -27,6 +27,9 @@ class Probe(NamedTuple):
         return self.name.replace(" ", "_")
 
 
+ENERGY_PROBE = Probe(ENERGY, "EnergyJoules", "Chassis")
+
+
 class Parts(NamedTuple):
     """How many of each part have a sensor. The defaults make 50 sensors."""
 

@@ -16,7 +16,7 @@ from monster.demo.bmc.documents import (
     resource,
     slot,
 )
-from monster.demo.bmc.sensors import Parts, probes
+from monster.demo.bmc.sensors import ENERGY_PROBE, Parts, probes
 from monster.demo.bmc.styles import DELL, OPENBMC, Style
 
 SESSIONS = f"{ROOT}/SessionService/Sessions"
@@ -128,7 +128,7 @@ class Tree:
         ) | ({} if self._manager_has_log else {"LogServices": link(f"{system}/LogServices")})
 
         own = probes(build.parts)
-        counter = (chassis.ENERGY_PROBE,) if build.energy_counter else ()
+        counter = (ENERGY_PROBE,) if build.energy_counter else ()
         if style is OPENBMC:
             readings = list(chassis.sensors(case, own + counter))
         else:
