@@ -1,5 +1,6 @@
 """The hostname-to-BMC mapping in force, read again whenever its file changes."""
 
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -42,5 +43,15 @@ class Hosts:
         except OSError as error:
             raise SettingsError(f"cannot read the mapping file {self._path}: {error.strerror}") from None
         if content != self._content:
-            self._mapping = HostMapping(read_mapping(content, str(self._path)), self._rules)
+            rows = read_mapping(content, str(self._path))
+            hosts = {rows.spellings[host]: alias for host, alias in rows.items()}
+            self._mapping = HostMapping(hosts, self._rules, rows.warnings)
             self._content = content
+            _log_once(rows.warnings)
+
+
+@functools.lru_cache(maxsize=1)
+def _log_once(warnings: tuple[str, ...]) -> None:
+    """Logs them unless they are those logged last. Each source of a collector reads the file for itself."""
+    for warning in warnings:
+        log.warning("a value of the mapping cannot be used", problem=warning)

@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import Iterator
 
+from monster.collect.hosts import Hosts
 from monster.collect.poller import Poller
 from monster.doctor.findings import Finding, check_clock, duration
 from monster.errors import SlurmError
@@ -23,6 +24,7 @@ def check_slurm(settings: Settings) -> Iterator[Finding]:
         snapshot = poller.poll()
         if snapshot.error:
             yield Finding("slurm", "failed", snapshot.error)
+        yield from check_mapping_values(settings)
         if snapshot.nodes is None:
             return
         yield Finding("API version", "ok", f"{snapshot.api_version}, of Slurm {snapshot.slurm_version}.")
@@ -38,6 +40,13 @@ def check_slurm(settings: Settings) -> Iterator[Finding]:
         if snapshot.jobs is not None:
             yield _check_visibility(snapshot, poller)
             yield _check_accounting(settings.slurm, snapshot)
+
+
+def check_mapping_values(settings: Settings) -> Iterator[Finding]:
+    """Names the values of the mapping file that are left unknown. A pipe cannot be read again for this."""
+    if settings.hosts and settings.hosts.is_file() and (mapping := Hosts(settings.hosts, ()).current()):
+        for warning in mapping.warnings:
+            yield Finding("mapping", "warning", warning)
 
 
 def _check_token(tokens: Tokens) -> Finding:

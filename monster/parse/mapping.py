@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from monster.errors import SettingsError
 from monster.records import Alias
@@ -26,14 +26,19 @@ def is_address(name: str) -> bool:
 class HostMapping:
     """Finds the BMCs of nodes. A row of the file comes before a rule."""
 
-    def __init__(self, hosts: dict[str, Alias] | None = None, rules: Sequence[HostRule] = ()) -> None:
+    def __init__(
+        self,
+        hosts: dict[str, Alias] | None = None,
+        rules: Sequence[HostRule] = (),
+        warnings: Sequence[str] = (),
+    ) -> None:
         self._hosts = hosts or {}
-        self._rows = {host_key(name): alias for name, alias in self._hosts.items()}
-        self._qualified_rows: dict[str, set[Alias]] = defaultdict(set)
-        for name, alias in self._rows.items():
-            if (short := _short(name)) != name:
-                self._qualified_rows[short].add(alias)
+        # A row with only a rack or dates must not hide the row that has the node's BMC under another name.
+        self._with_names = _Rows({name: row for name, row in self._hosts.items() if any(_names(row))})
+        self._without_names = _Rows({name: row for name, row in self._hosts.items() if not any(_names(row))})
         self._rules = [_Rule(rule) for rule in rules]
+        # A message for each value of the file that was left unknown, with its line and the remedy.
+        self.warnings = tuple(warnings)
 
     @property
     def hosts(self) -> dict[str, Alias]:
@@ -42,7 +47,7 @@ class HostMapping:
 
     def resolve(self, hostnames: dict[str, str | None]) -> dict[str, Alias]:
         """The aliases of the mapped nodes, given every node's OS hostname. Both are by Slurm's name."""
-        if not self._rows and not self._rules:
+        if not self._hosts and not self._rules:
             return {}
         # Nodes with one OS hostname are several slurmd on one machine, and so share its controller.
         machines = {host_key(node): host_key(hostname or node) for node, hostname in hostnames.items()}
@@ -58,18 +63,44 @@ class HostMapping:
         return aliases
 
     def _find(self, names: list[str], contested: set[str]) -> Alias | None:
-        rows = self._matching_rows([host_key(name) for name in names], contested) if self._rows else ()
-        if not rows:
-            return self._by_rule(names, contested)
+        keys = [host_key(name) for name in names]
+        rows = self._with_names.matching(keys, contested)
         if len(rows) > 1:
             return None
-        (row,) = rows
-        if not row.bmc and not row.bmc_address and (derived := self._by_rule(names, contested)):
-            return replace(row, bmc=derived.bmc, bmc_address=derived.bmc_address)
-        return row
+        alias = rows.pop() if rows else None
+        if not (alias and (alias.bmc or alias.bmc_address)):
+            alias = _filled(alias, self._by_rule(names, contested))
+        details = self._without_names.matching(keys, contested)
+        return _filled(alias, details.pop()) if len(details) == 1 else alias
 
-    def _matching_rows(self, keys: list[str], contested: set[str]) -> set[Alias]:
+    def _by_rule(self, names: list[str], contested: set[str]) -> Alias | None:
+        for name in names:
+            short = _short(name)
+            for spelling in [name] if short == name or host_key(short) in contested else [name, short]:
+                for rule in self._rules:
+                    if alias := rule.apply(spelling):
+                        return alias
+        return None
+
+
+class _Rows:
+    """Rows of the file, found by any form of a host's name."""
+
+    def __init__(self, hosts: dict[str, Alias]) -> None:
+        self._rows = {host_key(name): alias for name, alias in hosts.items()}
+        by_names: dict[tuple[str | None, ...], Alias] = {}
+        for name, alias in self._rows.items():
+            if (short := _short(name)) != name:
+                key = (short, *_names(alias))
+                by_names[key] = _agreed(by_names[key], alias) if key in by_names else alias
+        self._qualified_rows: dict[str | None, set[Alias]] = defaultdict(set)
+        for key, alias in by_names.items():
+            self._qualified_rows[key[0]].add(alias)
+
+    def matching(self, keys: list[str], contested: set[str]) -> set[Alias]:
         """What the file may mean for one node; more than one alias if it is ambiguous."""
+        if not self._rows:
+            return set()
         ambiguous: set[Alias] = set()
         for key in keys:
             if key in self._rows:
@@ -83,18 +114,9 @@ class HostMapping:
             # Where the node's other name gives its domain, a row in another domain is not about it.
             elif key in self._qualified_rows and not any(other.startswith(f"{key}.") for other in keys):
                 if len(rows := self._qualified_rows[key]) == 1:
-                    return rows
+                    return set(rows)
                 ambiguous = rows
         return ambiguous
-
-    def _by_rule(self, names: list[str], contested: set[str]) -> Alias | None:
-        for name in names:
-            short = _short(name)
-            for spelling in [name] if short == name or host_key(short) in contested else [name, short]:
-                for rule in self._rules:
-                    if alias := rule.apply(spelling):
-                        return alias
-        return None
 
 
 class _Rule:
@@ -127,6 +149,22 @@ class _Rule:
             return f"{{{groups[group]}}}"
 
         return _ESCAPE.sub(field, template.replace("{", "{{").replace("}", "}}"))
+
+
+def _names(alias: Alias) -> tuple[str | None, ...]:
+    return alias.bmc, alias.bmc_address, alias.service_tag
+
+
+def _filled(alias: Alias | None, other: Alias | None) -> Alias | None:
+    """Fills in what an alias lacks from another."""
+    if alias is None or other is None:
+        return alias or other
+    return replace(other, **{field: value for field, value in asdict(alias).items() if value is not None})
+
+
+def _agreed(one: Alias, other: Alias) -> Alias:
+    """Keeps what two aliases agree on."""
+    return Alias(**{field: value for field, value in asdict(one).items() if value == getattr(other, field)})
 
 
 def _short(name: str) -> str:
