@@ -13,11 +13,23 @@ CREATE OR REPLACE VIEW monster_data.waits AS
 SELECT * FROM monster_data.waits_open UNION ALL SELECT * FROM monster_data.waits_closed;
 
 -- Each alias also stands for the unmapped time before it, so a mapping given late names the past too.
+-- Likewise a rack that is filled in later, and the dates unless they are of another machine.
 CREATE OR REPLACE VIEW monster_data.alias_spans AS
 SELECT node_id, bmc, bmc_address, service_tag,
        coalesce(lag(end_time) OVER (PARTITION BY node_id ORDER BY start_time), '-infinity') AS after,
-       coalesce(end_time, 'infinity') AS through, bmc_system, rack, purchased, warranty_end
-FROM monster_data.node_aliases;
+       coalesce(end_time, 'infinity') AS through, bmc_system,
+       coalesce(rack, (SELECT rack FROM monster_data.node_aliases
+                       WHERE node_id = a.node_id AND start_time > a.start_time AND rack IS NOT NULL
+                       ORDER BY start_time LIMIT 1)) AS rack,
+       coalesce(purchased, (SELECT purchased FROM monster_data.node_aliases
+                            WHERE node_id = a.node_id AND start_time > a.start_time AND purchased IS NOT NULL
+                              AND (lower(service_tag) <> lower(a.service_tag)) IS NOT TRUE
+                            ORDER BY start_time LIMIT 1)) AS purchased,
+       coalesce(warranty_end, (SELECT warranty_end FROM monster_data.node_aliases
+                               WHERE node_id = a.node_id AND start_time > a.start_time AND warranty_end IS NOT NULL
+                                 AND (lower(service_tag) <> lower(a.service_tag)) IS NOT TRUE
+                               ORDER BY start_time LIMIT 1)) AS warranty_end
+FROM monster_data.node_aliases a;
 
 -- The samples, with a row for each node.
 -- No running node uses no memory. Release 0.1 stored 0 where the use was unknown.

@@ -87,6 +87,36 @@ purchased: The day on which it was bought.
 warranty_end: The last day of its warranty.
 $$);
 
+-- The host of NAME:PORT, [IPV6]:PORT or [IPV6]. NULL for anything else.
+CREATE OR REPLACE FUNCTION monster_data.without_port(address text) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN address LIKE '[%' THEN substring(address FROM '^\[([^]]*:[^]]*)\](?::\d+)?$')
+            WHEN address LIKE '%:%' THEN substring(address FROM '^([^:]+):\d+$') END;
+
+-- The names that the mapping and the BMCs give. While the mapping has a tag, it alone says whose that is.
+CREATE OR REPLACE VIEW monster_data.hardware_names AS
+SELECT node_id, given.kind, given.name, after, through
+FROM monster_data.alias_spans, LATERAL (
+    VALUES ('BMC name', bmc), ('BMC address', bmc_address), ('service tag', service_tag),
+           ('BMC host', monster_data.without_port(bmc_address)),
+           ('BMC host', monster_data.without_port(nullif(bmc, bmc_address)))) given (kind, name)
+UNION ALL
+SELECT t.node_id, 'reported service tag', t.service_tag, lower(span), upper(span)
+FROM (SELECT DISTINCT cluster_id, node_id, service_tag FROM monster_data.node_hardware WHERE service_tag IS NOT NULL) t
+LEFT JOIN (SELECT cluster_id, lower(service_tag) AS tag, range_agg(tstzrange(after, through)) AS spans
+           FROM monster_data.alias_spans JOIN monster_data.nodes USING (node_id)
+           WHERE service_tag IS NOT NULL GROUP BY 1, 2) mapped
+       ON (mapped.cluster_id, mapped.tag) = (t.cluster_id, lower(t.service_tag))
+CROSS JOIN LATERAL (
+    -- A tag holds until the BMC gives another.
+    SELECT range_agg(span) AS spans
+    FROM (SELECT service_tag, tstzrange(CASE WHEN row_number() OVER w = 1 THEN '-infinity' ELSE start_time END,
+                                        lead(start_time, 1, 'infinity') OVER w) AS span
+          FROM monster_data.node_hardware WHERE node_id = t.node_id AND service_tag IS NOT NULL
+          WINDOW w AS (ORDER BY start_time)) h
+    WHERE service_tag = t.service_tag) reported
+CROSS JOIN unnest(reported.spans - coalesce(mapped.spans, '{}')) span;
+
 CREATE OR REPLACE VIEW monster.node_names AS
 SELECT c.name AS cluster, n.name AS node, k.kind, k.name,
        nullif(k.after, '-infinity') AS start_time, nullif(k.through, 'infinity') AS end_time
@@ -98,16 +128,14 @@ FROM (SELECT node_id, 'Slurm name' AS kind, name, timestamptz '-infinity' AS aft
              coalesce(end_time, 'infinity')
       FROM monster_data.node_configs
       UNION ALL
-      SELECT node_id, given.kind, given.name, after, through
-      FROM monster_data.alias_spans,
-           LATERAL (VALUES ('BMC name', bmc), ('BMC address', bmc_address), ('service tag', service_tag)) given (kind, name)) k
+      SELECT * FROM monster_data.hardware_names) k
 JOIN monster_data.nodes n USING (node_id)
 JOIN monster_data.clusters c USING (cluster_id)
 WHERE k.name IS NOT NULL;
 
 CALL monster_data.describe('node_names', $$
 Each name that a node has gone by, and when.
-kind: Slurm name, hostname, BMC name, BMC address or service tag.
+kind: Slurm name, hostname, BMC name, BMC address, BMC host (either of those without its port), service tag, or reported service tag (the BMC's own, while the mapping gives it to no node).
 name: The name.
 start_time: Since when. NULL for the first one known, which also names the time before.
 end_time: Until when. NULL while it lasts.

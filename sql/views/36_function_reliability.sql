@@ -65,18 +65,54 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
     WHERE NOT EXISTS (SELECT FROM monster_data.pruned_failures WHERE node_id = node AND time = began)
 $$;
 
+-- The warnings and critical events around the start of an outage: their number, and the nearest of them as text.
+-- A node that was drained goes out only when its last job ends, which may be days after the fault.
+CREATE OR REPLACE FUNCTION monster_data.events_at_failure(
+    cluster integer, node integer, began timestamptz, OUT lines text, OUT count integer)
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    until timestamptz := began + monster_data.aftermath();
+    earliest timestamptz := began - interval '168 hours';
+    stopped timestamptz;
+BEGIN
+    IF EXISTS (SELECT FROM monster_data.bmc_events
+               WHERE node_id = node AND severity IN ('Warning', 'Critical')
+                 AND coalesce(time, seen_time) >= earliest - interval '6 hours' AND coalesce(time, seen_time) < until)
+    THEN
+        SELECT greatest(lower(span), earliest) INTO stopped
+        FROM unnest((SELECT range_agg(tstzrange(start_time, end_time))
+                     FROM monster_data.downtime_during(cluster, earliest, began)
+                     WHERE node_id = node AND condition = 'draining' AND end_time <= began)) span
+        WHERE upper(span) = began;
+        SELECT string_agg(line, E'\n' ORDER BY time, line) FILTER (WHERE place <= 20), nullif(count(*), 0) INTO lines, count
+        FROM (SELECT time, row_number() OVER (
+                         ORDER BY severity = 'Critical' DESC, abs(date_part('epoch', time - began)), message) AS place,
+                     concat(CASE WHEN estimated THEN 'by ' END, to_char(time AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI:SS'),
+                            ' UTC ', severity, ': ',
+                            regexp_replace(concat_ws(' ', message, '(' || message_id || ')'), '[[:cntrl:]]+', ' ', 'g')) AS line
+              FROM monster_data.events_during(node, coalesce(stopped, began) - interval '6 hours', until, false)) e;
+    END IF;
+    -- None is known only of a BMC that was read before and after.
+    IF count IS NULL AND EXISTS (SELECT FROM monster_data.node_hardware WHERE node_id = node AND start_time <= began) THEN
+        count := CASE WHEN monster_data.bmc_was_read(node, began, began + interval '24 hours') THEN 0 END;
+    END IF;
+END
+$$;
+
 CREATE OR REPLACE FUNCTION monster.outages(
     since timestamptz, until timestamptz DEFAULT now(), in_cluster text DEFAULT NULL)
 RETURNS TABLE (
     cluster text, node text, bmc text, service_tag text, node_type text, partitions text[], start_time timestamptz,
     end_time timestamptz, estimated boolean, reason text, reason_user text, hours float8, cpu_hours float8,
-    gpu_hours float8, job_ids bigint[], lost_cpu_hours float8)
+    gpu_hours float8, job_ids bigint[], lost_cpu_hours float8, hardware_events text, hardware_event_count integer,
+    model text, bios_version text, bmc_version text, reported_service_tag text, rack text, warranty_end date)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off AS $$
     SELECT w.cluster, n.name, b.bmc, b.service_tag, node_type(f.cpus, f.memory_mib, f.gpu_models, f.gpu_counts),
            coalesce(f.partitions, '{}'), t.began, t.ended,
            o.end_estimated OR NOT o.start_seen OR hit.after_gap,
            s.reason, s.reason_user, t.hours, t.hours * f.cpus, t.hours * f.gpus,
-           hit.job_ids, hit.lost_cpu_hours
+           hit.job_ids, hit.lost_cpu_hours, e.lines, e.count, h.model, h.bios_version, h.bmc_version, h.service_tag,
+           b.rack, b.warranty_end
     FROM observed_clusters(since, until, in_cluster, only_downtime => true) w
     CROSS JOIN monster_data.outages(w.cluster_id, w.since, w.until) o
     CROSS JOIN LATERAL (
@@ -88,6 +124,10 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
     LEFT JOIN LATERAL (
         SELECT * FROM node_configs WHERE node_id = o.node_id AND start_time <= t.began
         ORDER BY start_time DESC LIMIT 1) f ON true
+    LEFT JOIN LATERAL (
+        SELECT * FROM node_hardware WHERE node_id = o.node_id AND start_time <= t.began
+        ORDER BY start_time DESC LIMIT 1) h ON true
+    CROSS JOIN events_at_failure(w.cluster_id, o.node_id, t.began) e
     LEFT JOIN reason_until(w.cluster_id, o.node_id, t.ended) s ON true
     CROSS JOIN failure(w.cluster_id, o.node_id, t.began) hit
     JOIN clusters c ON c.cluster_id = w.cluster_id
@@ -108,6 +148,14 @@ cpu_hours: Those hours times the node's CPUs.
 gpu_hours: Those hours times the node's GPUs.
 job_ids: The jobs on the node that ended as NODE_FAIL or REQUEUED as it began. NULL if that is before retention.outages_from.
 lost_cpu_hours: CPU-hours that those runs had used, on all their nodes.
+hardware_events: The BMC's warnings and critical events from 6 hours before it began until 15 minutes after, a line each with its time. If the node drained first, from 6 hours before that, for a drain of up to a week. Of more than 20, the critical and the nearest. See the function hardware_events.
+hardware_event_count: Number of those events, with any that are not listed. NULL if there is none and the BMC was not read both before and within a day after.
+model: The maker's name for the machine, as its BMC gave it when the outage began.
+bios_version: The version of its BIOS then.
+bmc_version: The version of the BMC's firmware then.
+reported_service_tag: The serial number that the BMC gave then.
+rack: The rack that it stood in.
+warranty_end: The last day of its warranty.
 $$);
 
 CREATE OR REPLACE FUNCTION monster.availability(
