@@ -38,6 +38,11 @@ def test_times_are_corrected_and_wrong_ones_dropped():
     assert timed(read(ReportReader(), *(value(time=time) for time in times), offset=3600.2)) == [(-5, [5])]
 
 
+def test_a_report_with_only_wrong_times_is_a_failure():
+    with pytest.raises(BadReply, match="set the BMC's clock"):
+        read(ReportReader(), value(time=0))
+
+
 def test_values_go_on_after_the_clock_is_set_back():
     reader = ReportReader()
     assert timed(read(reader, value(time=NOW + 3600), offset=3600)) == [(0, [5])]

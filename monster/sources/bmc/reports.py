@@ -63,13 +63,18 @@ class ReportReader:
         earliest, latest = now + offset - MAX_AGE_SECONDS, now + offset + MAX_LEAD_SECONDS
         groups: dict[int, dict[_Series, float]] = {}
         listed: set[_Series] = set()
+        timeliness: set[bool] = set()
         for each in report.values:
             series = (each.context or each.device or each.metric_property, each.metric_id, each.device)
             time = seconds(each.timestamp or report.timestamp)
             if not any(series):
                 continue
             listed.add(series)
-            if each.metric_value is None or time is None or not earliest <= time <= latest:
+            if each.metric_value is None:
+                continue
+            is_timely = time is not None and earliest <= time <= latest
+            timeliness.add(is_timely)
+            if time is None or not is_timely:
                 continue
             # A last time in the future is from before the clock was set back.
             if not int(time) <= self._latest.get(series, earliest - 1) <= latest:
@@ -78,6 +83,8 @@ class ReportReader:
             raise BadReply(f"a metric report has more than {MAX_SENSORS} metrics: enable fewer")
         if listed and report.path and len(self.paths) < MAX_PATHS:
             self.paths.add(shared(report.path))
+        if timeliness == {False}:
+            raise BadReply("no time in a metric report can be right: set the BMC's clock")
         sensors = _sensors(frozenset(listed))
         result = []
         for second, values in sorted(groups.items()):
