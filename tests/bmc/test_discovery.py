@@ -154,3 +154,16 @@ def test_parts_are_read_all_or_not_at_all(gpus, read):
     node = Node(with_sensors("PWR_SYSTEM", *(f"GPU{number}_Power" for number in range(gpus))))
     assert len(node.of("power", "gpu")) == read
     assert node.requests_of(node.pieces) == 1 + read
+
+
+@pytest.mark.parametrize(("answer", "requests"), [("members", 2), ("links", 4), ("error", 4)])
+def test_sensors_are_expanded_only_if_that_works(answer, requests):
+    names = ["total_power", "Inlet_Temp", "CPU0_Temp", "Fan1"]
+    replies, sensors = with_sensors(*names), "Chassis/1/Sensors"
+    replies[""]["ProtocolFeaturesSupported"] = {"ExpandQuery": {"NoLinks": True}}
+    replies[f"{sensors}/Fan1"]["ReadingUnits"] = "RPM"
+    members = [ref(f"{sensors}/{name}") | replies[f"{sensors}/{name}"] for name in names]
+    answers = {"members": {"Members": members}, "links": replies[sensors], "error": BadReply("501")}
+    node = Node(replies | {f"{sensors}?$expand=.": answers[answer]})
+    assert node.values() == dict(zip(names, [10, 11, 12, 13], strict=True))
+    assert (node.requests_of(node.pieces), node.machine.is_incomplete) == (requests, False)

@@ -61,7 +61,9 @@ def kind_of(name: str) -> SensorKind | None:
     found = words(name)
     if found & _TEMPERATURE:
         return "temperature"
-    return "energy" if "energy" in found else "power" if found & _POWER else None
+    if found & _POWER or "energy" in found:
+        return "energy" if "energy" in found else "power"
+    return "fan" if "fan" in found else None
 
 
 def part_in(name: str) -> Component | None:

@@ -117,10 +117,17 @@ class Thermal(Resource):
 
 
 class SingleSensor(Resource):
+    path: Link = link()
+    id: Text = None
     reading: Number = None
     reading_type: Text = None
     reading_units: Text = None
     state: Text = at("Status", "State")
+
+
+class ExpandedSensors(Resource):
+    next_page: Link = at("Members@odata.nextLink")
+    members: Many[SingleSensor] = many("Members")
 
 
 class Excerpt(Payload):

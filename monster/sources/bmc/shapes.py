@@ -24,7 +24,9 @@ _UNITS: dict[SensorKind | None, dict[str | None, str]] = {
     "power": {None: "W", **dict.fromkeys(["W", "Watts", "Watt", "Power"], "W")},
     "temperature": {None: "C", **dict.fromkeys(["Cel", "C", "Celsius", "Temperature"], "C")},
     "energy": {"J": "J", "Joules": "J", "EnergyJoules": "J", "kW.h": "kWh", "kWh": "kWh", "EnergykWh": "kWh"},
+    "fan": {"RPM": "RPM", "{rev}/min": "RPM", "Rotational": "RPM", **dict.fromkeys(_PERCENT, "%")},
 }
+_KINDS: dict[str | None, SensorKind] = {"Temperature": "temperature", "Power": "power", "Rotational": "fan"}
 _PART_CONTEXTS = ("CPU", "GPU", "Memory", "Accelerator", "Fan", "Storage", "FPGA")
 
 
@@ -65,10 +67,23 @@ def thermal(body: bytes, path: str) -> Found:
 
 
 def single_sensor(body: bytes, path: str) -> Found:
-    reply = parse(payloads.SingleSensor, body, path)
     # Its id is unique, and its name may not be: Cray calls both a node's power and its energy "Node".
-    name = leaf(path)
-    kind = kind_of(name)
+    return _sensor(leaf(path), parse(payloads.SingleSensor, body, path))
+
+
+def expanded_sensors(body: bytes, path: str) -> Found:
+    """Reads nothing unless the BMC has given every member in full. The node's meters are read apart."""
+    reply = parse(payloads.ExpandedSensors, body, path)
+    if not reply.next_page and all(each.id or each.reading is not None for each in reply.members):
+        for each in reply.members:
+            for label, value in _sensor(leaf(each.path or each.id or "Sensor"), each):
+                meaning = meaning_of(*label[:2])
+                if not (meaning and meaning.component == "node"):
+                    yield label, value
+
+
+def _sensor(name: str, reply: payloads.SingleSensor) -> Found:
+    kind = kind_of(name) or _KINDS.get(reply.reading_type)
     if kind and (unit := _UNITS[kind].get(reply.reading_units or reply.reading_type)):
         yield (kind, name, unit, None), None if reply.state in _GONE else reply.reading
 

@@ -59,7 +59,7 @@ class Survey:
             if is_ordinary:
                 return
         else:
-            await self._add_thermal_metrics(wholes)
+            await self._add_new_temperatures(wholes)
         await self._read_chassis(await self._members(self._service.chassis))
         await self._add_details(wholes)
         if not self._has(FAN):
@@ -97,11 +97,13 @@ class Survey:
                     return
                 self.meters.pop()
 
-    async def _add_thermal_metrics(self, wholes: list[Chassis]) -> None:
+    async def _add_new_temperatures(self, wholes: list[Chassis]) -> None:
         for chassis in wholes:
             subsystem = await self._fetch(ThermalSubsystem, chassis.thermal_subsystem)
             if subsystem and await self._add(subsystem.thermal_metrics, shapes.thermal_metrics):
                 return
+        for chassis in wholes[:1]:
+            await self._add_expanded(chassis.sensors, shapes.expanded_sensors)
 
     async def _add_details(self, wholes: list[Chassis]) -> None:
         parts = self._layout.parts().items()
@@ -113,6 +115,8 @@ class Survey:
             links = await self._sensors(wholes + boards, kind, component)
             own = [each for path, each in parts if part_in(leaf(path)) == component]
             links = links or await self._sensors(own, kind, component)
+            polled = {each.name for meter in self.meters for each in meter.sensors}
+            links = [path for path in links if leaf(path) not in polled]
             meaning = meaning_of(kind, leaf(links[0])) if links else None
             if meaning and meaning.is_total:
                 await self._add_first(links[:3], shapes.single_sensor)
@@ -131,15 +135,21 @@ class Survey:
         for chassis in wholes:
             subsystem = await self._fetch(ThermalSubsystem, chassis.thermal_subsystem)
             if subsystem and (fans := await self._members(subsystem.fans)):
-                failure = self.failure
-                if not (
-                    self._service.expands
-                    and await self._add(f"{subsystem.fans}{EXPAND}", shapes.expanded_fans)
-                ):
-                    # A BMC may refuse what it advertises.
-                    self.failure = failure
+                if not await self._add_expanded(subsystem.fans, shapes.expanded_fans):
                     await self._add_all(fans[: MAX_METERS - len(self.meters)], shapes.single_fan)
                 return
+        for chassis in wholes[:1]:
+            fans = [path for path in await self._members(chassis.sensors) if kind_of(leaf(path)) == "fan"]
+            await self._add_all(sorted(fans)[: MAX_METERS - len(self.meters)], shapes.single_sensor)
+
+    async def _add_expanded(self, collection: str | None, shape: shapes.Shape) -> bool:
+        if not (self._service.expands and collection):
+            return False
+        failure = self.failure
+        is_added = await self._add(f"{collection}{EXPAND}", shape)
+        # A BMC may refuse what it advertises.
+        self.failure = failure
+        return is_added
 
     async def _add_enclosure_inlet(self, wholes: list[Chassis]) -> None:
         """Takes the air that enters a blade's enclosure as its inlet. Nothing else there is the blade's."""
