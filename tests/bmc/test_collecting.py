@@ -39,9 +39,8 @@ def test_every_reading_is_stored_as_the_machine_gave_it(serve, db):
         assert fleet.tick(seconds) is None
     stored = fleet.readings()
     assert sorted(stored) == [(name, T0 + seconds) for name in fleet.machines for seconds in (0, 60, 120)]
-    for (name, time), values in stored.items():
-        truth = fleet.machines[name].readings(time)
-        assert values == {sensor: truth[sensor] for sensor in values}
+    fleet.assert_readings_are_true()
+    for values in stored.values():
         assert {INLET, NODE_POWER} <= values.keys()
     assert len(stored["n1", T0]) == len(stored["n2", T0]) == 50
     assert stored["n2", T0][ABSENT] is None

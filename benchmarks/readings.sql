@@ -1,0 +1,59 @@
+-- name: create
+-- The tables of MonSter's pull mode, which are hypertables with the default index where the server can.
+CREATE SCHEMA idrac;
+CREATE TABLE idrac.temperatures (timestamp timestamptz NOT NULL, nodeid integer NOT NULL, source integer, fqdd integer, value integer);
+CREATE TABLE idrac.fans (LIKE idrac.temperatures);
+CREATE TABLE idrac.powercontrol (LIKE idrac.temperatures);
+DO $$
+DECLARE name text;
+BEGIN
+    FOREACH name IN ARRAY '{idrac.temperatures,idrac.fans,idrac.powercontrol}'::text[] LOOP
+        IF to_regproc('hypertable_size') IS NULL THEN
+            EXECUTE format('CREATE INDEX ON %s (timestamp DESC)', name);
+        ELSE
+            PERFORM create_hypertable(name::regclass, 'timestamp');
+        END IF;
+    END LOOP;
+END
+$$
+
+-- name: fill
+-- MonSter has no row for a sensor without a reading.
+INSERT INTO idrac.{table}
+SELECT time, node_id, 1, place, value
+FROM monster_data.bmc_samples JOIN monster_data.bmc_sensors USING (sensor_set, cluster_id),
+     monster_data.reading(wholes, thousandths, floats, place) value
+WHERE kind = %s AND value IS NOT NULL AND time >= to_timestamp(%s) AND (component = 'node' OR NOT %s)
+ORDER BY time, node_id, place
+
+-- name: size
+SELECT sum({size})::float8 FROM pg_class
+WHERE relkind = 'r' AND (relnamespace::regnamespace || '.' || relname) ~ %s
+
+-- name: repeat_samples
+-- Repeats the stored minutes so many times before themselves.
+INSERT INTO monster_data.bmc_samples
+SELECT time - number * make_interval(secs => %s), sensor_set, watts, joules, cluster_id, node_id, interval_seconds,
+       delay_seconds, wholes, thousandths, floats
+FROM generate_series(1, %s) number, monster_data.bmc_samples
+ORDER BY 1, node_id
+
+-- name: one_node
+SELECT time, sensor, value FROM monster.bmc_readings
+WHERE node = 'n7' AND time >= to_timestamp(%(since)s) AND time < to_timestamp(%(until)s)
+
+-- name: one_node_of_monster
+SELECT timestamp, fqdd, value
+FROM (TABLE idrac.temperatures UNION ALL TABLE idrac.fans UNION ALL TABLE idrac.powercontrol) readings
+WHERE nodeid = (SELECT node_id FROM monster_data.nodes WHERE name = 'n7')
+  AND timestamp >= to_timestamp(%(since)s) AND timestamp < to_timestamp(%(until)s)
+
+-- name: fleet_watts
+SELECT * FROM monster.power_series(to_timestamp(%(since)s), to_timestamp(%(until)s), '1 hour')
+
+-- name: fleet_watts_of_monster
+SELECT date_bin('1 hour', timestamp, timestamptz '2000-01-01 00:00Z'), avg(watts)::float8
+FROM (SELECT timestamp, sum(value) AS watts FROM idrac.powercontrol
+      WHERE fqdd = 1 AND timestamp >= to_timestamp(%(since)s) AND timestamp < to_timestamp(%(until)s)
+      GROUP BY 1) polls
+GROUP BY 1 ORDER BY 1
