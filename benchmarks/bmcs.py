@@ -19,7 +19,7 @@ from benchmarks.figures import Figure
 from benchmarks.readings import MONSTER_LAYOUT
 from monster.demo.bmc.simulated import PASSWORD, USER
 from monster.demo.cluster import Cluster
-from tests.harness import MONSTER, new_database
+from tests.harness import MONSTER, moment, new_database
 
 FLEET, LARGE_FLEET = 2000, 10_000
 # Shorter than the default, to save time. Logs are still read in every fifth poll.
@@ -32,7 +32,9 @@ FIELDS = {"Temperatures": "ReadingCelsius", "Fans": "Reading", "PowerControl": "
 def simulated(folder, count, *options):
     """Real BMCs take none of the collector's cores, so the simulator gives way to everything else."""
     command = [sys.executable, "-m", "monster.demo.bmc", f"--count={count}", f"--folder={folder}", *options]
-    with subprocess.Popen(["nice", "-n", "19", *command], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        ["nice", "-n", "19", *command], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as process:
         assert process.stdout.readline() == b"ready\n"
         yield
 
@@ -55,7 +57,9 @@ def collecting(db, folder, interval, *arguments, user=USER):
 def family(pid):
     """Gives the folders under /proc of a process and its children."""
     tasks = Path(f"/proc/{pid}/task").glob("*/children")
-    return [Path("/proc", each) for each in [str(pid), *(" ".join(task.read_text() for task in tasks).split())]]
+    return [
+        Path("/proc", each) for each in [str(pid), *(" ".join(task.read_text() for task in tasks).split())]
+    ]
 
 
 def cpu_seconds(pid):
@@ -80,12 +84,17 @@ def wait_for(db, query, process, pause=0.2):
 
 def steady_polls(server_url, folder, count, interval, polls):
     """Gives the CPU seconds of a poll on one core, the peak memory, and the share of readings that came."""
-    with new_database(server_url) as db, collecting(db, folder, interval, "--only=bmc", "--cluster=bench") as process:
+    with (
+        new_database(server_url) as db,
+        collecting(db, folder, interval, "--only=bmc", "--cluster=bench") as process,
+    ):
         wait_for(db, "SELECT count(*) FROM monster_data.source_polls", process)
         for task in (task for each in family(process.pid) for task in (each / "task").iterdir()):
             with contextlib.suppress(ProcessLookupError):
                 os.sched_setaffinity(int(task.name), {0})
-        wait_for(db, f"SELECT count(*) = {count} FROM monster_data.node_hardware WHERE end_time IS NULL", process)
+        wait_for(
+            db, f"SELECT count(*) = {count} FROM monster_data.node_hardware WHERE end_time IS NULL", process
+        )
         # A whole poll more, in which the first reads of the logs end.
         first = (time.time() // interval + 2) * interval
         time.sleep(first - time.time() - 0.05)
@@ -94,21 +103,29 @@ def steady_polls(server_url, folder, count, interval, polls):
         spent = cpu_seconds(process.pid) - before
         last = first + polls * interval
         wait_for(db, f"SELECT max(time) >= to_timestamp({last}) FROM monster_data.source_polls", process)
-        stored = "SELECT count(watts) FROM monster_data.bmc_samples WHERE time >= to_timestamp(%s) AND time < to_timestamp(%s)"
-        return spent / polls, peak_mb(process.pid), db.value(stored, first, last) / (polls * count)
+        stored = "SELECT count(watts) FROM monster_data.bmc_samples WHERE time <@ tstzrange(%s, %s)"
+        return (
+            spent / polls,
+            peak_mb(process.pid),
+            db.value(stored, moment(first), moment(last)) / (polls * count),
+        )
 
 
 def stand_in_poll(db, folder):
     """Does the least of what MonSter's pull mode does: two requests on new connections, a row per reading."""
 
     async def fetch_all(addresses):
-        async with aiohttp.ClientSession(headers={"Authorization": aiohttp.encode_basic_auth(USER, PASSWORD)}) as session:
+        async with aiohttp.ClientSession(
+            headers={"Authorization": aiohttp.encode_basic_auth(USER, PASSWORD)}
+        ) as session:
 
             async def fetch(url):
                 async with session.get(url, ssl=False, raise_for_status=True) as reply:
                     return await reply.json()
 
-            urls = (f"https://{address}{CHASSIS}/{part}" for part in ("Thermal", "Power") for address in addresses)
+            urls = (
+                f"https://{address}{CHASSIS}/{part}" for part in ("Thermal", "Power") for address in addresses
+            )
             return await asyncio.gather(*map(fetch, urls))
 
     with (folder / "hosts.csv").open() as file:
@@ -146,7 +163,10 @@ def slurm_poll(server_url, folder, url, replies, user):
 def beside_slurm(server_url, folder):
     shape = replayed.Shape(FLEET, 5 * FLEET)
     names = [node.name for node in Cluster(start=0, nodes=FLEET, jobs=0).nodes]
-    with simulated(folder, FLEET, "--latency", "0.1", "0.5"), replayed.served(shape, folder) as (url, replies):
+    with (
+        simulated(folder, FLEET, "--latency", "0.1", "0.5"),
+        replayed.served(shape, folder) as (url, replies),
+    ):
         header, *rows = (folder / "hosts.csv").read_text().splitlines()
         renamed = (f"{name},{row.partition(',')[2]}" for name, row in zip(names, rows, strict=True))
         (folder / "hosts.csv").write_text("\n".join([header, *renamed]))

@@ -94,14 +94,18 @@ def a_day(server_url):
         settle(db)
         count = db.value("SELECT count(value) FROM bmc_readings")
         theirs = size(db, r"^idrac\.") / count
-        yield Figure("Bytes for a reading : MonSter's layout", size(db, ours) / count, theirs, "B", 1 / 10, 1 / 10)
+        yield Figure(
+            "Bytes for a reading : MonSter's layout", size(db, ours) / count, theirs, "B", 1 / 10, 1 / 10
+        )
         compressed = None
         for other in others:
             settle(other)
             other.rows("SELECT compress_chunk(show_chunks('monster_data.bmc_samples'))")
             compressed = size(other, ours) / count
         yield Figure("The same, compressed", compressed, theirs, "B", 1 / 10, 1 / 50)
-        yield Figure("One node's sensors for a day : MonSter's layout", *compare(db, "one_node", 1), "s", 1, 1 / 3)
+        yield Figure(
+            "One node's sensors for a day : MonSter's layout", *compare(db, "one_node", 1), "s", 1, 1 / 3
+        )
 
 
 def a_month(server_url):
@@ -112,7 +116,13 @@ def a_month(server_url):
         db.rows("UPDATE monster_data.source_marks SET rolled = to_timestamp(%s)", END - 30 * DAY)
         fill_monsters(db, only_watts=True)
         settle(db)
-        yield Figure("The fleet's watts for 30 days : MonSter's layout", *compare(db, "fleet_watts", 30), "s", 1 / 50, 1 / 200)
+        yield Figure(
+            "The fleet's watts for 30 days : MonSter's layout",
+            *compare(db, "fleet_watts", 30),
+            "s",
+            1 / 50,
+            1 / 200,
+        )
 
 
 def measure(server_url, _):

@@ -52,7 +52,10 @@ def test_chaos_costs_only_recorded_gaps_and_locks_no_account(server, tmp_path):
     victims = bmcs[1:]
     faults = [
         *(lambda bmc, fault=fault: changed(bmc, fault=fault) for fault in REPLY_FAULTS),
-        *(lambda bmc, fault=fault: changed(bmc, fault=fault, fault_paths=["Chassis"]) for fault in REPLY_FAULTS),
+        *(
+            lambda bmc, fault=fault: changed(bmc, fault=fault, fault_paths=["Chassis"])
+            for fault in REPLY_FAULTS
+        ),
         lambda bmc: changed(bmc, keep_alive=False, idle_seconds=0.01),
         lambda bmc: changed(bmc, clock_offset=-(10**8)),
         lambda bmc: changed(bmc, password="another", session_seconds=1),
@@ -68,7 +71,10 @@ def test_chaos_costs_only_recorded_gaps_and_locks_no_account(server, tmp_path):
             for bmc in [bmc for bmc, (until, _) in active.items() if until == minute]:
                 active.pop(bmc)[1].close()
             if minute % 3 == 1 and minute < POLLS - 4:
-                bmc, fault = chance.choice([each for each in victims if each not in active]), contextlib.ExitStack()
+                bmc, fault = (
+                    chance.choice([each for each in victims if each not in active]),
+                    contextlib.ExitStack(),
+                )
                 fault.enter_context(faults[minute // 3 % len(faults)](bmc))
                 active[bmc] = minute + chance.randint(1, 3), fault
             if minute % 30 == 10:
@@ -95,7 +101,9 @@ def test_chaos_costs_only_recorded_gaps_and_locks_no_account(server, tmp_path):
         missing = [key for key in missing if key not in stored]
         assert len(missing) >= 10
         for name, second in missing:
-            assert any(row.node == name and epoch(row.start_time) <= second < epoch(row.end_time) for row in errors)
+            assert any(
+                row.node == name and epoch(row.start_time) <= second < epoch(row.end_time) for row in errors
+            )
         assert sorted(server.rows("SELECT node, message FROM bmc_events")) == sorted(logged)
         assert [row.error for row in fleet.status().values()] == [None] * len(bmcs)
         assert [bmc.lockouts for bmc in bmcs] == [0] * len(bmcs)
@@ -105,7 +113,9 @@ def test_chaos_costs_only_recorded_gaps_and_locks_no_account(server, tmp_path):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
-def test_the_command_logs_out_however_it_ends_and_shows_no_secret(db, tmp_path, start_collector, monkeypatch, ending):
+def test_the_command_logs_out_however_it_ends_and_shows_no_secret(
+    db, tmp_path, start_collector, monkeypatch, ending
+):
     with fleets(db, tmp_path) as serve:
         fleet = serve(bmc := SimulatedBmc(), SimulatedBmc(fault="hang"))
         for name, value in {"USER": USER, "PASSWORD": PASSWORD, "CA_FILE": fleet.served.ca_file}.items():
@@ -129,7 +139,18 @@ def test_three_commands_lead_from_a_mapping_to_the_first_reading(db, tmp_path, c
         fleet.now = time.time()
         for name, value in {"BMC__USER": USER, "BMC__PASSWORD": PASSWORD, "HOSTS": fleet.hosts}.items():
             monkeypatch.setenv(f"MONSTER_{name}", str(value))
-        once = ("collect", "--only", "bmc", "--cluster", "lab", "--once", "--interval", 1, "--database-url", db.url)
+        once = (
+            "collect",
+            "--only",
+            "bmc",
+            "--cluster",
+            "lab",
+            "--once",
+            "--interval",
+            1,
+            "--database-url",
+            db.url,
+        )
         untrusted = command(*once)
         assert (untrusted.status, "bmc check --trust" in untrusted.err) == (1, True)
         assert not quick.saw_password

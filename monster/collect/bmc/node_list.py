@@ -14,6 +14,7 @@ class NodeList:
 
     def __init__(self, data_dir: Path, cluster: str) -> None:
         self._path = data_dir / "bmc" / f"nodes-{quote(cluster, safe='')}.json"
+        # Empty if the database has no poll of Slurm, and None if it has never answered.
         self.hostnames: Hostnames | None = None
         with contextlib.suppress(OSError, msgspec.DecodeError):
             self.hostnames = msgspec.json.decode(self._path.read_bytes(), type=dict[str, str | None])

@@ -144,20 +144,16 @@ class BmcSource(Source[BmcPoll]):
         """Gives Slurm's nodes, or None for a site that collects its BMCs alone."""
         assert self.cluster
         self._node_list = self._node_list or NodeList(self.settings.data_dir, self.cluster)
-        hostnames, is_database_up = None, False
         if self.snapshot and self.snapshot.nodes:
-            hostnames = {name: node.config.hostname for name, node in self.snapshot.nodes.items()}
+            self._node_list.update({name: node.config.hostname for name, node in self.snapshot.nodes.items()})
         # After a failure to take the lock, another try would only delay the readings.
         elif self._session.is_open or self.is_last_poll:
             with contextlib.suppress(DatabaseError), self._session.transaction() as bulk:
-                hostnames, is_database_up = listed_hostnames(bulk.connection, self.cluster), True
-        if hostnames:
-            self._node_list.update(hostnames)
-        elif is_database_up and not self.is_beside_slurm:
-            return None
-        elif self._node_list.hostnames is None and (self.is_beside_slurm or self._mapped is None):
+                self._node_list.update(listed_hostnames(bulk.connection, self.cluster) or {})
+        hostnames = self._node_list.hostnames
+        if hostnames is None or (not hostnames and self.is_beside_slurm):
             raise MonsterError("the cluster's nodes are not known yet: check Slurm's polls and the database")
-        return self._node_list.hostnames
+        return hostnames or None
 
     def _log_changes(self, states: Mapping[str, BmcState]) -> None:
         """Logs a line for each kind of new trouble, and one for the BMCs that are read again."""
