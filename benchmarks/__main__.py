@@ -9,7 +9,19 @@ from pathlib import Path
 
 import structlog
 
-from benchmarks import commands, history, importing, live, metrics, queries, replayed, report, storage
+from benchmarks import (
+    bmcs,
+    commands,
+    history,
+    importing,
+    live,
+    metrics,
+    queries,
+    readings,
+    replayed,
+    report,
+    storage,
+)
 from monster.store.embedded import embedded_server
 from tests import labs
 
@@ -23,6 +35,9 @@ PARTS = {
     "report": report.measure,
     "metrics": metrics.measure,
     "live": live.measure,
+    "bmcs": bmcs.measure,
+    "many-bmcs": bmcs.measure_large,
+    "readings": readings.measure,
 }
 
 
