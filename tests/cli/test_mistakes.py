@@ -24,6 +24,8 @@ READERS = {
 }
 OTHERS = {
     "backfill": ["--since", "1d"],
+    "bmc check": [],
+    "bmc discover": ["127.0.0.1:1"],
     "collect": ["--once"],
     "db copy": [],
     "db drop-cluster": ["old"],
@@ -33,6 +35,7 @@ OTHERS = {
     "import": [os.devnull],
     "metrics": [],
 }
+GROUPS = ("bmc", "db")
 COMMANDS = {name: [*name.split(), *rest] for name, rest in (READERS | OTHERS).items()}
 each_command = pytest.mark.parametrize("words", COMMANDS.values(), ids=COMMANDS)
 each_reader = pytest.mark.parametrize("words", [COMMANDS[name] for name in READERS], ids=READERS)
@@ -46,14 +49,16 @@ def assert_refused(done, status, *phrases):
 
 
 def test_no_command_is_left_out():
-    names = {name for name in app if not name.startswith("-")} | {f"db {name}" for name in app["db"]}
+    names = {name for name in app if not name.startswith("-")} | {
+        f"{group} {name}" for group in GROUPS for name in app[group]
+    }
     # These two have tests of their own: one takes no settings, and the other lists what is wrong.
-    assert {name for name in names if " -" not in name} - COMMANDS.keys() == {"db", "dashboards", "doctor"}
+    assert {name for name in names if " -" not in name} - COMMANDS.keys() == {*GROUPS, "dashboards", "doctor"}
 
 
 @each_command
 def test_a_wrong_flag(command, words):
-    name = " ".join(words[: 1 + (words[0] == "db")])
+    name = " ".join(words[: 1 + (words[0] in GROUPS)])
     assert_refused(command(*words, "--databse-url", "x"), 2, "--databse-url", f"monster {name} --help")
 
 

@@ -70,7 +70,8 @@ class Client:
     def drop_if_untrusted(self) -> None:
         """Closes the kept connection if its certificate is no longer pinned."""
         self._connector.forget_session()
-        if self._wire.connection and not self._connector.still_trusts(self._wire.connection):
+        connection = self._wire.connection
+        if connection is not None and not self._connector.still_trusts(connection):
             self._wire.close()
 
     async def close(self) -> None:

@@ -31,6 +31,7 @@ _TABLE_FULL = re.compile(
     rb"SessionLimitExceeded|CreateLimitReached|RAC0218|maximum number of[\w ]* sessions", re.I
 )
 _SESSION_PATH = re.compile(r"/(?:[\w-]+/)*sessions/(?!\.)[\w.:=+-]+/?", re.IGNORECASE | re.ASCII)
+_JSON_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
 _TOKEN = re.compile(r"[ -~]+")
 
 # Makes a request with the given header lines.
@@ -63,6 +64,7 @@ class Login:
         self._gate_for = gate_for
         self._clock = clock
         self._basic = access.authentication == "basic"
+        self._has_root = False
         self._session: _Session | None = None
         self._to_delete: _Session | None = None
         self._logging_in: asyncio.Task[None] | None = None
@@ -125,7 +127,7 @@ class Login:
         self.redactor.learn("token", encoded)
         gate.check(self._name)
         # First, so that a dead BMC takes no turn.
-        await self._wire.open()
+        await (self._wire.open() if self._has_root else self._read_root())
         await gate.enter(self._name)
         try:
             reply = await send(f"Authorization: Basic {encoded}\r\n")
@@ -170,16 +172,30 @@ class Login:
         self._logging_in = None
         task.result()
 
+    async def _read_root(self) -> bytes:
+        """Reads the root, which needs no login, so that no password goes to another kind of server."""
+        path = ROOT
+        for _ in range(MAX_REDIRECTS + 1):
+            root = await self._wire.send("GET", path)
+            if root.status in (401, 403) or (root.status == 200 and _JSON_OBJECT.match(root.body)):
+                self._has_root = True
+                return root.body
+            if root.status >= 500 or root.status == 429:
+                message = f"the BMC answers HTTP {root.status}: if this lasts, restart it"
+                raise BmcUnavailable("unreachable", message)
+            if root.status in REDIRECTS:
+                path = path_on(self._address, root.headers.get("Location", ""))
+            elif path == ROOT:
+                path = ROOT.rstrip("/")
+            else:
+                break
+        raise BmcUnavailable(
+            "reply", "no Redfish service answers there: check the address, and that Redfish is enabled"
+        )
+
     async def _login_paths(self) -> list[str]:
-        """Reads the root, which needs no login, for the link to log in at."""
-        root = await self._wire.send("GET", ROOT)
-        if root.status >= 500:
-            raise BmcUnavailable(
-                "unreachable", f"the BMC answers HTTP {root.status}: if this lasts, restart it"
-            )
-        first = _USUAL_SESSIONS
+        first, link = _USUAL_SESSIONS, _link(await self._read_root(), "Links", "Sessions")
         with contextlib.suppress(BadReply):
-            link = _link(root.body, "Links", "Sessions")
             # Nothing but a login is ever posted, whatever the BMC says.
             if link and _is_sessions(path := path_on(self._address, link)):
                 first = path

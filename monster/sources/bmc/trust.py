@@ -81,7 +81,8 @@ class Connector:
         try:
             return await self._open_verified()
         except ssl.SSLCertVerificationError as error:
-            self._verified, reason = False, error.verify_message.rstrip(".")
+            self._verified = False
+            reason = "it is for another name" if error.verify_code in _OTHER_NAME else error.verify_message
         if seen is None:
             connection = await self._open(self.address.host, verify=False)
             if (seen := connection.fingerprint) == pin:

@@ -61,6 +61,13 @@ class Connection(ResponseHandler):
             data = data[end:]
         super().data_received(data)
 
+    def connection_lost(self, exc: BaseException | None) -> None:
+        content = self._payload
+        super().connection_lost(exc)
+        if content is not None and not content.is_eof():
+            # After a broken chunk, the parser would leave the reader waiting.
+            content.set_exception(ConnectionResetError())
+
     async def ask(self, request: bytes) -> tuple[RawResponseMessage, StreamReader]:
         if self.transport is None or self.transport.is_closing():
             raise ConnectionResetError
