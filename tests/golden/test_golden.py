@@ -67,6 +67,7 @@ def history(postgresql_url, tmp_path_factory):
                 cluster.advance(now)
                 readings.append(bmcs.poll(INTERVAL))
             LoggedWriter(rig.writer.session, BMC, write_bmc_poll).write(*readings)
+        db.rows("ANALYZE")
         yield db
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from monster.demo.past import PlannedPoll
     from monster.records import AccountingRow, BmcPoll, SharesPoll, Snapshot
     from monster.store.database import Database
+    from monster.store.session import Session
 
 _MAX_HOURS = 2 * 366 * 24
 _POLLS_PER_WRITE = 50
@@ -89,8 +90,15 @@ def fill(database: "Database", folder: Path, end: int, hours: int) -> int:
             shares_writer.write(*filter(None, shares))
             bmc_writer.write(*readings)
         load(session, cluster.name, bar.track(rows, description="Accounting"))
+        _analyze(session)
         roll_up(session, cluster.name, math.inf)
     return len(plan)
+
+
+def _analyze(session: "Session") -> None:
+    """Gathers the statistics that autovacuum has had no time for. Without them the rollups crawl."""
+    with session.transaction() as bulk:
+        bulk.connection.execute("ANALYZE")
 
 
 def _polls(
