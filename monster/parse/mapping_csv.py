@@ -164,8 +164,10 @@ class _MappingParser:
 
     def _hosts(self, listed: str) -> list[str]:
         if not HOSTS.fullmatch(listed):
+            # With spaces for separators, the whole row is in this cell.
+            start = re.sub(r" .*", " ...", listed)
             raise ValueError(
-                f"{quoted(listed)} is not a host name or a host list. Put the host in its column, "
+                f"{quoted(start)} is not a host name or a host list. Put the host in its column, "
                 "separate the cells as in the header, or start the line with # if it is a note"
             )
         hosts = expand_list(listed) if "[" in listed or "," in listed else [listed]

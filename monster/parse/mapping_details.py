@@ -83,6 +83,10 @@ class Details:
         elif days:
             problem = f"{quoted(cell.text)} may be {' or '.join(map(str, days))}. Write it as YYYY-MM-DD"
             self._doubt(field, cell._replace(shifted=False), problem)
+        elif len(cell.text) == 5 and cell.text.isdecimal():
+            # Spreadsheets count days from 1900 or from 1904, and a price looks the same.
+            problem = f"{quoted(cell.text)} is a number. Format the column as dates, or write YYYY-MM-DD"
+            self._doubt(field, cell, problem)
         else:
             problem = f"{quoted(cell.text)} is not a day from 1990 to 2099. Write it as YYYY-MM-DD"
             self._doubt(field, cell, problem)

@@ -55,7 +55,7 @@ def test_a_date_that_can_mean_only_one_day(cell):
 
 @pytest.mark.parametrize(
     "cell",
-    ["01/02/2024", "15-03-24", "2024", "Mar-24", "2024-03", "45366", "3 years", "2024-02-30", "1970-01-01"],
+    ["01/02/2024", "15-03-24", "2024", "Mar-24", "2024-03", "3 years", "2024-02-30", "1970-01-01"],
 )
 def test_any_other_date_is_unknown_and_named(cell):
     file = read(f"hostname,bmc,warranty_end\nn1,b1,{cell}\nn2,b2,{cell}")
@@ -78,6 +78,7 @@ def test_a_columns_other_values_or_its_heading_settle_day_and_month():
     ("text", "warning"),
     [
         ("rack\nn1,b1,A\nn1,,B\nn1,,A", "line 3: rack .* n1 has 'B' here but 'A' on line 2"),
+        ("purchased\nn1,b1,45366", "'45366' is a number. Format the column as dates"),
         ("rack,Rack\nn1,b1,A,B", "line 2: rack .* 'B' here but 'A'"),
         ("rack\nn1,b1\n,,A", "line 3: rack .* 'A' has no hostname"),
         ("rack\nn1,b1,#REF!", "a spreadsheet has replaced a value with '#REF!'"),
@@ -117,6 +118,8 @@ def test_a_column_full_of_problems_gives_few_warnings():
     [
         "n1;b1;2024-01-01;s3cret",
         "n1 b1 s3cret",
+        "n1 b1 s3cret,,,",
+        "n1;b1;s3cret,,,",
         'n1,"b1,,s3cret\nn2,b2",,x',
         'n1,b1,"x,s3cret\nn2,b2,",x',
         "n1,b1,s3cret",

@@ -1,6 +1,7 @@
 """Hardware events beside outages and jobs, and the names that BMCs give. Times are seconds after T0."""
 
 import contextlib
+import math
 from datetime import date
 
 import pytest
@@ -9,6 +10,7 @@ from monster.records import BmcEvent, BmcPoll, BmcSample, BmcState, Hardware, Se
 from monster.records.bmcs import digest
 from monster.store.bmc_writer import write_bmc_poll
 from monster.store.poll_log import LoggedWriter
+from monster.store.rollups import roll_up
 from tests.harness import Rig, moment, new_database
 from tests.released.contents import kept
 from tests.replay import T0, job, node
@@ -82,6 +84,14 @@ def test_an_event_without_a_time_counts_only_if_it_was_new(db, rig, polls, count
     write(rig, *polls)
     found = ask(db, "message, time, estimated, job_ids", "hardware_events", 0, 1)
     assert found == ([("undated", moment(T0), True, None)] if counts else [])
+
+
+def test_an_event_without_a_time_outlives_the_readings_that_show_it_was_new(db, rig):
+    write(rig, read(-1800), read(0, UNDATED), read(2 * HOUR))
+    roll_up(rig.writer.session, "lab", math.inf)
+    db.rows("DELETE FROM monster_data.bmc_samples WHERE time < %s", moment(T0 + HOUR))
+    db.rows("UPDATE monster_data.source_marks SET pruned = %s", moment(T0 + HOUR))
+    assert ask(db, "message", "hardware_events", 0, 1) == [("undated",)]
 
 
 @pytest.fixture
@@ -176,9 +186,14 @@ def test_a_node_is_found_by_its_bmcs_own_tag_and_without_a_port(db, slurm, rig, 
     )
     slurm.show()
     rig.restart(hosts=hosts)
-    rig.poll(T0)
+    # The command refuses a time in the future.
+    past = -1000 * DAY
+    rig.poll(T0 + past)
+    rig.poll(T0 + past + 120)
     for time, tags in ((0, ("OWN", "mapped")), (60, (None, "mapped")), (120, ("NEW", "OWN"))):
-        write(rig, bmc_poll(time, {f"n{n}": Hardware(service_tag=tag) for n, tag in enumerate(tags, 1)}))
+        write(
+            rig, bmc_poll(past + time, {f"n{n}": Hardware(service_tag=tag) for n, tag in enumerate(tags, 1)})
+        )
     expected = {
         ("own", -DAY): ["n1"],
         ("own", 90): ["n1"],
@@ -191,10 +206,8 @@ def test_a_node_is_found_by_its_bmcs_own_tag_and_without_a_port(db, slurm, rig, 
         ("fd00::2", 0): [],
     }
     named = "SELECT node FROM node_named(%s, %s)"
-    assert {key: db.column(named, key[0], moment(T0 + key[1])) for key in expected} == expected
-    done = command(
-        "node", "new", "--database-url", db.url, "--since", f"@{T0 + 130}", "--until", f"@{T0 + 200}"
-    )
+    assert {key: db.column(named, key[0], moment(T0 + past + key[1])) for key in expected} == expected
+    done = command("node", "new", "--database-url", db.url, "--at", moment(T0 + past + 130).isoformat())
     assert (done.status, done.out.split()[:2].count("n1")) == (0, 1), done
 
 
