@@ -167,3 +167,16 @@ def test_sensors_are_expanded_only_if_that_works(answer, requests):
     node = Node(replies | {f"{sensors}?$expand=.": answers[answer]})
     assert node.values() == dict(zip(names, [10, 11, 12, 13], strict=True))
     assert (node.requests_of(node.pieces), node.machine.is_incomplete) == (requests, False)
+
+
+@pytest.mark.parametrize(("joules", "later"), [(0, [900]), (5, [900]), (None, [])])
+def test_a_counter_is_found_although_it_was_just_reset(joules, later):
+    metrics = {"PowerWatts": {"Reading": 310}, "EnergyJoules": {"Reading": joules}}
+    case = chassis("1", resources=["Power", "Thermal", "EnvironmentMetrics"])
+    node = Node(server() | {"Chassis/1": case, "Chassis/1/EnvironmentMetrics": metrics})
+    if joules == 0:
+        # One that stays at 0 does not count.
+        assert [node.of("energy", "node") for _ in range(3)] == [[0], [None], [None]]
+    metrics["EnergyJoules"]["Reading"] = 900
+    assert node.of("energy", "node") == later
+    assert 310 not in node.values().values()

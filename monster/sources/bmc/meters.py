@@ -40,21 +40,24 @@ def shared(value: H) -> H:
 class Meter:
     """One request of each poll."""
 
-    __slots__ = ("_labels", "_only", "_places", "_shape", "_totals", "path", "sensors")
+    __slots__ = ("_counted_zero", "_labels", "_only", "_places", "_shape", "_totals", "path", "sensors")
 
     def __init__(self, path: str, shape: Shape, only: Iterable[Role] = ()) -> None:
         """`only` keeps just those roles, where the other sensors are read elsewhere or are not the node's."""
         self.path = shared(path)
         self.sensors: tuple[Sensor, ...] = ()
         self._shape = shape
+        self._counted_zero = False
         self._only = shared(frozenset(only))
         self._labels: tuple[Label, ...] = ()
         # Where each of the sensors is among the labels, and the roles that one of them fills alone.
         self._places: tuple[int, ...] = ()
         self._totals: frozenset[Role] = frozenset()
 
-    async def read(self, get: Get, meters: Sequence["Meter"], *, is_off: bool) -> Readings:
-        """Reads the resource. `meters` are all those of the node."""
+    async def read(
+        self, get: Get, meters: Sequence["Meter"], *, is_off: bool, is_trial: bool = False
+    ) -> Readings:
+        """Reads the resource. `meters` are all those of the node. A trial's values are not stored."""
         try:
             found = list(self._shape(await get(self.path), self.path))
         except Missing:
@@ -75,8 +78,14 @@ class Meter:
         for sensor, place in zip(self.sensors, self._places, strict=True):
             value = found[place][1]
             low, high = _RANGES[sensor.kind]
-            # A node that is on draws something, so a meter that says 0 has no reading.
-            is_blank = value == 0 and sensor.component == "node" and (sensor.kind == "energy" or not is_off)
+            is_blank = False
+            if sensor.component == "node" and sensor.kind == "power":
+                # A node that is on draws something, so a meter that says 0 has no reading.
+                is_blank = value == 0 and not is_off
+            elif sensor.component == "node":
+                # A counter is at 0 when it is reset. One that stays there does not count.
+                is_blank = value == 0 and self._counted_zero
+                self._counted_zero = value == 0 and not is_trial
             values.append(None if value is None or is_blank or not low <= value <= high else value)
         return Readings(self.sensors, values)
 

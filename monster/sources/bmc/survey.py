@@ -201,9 +201,9 @@ class Survey:
         """Polls a resource from now on, if it has sensors, and a value for the role that it `needs`."""
         if not path or len(self.meters) == MAX_METERS:
             return False
-        meter = Meter(path, shape, only)
+        meter, is_off = Meter(path, shape, only), self._system.power_state == "Off"
         try:
-            readings = await meter.read(self._get, self.meters, is_off=self._system.power_state == "Off")
+            readings = await meter.read(self._get, self.meters, is_off=is_off, is_trial=True)
         except BadReply as error:
             if self._note(error) and keep_failing:
                 self.meters.append(meter)
