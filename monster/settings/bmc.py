@@ -10,7 +10,7 @@ from monster.settings.section import Interval, Section, UserPath
 class BmcAccess(Section):
     """How to reach some BMCs."""
 
-    user: str | None = Field(None, pattern=r"^[^\x00-\x1f]+$")
+    user: str | None = None
     """The BMC account, which needs only the right to read. BMCs are polled once this is set."""
     password: SecretStr | None = None
     """Its password."""
@@ -33,6 +33,13 @@ class BmcAccess(Section):
         if isinstance(value, bool | float):
             raise ValueError("put quotation marks around it")
         return str(value) if isinstance(value, int) else value
+
+    @field_validator("user")
+    @classmethod
+    def _check_user(cls, user: str | None) -> str | None:
+        if user is not None and not (user and user.isprintable()):
+            raise ValueError("give the account's name, in printable characters, or leave the setting out")
+        return user
 
     @model_validator(mode="after")
     def _check_one_password(self) -> Self:

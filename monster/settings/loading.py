@@ -83,7 +83,8 @@ def _default_file() -> Path | None:
     """Finds the file that MONSTER_CONFIG names, else the user's, else the system's."""
     if named := os.environ.get("MONSTER_CONFIG"):
         return expand_home(Path(named))
-    places = [SYSTEM_FILE]
+    # The system's is often for the collector's user alone, and must not fail others' commands.
+    places = [SYSTEM_FILE] if os.access(SYSTEM_FILE, os.R_OK) else []
     with contextlib.suppress(RuntimeError):  # The user has no home.
         places.insert(0, platformdirs.user_config_path("monster") / "monster.toml")
     return next(filter(os.path.exists, places), None)

@@ -49,6 +49,7 @@ def test_a_group_alone_turns_polling_on_for_its_nodes(load):
     ("text", "complaint"),
     [
         ('password = "hunter2"\ngroups = [{nodes = "g1", user = "other"}]', "group 'g1' has a user but no"),
+        ('groups = [{nodes = "g1", user = ""}]', "printable"),
         ('password = ""', "no password"),
         ('password = "hunter2"\nnodes = "g[1-"', "bmc.nodes is wrong"),
         ('password = "hunter2"\ngroups = [{nodes = "g[1-"}]', "bmc.groups.nodes is wrong"),
@@ -77,7 +78,7 @@ def test_a_password_in_the_environment_is_text_and_replaces_the_files(load, monk
     assert (settings.user, read_password(settings.access())) == ("1234", password)
 
 
-@pytest.mark.parametrize("content", ["p\u00e4ss ", "p\u00e4ss \n", "\ufeffp\u00e4ss \r\n\r\n"])
+@pytest.mark.parametrize("content", ["p\u00e4ss ", "p\u00e4ss \n", "\ufeffp\u00e4ss \r\n  \r\n"])
 def test_a_password_file_is_read_as_editors_save_it(load, tmp_path, content):
     (tmp_path / "password").write_bytes(content.encode())
     assert read_password(load('[bmc]\npassword_file = "password"').bmc) == "p\u00e4ss "

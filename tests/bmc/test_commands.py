@@ -10,6 +10,7 @@ import threading
 import pytest
 
 from monster.bmc_tools.address_lists import expand_addresses
+from monster.demo.bmc import Machine, SimulatedBmc, serve_bmcs
 from monster.errors import SettingsError
 from monster.parse.mapping_csv import read_mapping
 from monster.records import Alias
@@ -65,6 +66,18 @@ def test_trust_pins_reads_and_logs_out(command, fleet, tmp_path):
     assert shown == ["ok", "R750", "TAG2", 252, 21.5]
     assert [(bmc.logins, bmc.sessions) for bmc in fleet] == [(2, {})] * 6
     assert [each.name for each in (tmp_path / "share" / "monster").iterdir()] == ["bmc"]
+
+
+def test_each_style_of_the_simulator_is_checked(command, tmp_path):
+    styles = ["dell", "hpe", "openbmc"]
+    bmcs = [SimulatedBmc([Machine(service_tag=f"T{each}")], each, "monster", PASSWORD) for each in styles]
+    with serve_bmcs(bmcs) as served:
+        (tmp_path / "hosts.csv").write_text(served.hosts_csv(styles))
+        done, rows = check(command, "--trust", "--hosts", tmp_path / "hosts.csv")
+    assert done.status == 0
+    assert [(row["service_tag"], row["watts"] > 0) for row in rows.values()] == [
+        (f"T{s}", True) for s in styles
+    ]
 
 
 def test_a_changed_certificate_is_replaced_only_for_a_named_node(command, fleet):

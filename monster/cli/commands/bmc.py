@@ -28,8 +28,7 @@ def check(
     nodes
         Only these nodes, such as 'gpu-[1-8]'.
     trust
-        Pin the certificates that are neither verified nor pinned. A changed one is pinned only if NODES
-        names its node.
+        Pin the certificates that are neither verified nor pinned. To replace a pin, name the node.
     retry
         Try a refused password again now. Too many tries lock the account.
     """

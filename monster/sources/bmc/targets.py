@@ -1,5 +1,6 @@
 """Says which BMC a node has, and with what access it is reached."""
 
+import re
 from collections.abc import Callable
 
 from monster.errors import SettingsError
@@ -50,14 +51,14 @@ def read_password(access: BmcAccess) -> str:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_PASSWORD_BYTES + 1)
-        password = content.decode("utf-8-sig").strip("\r\n")
+        lines = [line for line in re.split("[\r\n]", content.decode("utf-8-sig")) if line.strip()]
     except OSError as error:
         raise SettingsError(f"cannot read the BMC password file {path}: {error.strerror}") from None
     except UnicodeError:
         raise SettingsError(f"{path} is not UTF-8 text: save it as UTF-8") from None
-    if not password.strip() or len(content) > MAX_PASSWORD_BYTES or set(password) & set("\r\n\0"):
+    if len(lines) != 1 or len(content) > MAX_PASSWORD_BYTES or b"\0" in content:
         raise SettingsError(f"{path} must hold the BMC password alone, on one line of UTF-8 text")
-    return password
+    return lines[0]
 
 
 def _checked(access: BmcAccess, where: str) -> BmcAccess:
