@@ -2,6 +2,7 @@
 
 from monster.settings.bmc import BmcAccess, BmcSettings
 from monster.settings.credentials import current_user, hide_secrets
+from monster.settings.energy import EnergySettings
 from monster.settings.loading import load_settings, setting_names
 from monster.settings.models import (
     NO_HOME,
@@ -20,6 +21,7 @@ __all__ = [
     "BmcSettings",
     "CapacitySettings",
     "DatabaseSettings",
+    "EnergySettings",
     "HostRule",
     "ReportSettings",
     "Section",

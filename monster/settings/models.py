@@ -16,6 +16,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from monster.errors import SettingsError
 from monster.settings.bmc import BmcSettings
+from monster.settings.energy import EnergySettings
 from monster.settings.section import Interval, Section, UserPath
 
 # Stands for the data directory of a user without a home. Nobody can make a folder in it, not even root.
@@ -177,6 +178,7 @@ class Settings(BaseSettings):
     database: DatabaseSettings = DatabaseSettings()
     capacity: CapacitySettings = CapacitySettings()
     report: ReportSettings = ReportSettings()
+    energy: EnergySettings = EnergySettings()
     clusters: tuple[ClusterSettings, ...] = ()
     """Several clusters for one process. `cluster` then picks one of them."""
 

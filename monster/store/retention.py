@@ -2,7 +2,7 @@
 
 from psycopg import sql
 
-from monster.store import series
+from monster.store import energy, series
 from monster.store.bulk import Bulk, table_name
 from monster.store.database import one_row
 from monster.store.rollups import Progress
@@ -19,21 +19,23 @@ def freeze_limit(bulk: Bulk, polls: Progress, rolled: int, days: int) -> int | N
     """Gives the midnight, in UTC, up to which hours may be frozen so that `days` of detail are left.
 
     Gives None if no more may be frozen. Any clock can be wrong, so the days are counted back from the
-    earliest of the last poll, the server's time, and the time that the polls have confirmed.
+    earliest of the last poll, the server's time, and the time that the polls have confirmed. No hour
+    is frozen before its energy is rolled up.
     """
 
-    def limit_at(now: int | None) -> int | None:
-        if now is None:
-            return None
+    def limit_at(now: int, rolled: int) -> int | None:
         limit = min(now - days * DAY + _OVERLAP, rolled) // DAY * DAY
         return limit if polls.pruned is None or limit > polls.pruned else None
 
     # This settles nearly every poll without a query.
-    if polls.last_poll is None or limit_at(polls.last_poll) is None:
+    if polls.last_poll is None or limit_at(polls.last_poll, rolled) is None:
         return None
     if (confirmed := _confirmed_time(bulk, polls)) is None:
         return None
-    return limit_at(min(polls.last_poll, server_time(bulk), confirmed))
+    now = min(polls.last_poll, server_time(bulk), confirmed)
+    if (due := limit_at(now, rolled)) is None:
+        return None
+    return limit_at(now, energy.rolled_until(bulk, polls.cluster_id, due))
 
 
 def server_time(bulk: Bulk) -> int:
@@ -76,6 +78,7 @@ def prune_day(bulk: Bulk, polls: Progress, limit: int) -> int | None:
         steps = ["prune_source_polls", "freeze_source"]
     for step in steps:
         connection.execute(RETENTION[step], span)
+    connection.execute(energy.ENERGY["prune"], span)
     for each in series.SERIES:
         if each.follows == polls.follows and each.expires:
             names = {"table": table_name(each.table), "column": sql.Identifier(each.time_column)}

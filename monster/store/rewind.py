@@ -7,6 +7,7 @@ from psycopg import sql
 
 from monster.parse.dating import TOLERANCE_SECONDS, PollsAhead, seconds_dated_ahead
 from monster.records import Poll
+from monster.store import energy
 from monster.store.bulk import Bulk, table_name
 from monster.store.database import one_row
 from monster.store.series import BMC, RUNS, SERIES, SLURM, rollups_following
@@ -49,6 +50,7 @@ def rewind_if_dated_ahead(
     parameters |= {"seconds": seconds, "settled": previous or first - seconds}
     for statement in _statements(source):
         bulk.connection.execute(statement, parameters)
+    energy.reopen(bulk, cluster_id, previous or first - seconds)
     return True
 
 

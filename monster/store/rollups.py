@@ -3,9 +3,9 @@
 import time
 from typing import NamedTuple
 
-from monster.store import series
+from monster.store import energy, series
 from monster.store.bulk import Bulk, table_name
-from monster.store.series import RUNS, SLURM
+from monster.store.series import BMC, RUNS, SLURM
 from monster.store.session import Session
 from monster.store.statements import statements
 
@@ -31,7 +31,7 @@ class Progress(NamedTuple):
 
 
 def roll_up(session: Session, cluster: str, seconds: float, source: str | None = None) -> None:
-    """Stores the complete hours of one source's series, or of all, for about `seconds` at most.
+    """Stores the complete hours of one source's series, or of all and energy, for about `seconds` at most.
 
     The views work out the hours that are not stored yet.
     """
@@ -41,6 +41,8 @@ def roll_up(session: Session, cluster: str, seconds: float, source: str | None =
         while more and time.monotonic() < deadline:
             with session.transaction() as bulk:
                 more = roll_up_step(bulk, lock_progress(bulk, cluster, each))
+    if source is None:
+        energy.keep_energy_rolled(session, cluster, deadline - time.monotonic())
 
 
 def roll_up_usage(bulk: Bulk, cluster: str, until: int) -> None:
@@ -71,6 +73,8 @@ def reopen(bulk: Bulk, cluster_id: int, source: str, poll_time: int) -> None:
     """Has the hours that a poll changes rolled up again. The caller holds the source's lock."""
     parameters = {"cluster_id": cluster_id, "follows": source, "time": poll_time}
     bulk.connection.execute(ROLLUPS["reopen_polls" if source == SLURM else "reopen_source"], parameters)
+    if source == BMC:
+        energy.reopen(bulk, cluster_id, poll_time)
 
 
 def _advance(bulk: Bulk, progress: Progress) -> bool:
@@ -78,7 +82,8 @@ def _advance(bulk: Bulk, progress: Progress) -> bool:
     since, complete = progress.rolled, progress.complete
     if since is None or complete is None or since >= complete:
         return False
-    until = min(since + _STEP_SECONDS, complete)
+    step = energy.step_seconds(bulk, progress.cluster_id, since) if progress.follows == BMC else _STEP_SECONDS
+    until = min(since + step, complete)
     span = {"cluster_id": progress.cluster_id, "since": since, "until": until}
     for rollup in series.rollups_following(progress.follows):
         names = {"table": table_name(f"hourly_{rollup}"), "function": table_name(f"{rollup}_by_hour")}
