@@ -79,7 +79,7 @@ DECLARE
     last_hour timestamptz;
 BEGIN
     FOR w IN SELECT p.*, pruned, jobs_seen FROM polled_clusters(since, until, in_cluster) p JOIN clusters USING (cluster_id)
-             ORDER BY p.cluster LOOP
+             WHERE p.since <= mark ORDER BY p.cluster LOOP
         PERFORM warn_if_pruned(w.cluster, w.since, w.pruned);
         first_hour := hour(w.since + interval '3599.999999 seconds');
         last_hour := greatest(first_hour, hour(least(w.until, w.jobs_seen)));
