@@ -3,15 +3,24 @@
 They are made without sockets, since the mapping's addresses are not loopback and must never be contacted.
 """
 
+import contextlib
+from collections.abc import Iterator
 from datetime import UTC, datetime
+from pathlib import Path
 
+from msgspec.structs import replace
+from pydantic import SecretStr
+
+from monster.demo.bmc import SimulatedBmc, serve_bmcs
 from monster.demo.bmc.sensors import ENERGY_PROBE, probes
+from monster.demo.bmc.simulated import PASSWORD, USER
 from monster.demo.bmc.styles import DELL
 from monster.demo.cluster import Cluster
 from monster.demo.machines import NodeMachine
 from monster.demo.rates import DAY, HOUR
 from monster.records import BmcEvent, BmcPoll, BmcSample, BmcState, Hardware, Sensor
 from monster.records.bmcs import Component, SensorKind, digest
+from monster.settings import BmcSettings
 
 # The places in the mapping of the nodes that have something wrong.
 HOT, HUNGRY, UNREACHABLE, SWAPPED = 1, 2, 3, 4
@@ -56,13 +65,10 @@ class BmcPolls:
 
     def poll(self, interval: int) -> BmcPoll:
         """Reads the machines at the cluster's present."""
-        now, hot = self._cluster.now, self.machines[HOT]
-        if self._end - now <= _FAN_AGE and not hot.failing_fan:
-            hot.fail_fan(now)
+        now = self._follow()
         states, samples, events = self._states.copy(), [], {}
         for place, (machine, key) in enumerate(zip(self.machines, self._keys, strict=True)):
             name = machine.node.name
-            machine.follow(now)
             if place == UNREACHABLE and self._end - now in _SILENCE:
                 states[name] = BmcState(states[name].address, problem="unreachable", error=UNREACHABLE_ERROR)
                 continue
@@ -82,17 +88,50 @@ class BmcPolls:
             samples=tuple(samples),
         )
 
+    @contextlib.contextmanager
+    def served(self) -> Iterator[tuple[Path, BmcSettings]]:
+        """Serves the machines on loopback, and gives a mapping file and the settings that reach them."""
+        now = self._follow()
+        bmcs = {machine.node: SimulatedBmc([machine]) for machine in self.machines}
+        with serve_bmcs(list(bmcs.values()), clock=lambda: now, host="127.0.0.1") as served:
+            hosts = served.ca_file.with_name("hosts.csv")
+            addresses = {node: bmc.address for node, bmc in bmcs.items()}
+            hosts.write_text(self._cluster.hosts_csv(addresses), encoding="utf-8")
+            yield hosts, BmcSettings(user=USER, password=SecretStr(PASSWORD), ca_file=served.ca_file)
+
+    def as_if_mapped(self, poll: BmcPoll) -> BmcPoll:
+        """Puts the mapping's addresses in a poll of the served BMCs, for which time stood still."""
+        states = {
+            node: replace(state, address=self._states[node].address)
+            for node, state in (poll.states or {}).items()
+        }
+        return replace(
+            poll, states=states, samples=tuple(replace(each, delay_seconds=0) for each in poll.samples)
+        )
+
+    def _follow(self) -> int:
+        """Brings the machines to the cluster's present, and gives that time."""
+        now, hot = self._cluster.now, self.machines[HOT]
+        if self._end - now <= _FAN_AGE and not hot.failing_fan:
+            hot.fail_fan(now)
+        for machine in self.machines:
+            machine.follow(now)
+        return now
+
     def _state(self, machine: NodeMachine) -> BmcState:
         found, mapped = machine.service_tag, machine.node.service_tag
         warning = (
-            f"The BMC's service tag is {found}, but the mapping's is {mapped}: a cable or a board has moved."
+            f"Its BMC has the serial {found}, but the mapping has {mapped}. "
+            "A cable or a board has moved: correct the mapping."
         )
         return BmcState(self._addresses[machine.node], warning=None if found == mapped else warning)
 
 
 def sensors_of(machine: NodeMachine) -> tuple[Sensor, ...]:
     """Describes a machine's readings, in their order."""
-    own = probes(machine.parts) + ((ENERGY_PROBE,) if machine.energy_counter else ())
+    # A collector knows the counter by the id in its link.
+    counter = ENERGY_PROBE._replace(name=ENERGY_PROBE.id)
+    own = probes(machine.parts) + ((counter,) if machine.energy_counter else ())
     return tuple(Sensor(probe.name, *_KINDS[probe.kind], _COMPONENTS.get(probe.context)) for probe in own)
 
 

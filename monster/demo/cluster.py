@@ -1,6 +1,7 @@
 """A seeded, event-driven Slurm cluster."""
 
 import math
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 
 from monster.demo.controller import Controller
@@ -86,12 +87,12 @@ class Cluster:
             if number % _UNMAPPED_EVERY and not node.kind.cloud
         }
 
-    def hosts_csv(self) -> str:
-        """Writes the mapping of hostnames to BMCs, racks and dates."""
+    def hosts_csv(self, addresses: Mapping[Node, str] | None = None) -> str:
+        """Writes the mapping of hostnames to BMCs, racks and dates, with its usual addresses or these."""
         lines = ["hostname,bmc,bmc_address,service_tag,rack,purchased,warranty_end"]
         opening = datetime.fromtimestamp(self._timeline.opening, UTC).date()
         rack_size = min(math.ceil(len(self.nodes) / _MIN_RACKS), _MAX_NODES_PER_RACK)
-        for node, address in self.bmc_addresses().items():
+        for node, address in (addresses or self.bmc_addresses()).items():
             purchased = (opening - timedelta(node.kind.age_days)).replace(day=1)
             warranty_end = purchased.replace(year=purchased.year + _WARRANTY_YEARS)
             names = f"{node.hostname},idrac-{node.name},{address},{node.service_tag}"

@@ -30,7 +30,7 @@ def day():
         cluster.advance(now)
         polls.append(poll := bmcs.poll(60))
         for sample in poll.samples:
-            names = (sensor.name for sensor in poll.sensor_sets[sample.sensor_set])
+            names = (sensor.name.replace("_", " ") for sensor in poll.sensor_sets[sample.sensor_set])
             readings[sample.node].append(dict(zip(names, sample.values, strict=True)))
     return SimpleNamespace(cluster=cluster, machines=bmcs.machines, polls=polls, readings=readings)
 

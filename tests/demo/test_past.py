@@ -10,7 +10,7 @@ from monster.demo import past
 from monster.demo.bmc_polls import UNREACHABLE_ERROR
 from monster.demo.rates import DAY, HOUR
 from monster.store.database import Database
-from tests.harness import epoch, new_database
+from tests.harness import epoch, moment, new_database
 
 END = 1_800_000_000
 HOURS = 9 * 24
@@ -79,3 +79,15 @@ def test_every_mapped_bmc_is_read_in_every_poll_but_for_one_silence(demo):
     ]
     assert demo.rows("SELECT * FROM bmc_status WHERE error IS NOT NULL") == []
     assert demo.value("SELECT count(warning) FROM bmc_status") == 1
+
+
+def test_the_last_poll_of_the_bmcs_is_a_real_one_that_finds_what_the_others_stored(demo):
+    sensors = "SELECT node, sensor, kind, unit, component FROM bmc_readings WHERE time = to_timestamp(%s)"
+    assert set(demo.rows(sensors, END)) == set(demo.rows(sensors, END - 60))
+    assert demo.column(
+        "SELECT time FROM monster_data.source_polls WHERE source = 'bmc' AND duration_seconds > 0"
+    ) == [moment(END)]
+    for view in ("bmc_states", "node_hardware"):
+        assert demo.rows(f"SELECT * FROM {view} WHERE start_time = to_timestamp(%s)", END) == []
+    events = demo.rows("SELECT node, time, message FROM bmc_events")
+    assert len(events) == len(set(events)) > 5

@@ -15,9 +15,11 @@ from monster.cli.options import NO_OPTIONS, Options
 from monster.errors import MonsterError, SettingsError
 
 if TYPE_CHECKING:
+    from monster.demo.bmc_polls import BmcPolls
     from monster.demo.cluster import Cluster
     from monster.demo.past import PlannedPoll
     from monster.records import AccountingRow, BmcPoll, SharesPoll, Snapshot
+    from monster.settings import Settings
     from monster.store.database import Database
     from monster.store.session import Session
 
@@ -141,7 +143,23 @@ def _polls(
                 # Finished jobs stay until the next poll, as a site that polled so rarely would have them.
                 cluster.jobs.min_job_age = max(planned.interval, cluster.rates.min_job_age)
                 stored = snapshot.failed(GAP_ERROR) if planned.in_gap else snapshot
-                yield stored, shares, bmcs.poll(planned.interval)
+                is_last = planned is plan[-1]
+                readings = _read_bmcs(bmcs, settings, snapshot) if is_last else bmcs.poll(planned.interval)
+                yield stored, shares, readings
+
+
+def _read_bmcs(bmcs: "BmcPolls", settings: "Settings", snapshot: "Snapshot") -> "BmcPoll":
+    """Polls the BMCs as a collector does, by TLS. Only one poll can afford that."""
+    from monster.collect.polled.bmc import BmcSource
+
+    with bmcs.served() as (hosts, access):
+        on_loopback = settings.model_copy(update={"hosts": hosts, "bmc": access})
+        with contextlib.closing(BmcSource(on_loopback, lambda: snapshot.time)) as source:
+            source.snapshot, source.is_last_poll = snapshot, True
+            poll = source.poll()
+    if poll.error:
+        raise MonsterError(poll.error)
+    return bmcs.as_if_mapped(poll)
 
 
 def _say_what_next(polls: int, options: Options) -> None:
