@@ -63,9 +63,12 @@ class Listener:
         asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     async def _drop_connections(self) -> None:
-        while self.writers:
-            self.writers.pop().transport.abort()
+        writers, self.writers = self.writers, set()
+        for writer in writers:
+            writer.transport.abort()
         await self._end_streams()
+        # So that a client's next request finds its connection closed, and does not race with the closing.
+        await asyncio.gather(*(writer.wait_closed() for writer in writers), return_exceptions=True)
 
     async def _end_streams(self) -> None:
         self._streams_end.set()
@@ -123,7 +126,8 @@ class Listener:
         """Pushes metric reports until told to end. As on an iDRAC, a stream's filter must ask for them."""
         bmc, end, ids = self._bmc, self._streams_end, itertools.count(1)
         bmc.streams += 1
-        writer.write(wire.head(200, now, "Transfer-Encoding: chunked", content_type="text/event-stream"))
+        headers = "Transfer-Encoding: chunked", "Connection: close"
+        writer.write(wire.head(200, now, *headers, content_type="text/event-stream"))
         while not (end.is_set() or writer.is_closing()):
             # A stream of a BMC that hangs stays open, and silent.
             for report in REPORT_IDS if reports and (bmc.fault != "hang" or bmc.fault_paths) else ():
