@@ -44,6 +44,7 @@ def collecting(db, folder, interval, *arguments, user=USER):
     bmc = {"USER": user, "PASSWORD": PASSWORD if user else "", "CA_FILE": folder / "ca.pem"}
     bmc |= {"INTERVAL": interval, "LOG_INTERVAL": 5 * interval}
     environment = os.environ | {f"MONSTER_BMC__{name}": str(value) for name, value in bmc.items()}
+    environment["MONSTER_CONFIG"] = os.devnull
     options = ["--database-url", db.url, "--data-dir", folder, "--hosts", folder / "hosts.csv"]
     with (folder / "collector.log").open("a") as log:
         process = subprocess.Popen([*MONSTER, "collect", *options, *arguments], env=environment, stderr=log)

@@ -12,11 +12,13 @@ from monster.collect.polled.slurm import SlurmSource
 from monster.collect.polling import Clock
 from monster.collect.source import Kind
 from monster.collect.worker import Worker
-from monster.errors import MonsterError, SettingsError
+from monster.errors import DatabaseError, MonsterError, SettingsError
 from monster.records import Snapshot
 from monster.settings import Settings
 from monster.store.clusters import cluster_names
 from monster.store.database import Database, DatabaseUnavailable
+from monster.store.energy import keep_energy_rolled
+from monster.store.session import Session
 from monster.store.spool import SpoolError
 
 log = structlog.get_logger()
@@ -24,6 +26,8 @@ log = structlog.get_logger()
 
 # How long a source that needs the nodes waits for the first poll of a slurmrestd that may hang.
 _FIRST_POLL_SECONDS = 15
+# How often energy is rolled up.
+ENERGY_SECONDS = 60
 
 
 class Collector:
@@ -34,6 +38,8 @@ class Collector:
         self._sources = [source(settings, clock) for source in chosen]
         self.polls_slurm = SlurmSource in chosen
         self.workers: dict[str, Worker[Any]] = {}
+        self._energy_session: Session | None = None
+        self._is_stopping = False
         self._warned_of: set[str] = set()
         self._first_poll_due = time.monotonic() + _FIRST_POLL_SECONDS
 
@@ -54,6 +60,7 @@ class Collector:
             self.workers[source.name] = Worker(
                 source, database, spool_limit_bytes(self.settings, type(source))
             )
+        self._energy_session = Session(database, self.settings.database.timeout)
         try:
             self.first.spool.check_writable()
         except SpoolError as error:
@@ -98,6 +105,18 @@ class Collector:
         """Takes one turn of a source's schedule. Raises MonsterError if a poll failed that users rely on."""
         self._run(self.workers[name], Worker.tick)
 
+    def roll_up_energy(self) -> None:
+        """Looks after the rollups of energy, which follow several sources and must delay none."""
+        first = self.first
+        is_at_work = first.health.last_good_time and first.session.is_open and not first.health.standing_by
+        if not (self._energy_session and first.source.cluster and is_at_work):
+            return
+        try:
+            keep_energy_rolled(self._energy_session, first.source.cluster, ENERGY_SECONDS / 2)
+        except DatabaseError as error:
+            if not self._is_stopping:
+                log.warning("the rollups of energy wait for the next try", error=str(error))
+
     def once(self) -> None:
         """Polls each source once, whether or not another collector is at work. Raises as `tick` does."""
         failures = []
@@ -106,11 +125,15 @@ class Collector:
                 self._run(worker, Worker.once)
             except MonsterError as error:
                 failures.append(error)
+        self.roll_up_energy()
         if failures:
             raise failures[0]
 
     def stop(self) -> None:
         """Ends the requests under way. A poll already read is still stored. Another thread calls this."""
+        self._is_stopping = True
+        if self._energy_session:
+            self._energy_session.abort()
         for worker in self.workers.values():
             worker.stop()
 
@@ -123,6 +146,8 @@ class Collector:
         self.stop()
         for worker in self.workers.values():
             worker.session.close()
+        if self._energy_session:
+            self._energy_session.close()
 
     def _run(self, worker: Worker[Any], turn: Callable[[Worker[Any]], None]) -> None:
         source = worker.source

@@ -38,8 +38,7 @@ class Hosts:
         if self._path is None:
             return
         try:
-            with self._path.open("rb") as file:
-                content = file.read(MAX_BYTES + 1)
+            content = _read_pipe(self._path) if self._path.is_fifo() else _read(self._path)
         except OSError as error:
             raise SettingsError(f"cannot read the mapping file {self._path}: {error.strerror}") from None
         if content != self._content:
@@ -48,6 +47,15 @@ class Hosts:
             self._mapping = HostMapping(hosts, self._rules, rows.warnings)
             self._content = content
             _log_once(rows.warnings)
+
+
+def _read(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(MAX_BYTES + 1)
+
+
+# Each source of a collector reads the file for itself, but a pipe gives its content only once.
+_read_pipe = functools.cache(_read)
 
 
 @functools.lru_cache(maxsize=1)

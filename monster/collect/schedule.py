@@ -13,7 +13,7 @@ from apscheduler.job import Job
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
 
-from monster.collect.collector import Collector
+from monster.collect.collector import ENERGY_SECONDS, Collector
 from monster.errors import MonsterError, SettingsError
 
 _GRACE_SECONDS = 2
@@ -54,12 +54,17 @@ def run_until(stop: threading.Event, collectors: Sequence[Collector]) -> None:
             except MonsterError as error:
                 log.error("the poll failed", error=str(error))
 
-    scheduler = _new_scheduler(sum(len(collector.workers) for collector in collectors))
+    scheduler = _new_scheduler(sum(len(collector.workers) + 1 for collector in collectors))
     jobs = [
         scheduler.add_job(tick, _trigger(collector, source), [collector, source], name=source)
         for collector in collectors
         for source in collector.workers
     ]
+    for collector in collectors:
+        # Clear of the polls, which begin on the minute and halfway through it.
+        scheduler.add_job(
+            collector.roll_up_energy, Aligned(ENERGY_SECONDS, ENERGY_SECONDS * 2 / 3), name="energy"
+        )
     scheduler.start()
     ready: set[str] = set()
     try:
@@ -74,11 +79,11 @@ def run_until(stop: threading.Event, collectors: Sequence[Collector]) -> None:
         raise fatal[0]
 
 
-def _new_scheduler(sources: int) -> BackgroundScheduler:
-    """Has a thread for each source, so that none waits for another."""
+def _new_scheduler(threads: int) -> BackgroundScheduler:
+    """Has a thread for each source and each cluster's energy, so that none waits for another."""
     scheduler = BackgroundScheduler(
         timezone=UTC,
-        executors={"default": ThreadPoolExecutor(sources)},
+        executors={"default": ThreadPoolExecutor(threads)},
         job_defaults={"max_instances": 1, "coalesce": True, "misfire_grace_time": None},
     )
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from monster.collect.source import Kind
 from monster.doctor.bmcs import check_bmc_settings
 from monster.doctor.findings import Finding
-from monster.doctor.slurm import check_slurm
+from monster.doctor.slurm import check_mapping_values, check_slurm
 from monster.doctor.sources import check_spool
 from monster.doctor.storage import check_database
 from monster.errors import MonsterError
@@ -21,6 +21,8 @@ def examine(settings: Settings, only: Kind | None = None) -> Iterator[Finding]:
     for each in settings.each_cluster():
         if only != "bmc":
             checks.append(("slurm", each.cluster, check_slurm(each)))
+        else:
+            checks.append(("mapping", each.cluster, check_mapping_values(each)))
         if only == "bmc" or (only is None and each.bmc.is_on):
             checks.append(("BMC settings", each.cluster, check_bmc_settings(each)))
     checks += [("database", None, check_database(settings, only)), ("spool", None, check_spool(settings))]

@@ -86,6 +86,8 @@ class BmcEvent(Record, frozen=True):
     severity: str | None
     message: str | None
     message_id: str | None = None
+    # When the log was last read and did not have it yet. None if the entry may be of any age.
+    absent_time: int | None = None
 
     @property
     def identity(self) -> tuple[str | None, ...]:

@@ -110,6 +110,7 @@ CREATE INDEX ON node_hardware (node_id, start_time);
 CREATE TABLE bmc_events (
     time timestamptz,
     seen_time timestamptz NOT NULL,
+    absent_time timestamptz,
     -- A hash of log, entry_id, raw_time and message.
     digest bigint NOT NULL,
     cluster_id integer NOT NULL,

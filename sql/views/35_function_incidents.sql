@@ -136,50 +136,16 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
                    WHERE node_id = node AND hour >= since AND hour < until AND (source, part) = ('bmc', '') AND hour < pruned)
 $$;
 
--- Whether the entries that a log first showed at some time were new then. The first read of a log, and the first
--- after a gap or after a swap of the machine, brings entries of any age.
-CREATE OR REPLACE FUNCTION monster_data.entries_were_new(node integer, of_log text, seen timestamptz) RETURNS boolean
-LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
-DECLARE
-    entries record;
-    -- By then the log has been read, if the BMC has.
-    settled timestamptz := seen - interval '15 minutes';
-    lately timestamptz := settled - interval '1 hour';
-BEGIN
-    SELECT max(seen_time) FILTER (WHERE seen_time < seen) AS last_seen, count(*) FILTER (WHERE seen_time = seen) AS count,
-           min(time) FILTER (WHERE seen_time = seen) AS oldest
-    INTO entries FROM monster_data.bmc_events WHERE node_id = node AND log = of_log;
-    IF entries.oldest < seen - interval '24 hours' OR (
-        SELECT count(DISTINCT service_tag) > 1 FROM monster_data.node_hardware
-        WHERE node_id = node AND start_time <= seen
-          AND coalesce(end_time, 'infinity') > greatest(settled, entries.last_seen))
-    THEN
-        RETURN false;
-    END IF;
-    -- A read that finds nothing new leaves no trace. In a large fleet, a long log may wait for its first.
-    RETURN (entries.last_seen >= lately) IS TRUE OR (
-        (entries.last_seen IS NOT NULL OR entries.count <= 20)
-        AND monster_data.bmc_was_read(node, lately, settled)
-        AND NOT EXISTS (SELECT FROM monster_data.bmc_states
-                        WHERE node_id = node AND warning LIKE '%event log%' AND tstzrange(start_time, end_time) @> settled));
-END
-$$;
-
 -- A node's events in a period. One without a time counts by when it was first seen, if it was new then.
 CREATE OR REPLACE FUNCTION monster_data.events_during(
     node integer, since timestamptz, until timestamptz, any_severity boolean)
 RETURNS TABLE ("time" timestamptz, estimated boolean, severity text, message text, message_id text, log text)
 LANGUAGE sql STABLE PARALLEL SAFE ROWS 3 AS $$
-    WITH logged AS (
-        SELECT * FROM monster_data.bmc_events
-        WHERE node_id = node AND coalesce(time, seen_time) >= since AND coalesce(time, seen_time) < until
-          AND (any_severity OR severity IN ('Warning', 'Critical')))
     SELECT coalesce(time, seen_time), time IS NULL, severity, message, message_id, log
-    FROM logged
-    WHERE time IS NOT NULL OR (log, seen_time) IN (
-        -- OFFSET keeps the check to once for each read of a log.
-        SELECT * FROM (SELECT DISTINCT log, seen_time FROM logged WHERE time IS NULL OFFSET 0) reads
-        WHERE monster_data.entries_were_new(node, log, seen_time))
+    FROM monster_data.bmc_events
+    WHERE node_id = node AND coalesce(time, seen_time) >= since AND coalesce(time, seen_time) < until
+      AND (any_severity OR severity IN ('Warning', 'Critical'))
+      AND (time IS NOT NULL OR absent_time >= seen_time - interval '1 hour')
 $$;
 
 -- How long after a failure an event still belongs to it. Clocks differ, and logs are read only now and then.

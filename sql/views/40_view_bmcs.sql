@@ -77,7 +77,7 @@ $$);
 
 CREATE OR REPLACE VIEW monster.bmc_events AS
 SELECT c.name AS cluster, n.name AS node, e.time, e.seen_time, e.severity, e.message,
-       e.message_id, e.log, e.entry_id, e.raw_time
+       e.message_id, e.log, e.entry_id, e.raw_time, e.absent_time
 FROM monster_data.bmc_events e
 JOIN monster_data.nodes n USING (node_id)
 JOIN monster_data.clusters c ON c.cluster_id = e.cluster_id;
@@ -92,6 +92,7 @@ message_id: The maker's code for the message.
 log: The BMC's name for the log.
 entry_id: Its id in that log, where ids recur.
 raw_time: Its time as the BMC wrote it.
+absent_time: When the log was last read and did not have it yet. NULL if it came with the first read after a start.
 $$);
 
 CREATE OR REPLACE VIEW monster.bmc_states AS

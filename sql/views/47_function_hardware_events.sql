@@ -27,9 +27,8 @@ $$;
 
 CALL monster_data.describe('hardware_events', $$
 The warnings and critical events that the BMCs logged in a period, each with the jobs that were on its node. An event
-without a trustworthy time counts by when it was first seen, if it was new then. It was not if it came with the first
-read of its log, after more than an hour without readings, from a swapped machine, or with entries over a day old.
-Those are only in bmc_events.
+without a trustworthy time counts by when it was first seen, if its log was read without it in the hour before.
+Other such events may be of any age, and are only in bmc_events.
 in_nodes: Only these nodes. NULL is all.
 any_severity: Also the events that are OK or have no severity.
 time: When it happened, or when it was first seen.

@@ -5,7 +5,6 @@ from collections import defaultdict
 
 from monster.collect.collector import Collector
 from monster.demo.bmc import serve_bmcs
-from monster.demo.bmc.sensors import ENERGY
 from monster.demo.bmc.simulated import PASSWORD, USER
 from monster.errors import MonsterError
 from monster.settings import Settings
@@ -67,8 +66,6 @@ class Fleet:
     def assert_readings_are_true(self):
         for (name, time), values in self.readings().items():
             truth = self.machines[name].readings(time)
-            # A counter at 0 cannot be told from one that does not count.
-            truth[ENERGY] = truth.get(ENERGY) or None
             assert values == {sensor: truth[sensor] for sensor in values}
 
 

@@ -172,6 +172,22 @@ def test_a_change_of_health_has_the_log_read_at_once(serve, db):
     )
 
 
+def test_an_event_without_a_time_is_known_to_be_new_unless_the_machine_is_another(serve, db):
+    fleet = serve(bmc := SimulatedBmc([machine := Machine()]))
+    fleet.start(bmc={"log_interval": 60})
+    for minute, message in enumerate(["of any age", "new", "after an update", "of another board"]):
+        machine.log(message, "Critical")
+        machine.entries[-1].created = "0000-00-00T00:00:00Z"
+        if message == "after an update":
+            bmc.firmware = "9.9"
+        if message == "of another board":
+            machine.service_tag = "BBB2222"
+        fleet.tick(1800 * minute)
+    assert db.rows("SELECT count(*), count(time) FROM bmc_events") == [(4, 0)]
+    new = db.column("SELECT message FROM hardware_events('-infinity', 'infinity')")
+    assert new == ["new", "after an update"]
+
+
 def test_a_slow_bmc_keeps_what_it_gave_and_the_others_stay_on_time(serve, db):
     """https://github.com/mrlhansen/idrac_exporter/issues/79"""
     fleet = serve(slow := SimulatedBmc(), SimulatedBmc())
@@ -224,13 +240,14 @@ def test_nodes_behind_one_bmc_share_its_login(serve):
 
 def test_one_machines_power_counts_for_none_of_the_nodes_that_share_it(serve, db):
     fleet = serve(bmc := SimulatedBmc())
-    fleet.hosts.write_text(f"hostname,bmc\nsled[1-2],{bmc.address}\nlost,user@{bmc.address}/path\n")
+    fleet.hosts.write_text(f"hostname,bmc\nsled[1-2],{bmc.address}\nlost,root:secret@{bmc.address}/path\n")
     fleet.start()
     fleet.tick(0)
     assert fleet.sampled("sled1") == fleet.sampled("sled2") == [0]
     assert db.value("SELECT count(watts) FROM monster_data.bmc_samples") == 0
     assert "counts for none" in fleet.status()["sled1"].warning
     assert fleet.status()["lost"].problem == "mapping"
+    assert "secret" not in str(fleet.status())
 
 
 def test_a_changed_mapping_is_followed(serve, db):
@@ -305,13 +322,15 @@ def test_hours_are_rolled_up_and_outlive_retention(serve, db):
     fleet = serve(SimulatedBmc([machine := Machine()]))
     fleet.start(bmc={"interval": 1800}, database={"retention_days": 1})
     first = (T0 - 400 * 86_400) // 86_400 * 86_400 - T0
-    for seconds in range(first, first + 74 * 3600, 1800):
+    for seconds in range(first, first + 78 * 3600, 1800):
         assert fleet.tick(seconds) is None
+        if seconds % (4 * 3600) == 0:
+            fleet.collector.roll_up_energy()
     assert fleet.sampled("n1")[0] == first + 2 * 86_400
     hours = db.rows(
         "SELECT * FROM sensor_hours(to_timestamp(%s), to_timestamp(%s)) ORDER BY hour", T0 + first, T0
     )
-    assert len(hours) == 74
+    assert len(hours) == 78
     for hour in hours:
         truth = [machine.readings(epoch(hour.hour) + seconds) for seconds in (0, 1800)]
         assert hour.mean_watts == sum(each[NODE_POWER] for each in truth) / 2
@@ -341,15 +360,17 @@ def test_a_stream_that_ends_is_a_recorded_gap_and_is_polled_meanwhile(serve, db)
     assert (fleet.status()["n2"].streaming, fleet.status()["n2"].error) == (False, None)
     bmc.fault, bmc.fault_paths = "error", ["SSE"]
     bmc.end_streams()
-    poll_until(lambda: not fleet.status()["n1"].streaming)
     ended = fleet.now
-    poll_until(lambda: any(epoch(row.time) > ended + 60 for row in pushed(db)))
+    poll_until(lambda: "500" in (fleet.status()["n1"].stream_error or ""))
+    refused = fleet.now
+    poll_until(lambda: any(epoch(row.time) > refused + 60 for row in pushed(db)))
     bmc.fault = None
     poll_until(lambda: fleet.status()["n1"].streaming)
-    gaps = db.rows(
-        "SELECT * FROM bmc_states WHERE node = 'n1' AND stream_error IS NOT NULL ORDER BY start_time"
+    gap = db.row(
+        "SELECT * FROM bmc_states WHERE node = 'n1' AND NOT streaming ORDER BY start_time DESC LIMIT 1"
     )
-    assert (epoch(gaps[0].start_time), epoch(gaps[-1].end_time)) == (ended, fleet.now)
+    assert (epoch(gap.start_time) >= ended, epoch(gap.end_time)) == (True, fleet.now)
+    assert "500" in gap.stream_error
     keys = [(row.time, row.sensor) for row in pushed(db)]
     assert len(keys) == len(set(keys))
     assert bmc.logins == 1

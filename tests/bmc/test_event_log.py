@@ -88,8 +88,6 @@ def test_a_log_that_is_empty_for_a_moment_is_not_given_again():
     assert node.events() == []
     node.bmc.replies = server()
     assert node.events() == []
-    node.machine.forget_events()
-    assert len(node.events()) == 2
 
 
 @pytest.mark.parametrize("body", [{}, {"Members": "busy", "Members@odata.count": 5}])

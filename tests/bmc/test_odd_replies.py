@@ -96,10 +96,8 @@ def test_an_odd_field_of_the_system_costs_only_itself():
 
 
 def test_an_odd_field_of_an_entry_costs_only_itself():
-    node = Node(server())
-    for path, node.bmc.replies in variants(server(), lambda path: path[:3] == (LOG, "Members", 0)):
-        node.machine.forget_events()
-        events = node.events()
+    for path, replies in variants(server(), lambda path: path[:3] == (LOG, "Members", 0)):
+        events = Node(replies).events()
         assert_storable(events)
         assert events[-1].message == "event 2"
         if len(path) > 3:

@@ -1,7 +1,6 @@
 """Hardware events beside outages and jobs, and the names that BMCs give. Times are seconds after T0."""
 
 import contextlib
-import math
 from datetime import date
 
 import pytest
@@ -10,7 +9,6 @@ from monster.records import BmcEvent, BmcPoll, BmcSample, BmcState, Hardware, Se
 from monster.records.bmcs import digest
 from monster.store.bmc_writer import write_bmc_poll
 from monster.store.poll_log import LoggedWriter
-from monster.store.rollups import roll_up
 from tests.harness import Rig, moment, new_database
 from tests.released.contents import kept
 from tests.replay import T0, job, node
@@ -25,14 +23,14 @@ SENSORS = (
 R750 = Hardware("Dell", "R750", "TAG1", "1.0", "6.0", "On", "OK")
 
 
-def bmc_poll(time, hardware, events=None, readings=None, warning=None):
+def bmc_poll(time, hardware, events=None, readings=None):
     readings = dict.fromkeys(hardware, (300, 20, 50, None)) if readings is None else readings
     return BmcPoll(
         time=T0 + time,
         interval_seconds=60,
         address="bmcs",
         cluster="lab",
-        states={name: BmcState(name, warning=warning) for name in hardware},
+        states={name: BmcState(name) for name in hardware},
         hardware=hardware,
         events=events,
         sensor_sets={digest(SENSORS): SENSORS},
@@ -44,54 +42,20 @@ def write(rig, *polls):
     LoggedWriter(rig.writer.session, "bmc", write_bmc_poll).write(*polls)
 
 
-def event(message, time=None, severity="Critical"):
-    return BmcEvent("Sel", "1", str(time), None if time is None else T0 + time, severity, message)
+def event(message, time=None, severity="Critical", absent=None):
+    time, absent = (None if seconds is None else T0 + seconds for seconds in (time, absent))
+    return BmcEvent("Sel", "1", str(time), time, severity, message, absent_time=absent)
 
 
-def read(time, *events, hardware=R750, **more):
-    return bmc_poll(time, {"n1": hardware}, {"n1": events}, **more)
+def read(time, *events, hardware=R750):
+    return bmc_poll(time, {"n1": hardware}, {"n1": events})
 
 
-UNDATED = event("undated")
-
-
-@pytest.mark.parametrize(
-    ("polls", "counts"),
-    [
-        pytest.param([read(0, UNDATED)], False, id="first read"),
-        pytest.param([read(-120), read(-60), read(0, UNDATED)], False, id="first read, a little late"),
-        pytest.param(
-            [read(-1800), read(0, UNDATED, *(event(str(n)) for n in range(30)))], False, id="long first read"
-        ),
-        pytest.param([read(-60, event("old")), read(0, UNDATED)], True, id="second read"),
-        pytest.param([read(-1800), read(0, UNDATED)], True, id="log that was empty"),
-        pytest.param([read(-DAY, event("old")), read(-1800), read(0, UNDATED)], True, id="quiet log"),
-        pytest.param([read(-DAY, event("old")), read(-60), read(0, UNDATED)], False, id="after a gap"),
-        pytest.param([read(-1800), read(0, UNDATED, event("old", -9 * DAY))], False, id="with old entries"),
-        pytest.param(
-            [read(-1800, event("old")), read(0, UNDATED, hardware=Hardware(service_tag="TAG2"))],
-            False,
-            id="swapped machine",
-        ),
-        pytest.param(
-            [read(-1800, warning="Its event log cannot be read: 403"), read(0, UNDATED)],
-            False,
-            id="log that was unreadable",
-        ),
-    ],
-)
-def test_an_event_without_a_time_counts_only_if_it_was_new(db, rig, polls, counts):
-    write(rig, *polls)
+@pytest.mark.parametrize(("absent", "counts"), [(None, False), (-300, True), (-DAY, False)])
+def test_an_event_without_a_time_counts_only_if_it_was_new(db, rig, absent, counts):
+    write(rig, read(0, event("undated", absent=absent)))
     found = ask(db, "message, time, estimated, job_ids", "hardware_events", 0, 1)
     assert found == ([("undated", moment(T0), True, None)] if counts else [])
-
-
-def test_an_event_without_a_time_outlives_the_readings_that_show_it_was_new(db, rig):
-    write(rig, read(-1800), read(0, UNDATED), read(2 * HOUR))
-    roll_up(rig.writer.session, "lab", math.inf)
-    db.rows("DELETE FROM monster_data.bmc_samples WHERE time < %s", moment(T0 + HOUR))
-    db.rows("UPDATE monster_data.source_marks SET pruned = %s", moment(T0 + HOUR))
-    assert ask(db, "message", "hardware_events", 0, 1) == [("undated",)]
 
 
 @pytest.fixture
@@ -119,7 +83,7 @@ def crash(slurm, rig, tmp_path):
     write(
         rig,
         bmc_poll(7 * HOUR, fleet, {"n1": (event("of years ago"),), "n2": (event("before the job", -99),)}),
-        bmc_poll(8 * HOUR + 60, fleet, {"n1": (event("CPU 1", severity="Warning"),)}),
+        bmc_poll(8 * HOUR + 60, fleet, {"n1": (event("CPU 1", severity="Warning", absent=8 * HOUR),)}),
         bmc_poll(9 * HOUR, fleet | {"n1": Hardware("Dell", "R760", "TAG2", "2.0", "7.0")}, {"n1": logged}),
     )
 

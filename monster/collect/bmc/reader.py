@@ -149,6 +149,7 @@ class BmcReader:
         for host in hosts:
             if old := before.get(host.targets[0].node):
                 host.sampled, host.hardware = old.sampled, old.hardware
+                host.machine.succeed(old.machine)
         self._hosts, self._unmatched = hosts, unmatched
         self._discovery_timer.done(now)
         if unmatched:

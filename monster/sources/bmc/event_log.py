@@ -29,13 +29,11 @@ _OWNER = re.compile(r"/(?:Systems|Chassis)/([^/#]+)")
 
 
 class EventLog:
-    def __init__(self, name: str, path: str, neighbours: Sequence[str] = ()) -> None:
+    def __init__(self, name: str, path: str, neighbours: Sequence[str], last_read: int | None) -> None:
         """`neighbours` are the ids of the other nodes of the BMC, whose entries are left out."""
         self._name, self._path, self._neighbours = name, path, neighbours
-        self._last_read: int | None = None
-        self.forget()
-
-    def forget(self) -> None:
+        # When it was last read to its end. An entry that no read has given was not there then.
+        self.last_read = last_read
         # The keys of the entries given, oldest first.
         self._given = b""
         # What is known of the members that are only links.
@@ -47,8 +45,7 @@ class EventLog:
         self._is_ordered = False
 
     async def read(self, get: Get, now: int, clock_offset: float | None) -> list[BmcEvent]:
-        remembered = self._given
-        given = dict.fromkeys(split_keys(remembered))
+        given = dict.fromkeys(split_keys(self._given))
         is_due = now >= self._next_full_read
         walk = await self._walk(get, given if self._is_ordered and not is_due else {})
         fetched = await walk.fetch_links(get, self._fetched, given, again=is_due)
@@ -56,13 +53,13 @@ class EventLog:
         entries = dict(list(walk.entries.items())[:: walk.direction or 1])
         new = [entry for key, entry in entries.items() if key not in given]
         events = [self._event(each, now, clock_offset) for each in new if not self._is_a_neighbours(each)]
-        if remembered and not self._given:
-            return events  # It was told to forget meanwhile.
         if walk.is_whole or walk.is_cut:
             self._is_ordered = bool(walk.direction) and ends_with_newest(list(entries.values()))
         self._remember(walk, given, [*walk.linked_keys, *entries])
         self._fetched = fetched
-        self._last_page, self._last_read = walk.last_page, now
+        self._last_page = walk.last_page
+        # Bare links are fetched a few at a time, so more old entries may follow these.
+        self.last_read = None if walk.is_cut or (walk.links and new) else now
         if is_due or walk.is_cut:
             self._next_full_read = now + FULL_READ_SECONDS
         return events
@@ -126,8 +123,15 @@ class EventLog:
         return owner is not None and owner[1] in self._neighbours
 
     def _event(self, entry: LogEntry, now: int, clock_offset: float | None) -> BmcEvent:
-        time = true_time(entry, clock_offset, now, self._last_read)
+        time = true_time(entry, clock_offset, now, self.last_read)
         severity = one_of(entry.severity, *HEALTHS)
         return BmcEvent(
-            self._name, entry_id(entry), raw_time(entry), time, severity, entry.message, entry.message_id
+            self._name,
+            entry_id(entry),
+            raw_time(entry),
+            time,
+            severity,
+            entry.message,
+            entry.message_id,
+            self.last_read,
         )

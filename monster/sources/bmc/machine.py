@@ -33,6 +33,7 @@ class Machine:
         self._bmc_version: str | None = None
         self._log: EventLog | None = None
         self._has_sought_log = False
+        self._log_read: int | None = None
 
     async def read_sensors(self, get: Get) -> AsyncIterator[Readings | BadReply]:
         """Yields the result of each request, the whole node's power first."""
@@ -85,14 +86,14 @@ class Machine:
         if not self._has_sought_log:
             if found := await find_log(get, self._system, await self._find_manager(get)):
                 others = [each.id for each in host_systems(self._service) if each.path != self._system.path]
-                self._log = EventLog(*found, neighbours=others)
+                self._log = EventLog(*found, neighbours=others, last_read=self._log_read)
             self._has_sought_log = True
         return await self._log.read(get, now, self.clock_offset) if self._log else []
 
-    def forget_events(self) -> None:
-        """Makes the next read give the whole log again."""
-        if self._log:
-            self._log.forget()
+    def succeed(self, before: "Machine") -> None:
+        """Takes over from an earlier discovery. If that was of this machine, its log's last read stands."""
+        if before._system.service_tag == self._system.service_tag:
+            self._log_read = before._log.last_read if before._log else before._log_read
 
     async def _find_manager(self, get: Get) -> str | None:
         if self._manager is None:
