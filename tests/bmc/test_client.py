@@ -275,7 +275,8 @@ def test_other_addresses_are_refused(text):
         (lambda: itertools.chain([b"HTTP/1.1 200 OK\r\n"], itertools.repeat(b"A: b\r\n" * 99)), "not valid"),
         (lambda: f"{PASSWORD}\r\n\r\n".encode(), "not valid HTTP"),
         (lambda: [reply(200, b"{" * 99)[:-9]], "closed the connection"),
-        (lambda: b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n", "closed the connection"),
+        (lambda: b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n", "not valid HTTP"),
+        (lambda: itertools.chain([b"HTTP/1.1 200 OK\r\nA: "], itertools.repeat(b"b" * 999)), "not valid"),
         (lambda: reply(500, {"echo": PASSWORD}), "HTTP 500"),
     ],
 )

@@ -6,14 +6,13 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from functools import partial
 from urllib.parse import unquote
 
-from aiohttp import StreamReader
-
 from monster.sources.bmc.addresses import path_on
 from monster.sources.bmc.errors import BadReply, BmcError, Missing
+from monster.sources.bmc.http_connection import Connection
 from monster.sources.bmc.logins import MAX_REDIRECTS, REDIRECTS, Login
 from monster.sources.bmc.stream import read_events
 from monster.sources.bmc.trust import Connector
-from monster.sources.bmc.wire import BROKEN, Dropped, Reply, Wire, no_reply
+from monster.sources.bmc.wire import Dropped, Reply, Wire, no_reply
 
 LOGOUT_SECONDS = 8
 
@@ -35,7 +34,7 @@ class Client:
 
     async def stream(self, link: str) -> AsyncGenerator[bytes | None, None]:
         """Yields None once the stream is open, and then each event's data. It ends with a BmcError."""
-        opened: list[StreamReader] = []
+        opened: list[Connection] = []
         with contextlib.ExitStack() as stack:
 
             async def open_stream(path: str, header: str) -> Reply:
@@ -45,13 +44,13 @@ class Client:
                 try:
                     async with asyncio.timeout(self._wire.timeout):
                         request = self._wire.compose("GET", path, header, accept="text/event-stream")
-                        head, content = await connection.ask(request)
+                        head = await connection.ask(request)
                 except TimeoutError:
                     raise no_reply(self._wire.timeout) from None
-                except BROKEN:
+                except OSError:
                     raise Dropped(connection) from None
-                opened.append(content)
-                return Reply(head.code, head.headers, b"")
+                opened.append(connection)
+                return Reply(head.status, head.headers, b"")
 
             await self._follow(link, open_stream)
             yield None
@@ -90,7 +89,7 @@ class Client:
                 reply = await self._login.request(path, partial(send, path))
                 if reply.status == 200:
                     return reply
-                if reply.status not in REDIRECTS or not (link := reply.headers.get("Location", "")):
+                if reply.status not in REDIRECTS or not (link := reply.headers.get("location", "")):
                     raise self._failure(first, reply.status)
                 if not link.startswith("/") and ":" not in link.partition("/")[0]:
                     link = f"{path.partition('?')[0].rpartition('/')[0]}/{link}"

@@ -184,7 +184,7 @@ class Login:
                 message = f"the BMC answers HTTP {root.status}: if this lasts, restart it"
                 raise BmcUnavailable("unreachable", message)
             if root.status in REDIRECTS:
-                path = path_on(self._address, root.headers.get("Location", ""))
+                path = path_on(self._address, root.headers.get("location", ""))
             elif path == ROOT:
                 path = ROOT.rstrip("/")
             else:
@@ -212,7 +212,7 @@ class Login:
                 self._pause_logins("the BMC does not finish logins, so they are paused: restart it")
                 raise
             if reply.status in REDIRECTS and (redirects := redirects + 1) <= MAX_REDIRECTS:
-                if _is_sessions(path := path_on(self._address, reply.headers.get("Location", ""))):
+                if _is_sessions(path := path_on(self._address, reply.headers.get("location", ""))):
                     paths.insert(0, path)
             elif reply.status not in (404, 405, 501):
                 self._take(reply, gate)
@@ -222,7 +222,7 @@ class Login:
     def _take(self, reply: Reply, gate: Gate) -> None:
         """Acts on the answer to a login."""
         if reply.status < 300:
-            token = reply.headers.get("X-Auth-Token", "")
+            token = reply.headers.get("x-auth-token", "")
             if not _TOKEN.fullmatch(token):
                 self._basic = True
                 return
@@ -286,7 +286,7 @@ def _is_sessions(path: str) -> bool:
 
 def _session_path(reply: Reply) -> str | None:
     """Finds the path of a new login. Its host is ignored, as BMCs give their own idea of their name."""
-    for link in (reply.headers.get("Location"), _link(reply.body)):
+    for link in (reply.headers.get("location"), _link(reply.body)):
         # Nothing but a login is ever deleted, whatever the BMC says.
         if link and _SESSION_PATH.fullmatch(path := re.sub(r"^https?://[^/]*", "", link)):
             return path

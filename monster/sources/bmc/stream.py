@@ -3,21 +3,20 @@
 import asyncio
 from collections.abc import AsyncIterator
 
-from aiohttp import StreamReader
-
 from monster.sources.bmc.errors import BadReply
-from monster.sources.bmc.wire import BROKEN, MAX_REPLY_BYTES
+from monster.sources.bmc.http_connection import Connection
+from monster.sources.bmc.wire import MAX_REPLY_BYTES
 
 SILENCE_SECONDS = 300
 
 
-async def read_events(content: StreamReader) -> AsyncIterator[bytes]:
+async def read_events(connection: Connection) -> AsyncIterator[bytes]:
     """Yields the data of each event, and raises when the stream ends."""
     data: list[bytes] = []
     line = bytearray()
     size = 0
     after_return = False
-    while chunk := await _next_chunk(content):
+    while chunk := await _next_chunk(connection):
         if after_return:
             chunk = chunk.removeprefix(b"\n")
         after_return = chunk.endswith(b"\r")
@@ -39,13 +38,13 @@ async def read_events(content: StreamReader) -> AsyncIterator[bytes]:
     raise BadReply("the BMC ended the telemetry stream")
 
 
-async def _next_chunk(content: StreamReader) -> bytes:
+async def _next_chunk(connection: Connection) -> bytes:
     try:
         async with asyncio.timeout(SILENCE_SECONDS):
-            return await content.readany()
+            return await connection.read()
     except TimeoutError:
         raise BadReply(
             f"the telemetry stream was silent for {SILENCE_SECONDS:g} s: enable metric reports on the BMC"
         ) from None
-    except BROKEN:
+    except OSError:
         return b""

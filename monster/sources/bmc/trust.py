@@ -9,9 +9,9 @@ from collections.abc import Callable
 from monster.records import Problem
 from monster.sources.bmc.addresses import Address
 from monster.sources.bmc.errors import BmcUnavailable
+from monster.sources.bmc.http_connection import Connection
 from monster.sources.bmc.pins import Pins
 from monster.sources.bmc.transport import open_tls
-from monster.sources.bmc.wire import Connection
 
 CONNECT_SECONDS = 10
 # A resumed TLS session costs a third of a full handshake, but does not show a new certificate.

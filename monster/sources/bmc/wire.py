@@ -1,84 +1,31 @@
 """Sends HTTP requests to one BMC, over a connection that is kept.
 
-aiohttp parses the replies. Its ClientSession is left out: it would double the CPU of a request,
-and its proxies, cookies, redirects and retries must not apply to BMCs.
+A general HTTP client takes more CPU and memory than 10,000 BMCs allow, and its proxies, cookies,
+redirects and retries must not apply to them.
 """
 
 import asyncio
-import ssl
 import zlib
 from collections.abc import Awaitable, Callable, Mapping
 from typing import NamedTuple
 
-from aiohttp import ClientError, EofStream, StreamReader
-from aiohttp.client_proto import ResponseHandler
-from aiohttp.http import HttpProcessingError, RawResponseMessage
-
 from monster.sources.bmc.addresses import Address
 from monster.sources.bmc.errors import BadReply, BmcUnavailable
-from monster.sources.bmc.pins import fingerprint
-from monster.sources.bmc.transport import TlsTransport
+from monster.sources.bmc.http_connection import Connection
 
 MAX_REPLY_BYTES = 8 * 2**20
 # The status of an error is what counts, so its body is not waited for long.
 ERROR_BODY_SECONDS = 2
-BROKEN = (ClientError, EofStream, HttpProcessingError, OSError)
 
 
 class Reply(NamedTuple):
     status: int
+    # By their names in lower case.
     headers: Mapping[str, str]
     body: bytes
 
     def __repr__(self) -> str:
         return f"Reply({self.status})"
-
-
-class Connection(ResponseHandler):
-    """A TLS connection, on which one request is made at a time."""
-
-    def __init__(self, tls: ssl.SSLSocket, on_first_reply: Callable[[], None] | None) -> None:
-        super().__init__(asyncio.get_running_loop())
-        self.set_response_params(read_until_eof=True, auto_decompress=False)
-        self.fingerprint = fingerprint(tls.getpeercert(binary_form=True) or b"")
-        self._awaits_head = False
-        self._asked = False
-        self._on_first_reply = on_first_reply
-        TlsTransport(tls, self)
-
-    def data_received(self, data: bytes) -> None:
-        if data and not self._asked:
-            # It would be taken for the next reply, and could pile up without limit.
-            self.abort()
-            return
-        if self._on_first_reply:
-            self._on_first_reply()
-            self._on_first_reply = None
-        if self._awaits_head and (end := data.find(b"\r\n\r\n") + 4) >= 4:
-            # The parser loses a head that it gets together with a broken body.
-            self._awaits_head = False
-            super().data_received(data[:end])
-            data = data[end:]
-        super().data_received(data)
-
-    def connection_lost(self, exc: BaseException | None) -> None:
-        content = self._payload
-        super().connection_lost(exc)
-        if content is not None and not content.is_eof():
-            # After a broken chunk, the parser would leave the reader waiting.
-            content.set_exception(ConnectionResetError())
-
-    async def ask(self, request: bytes) -> tuple[RawResponseMessage, StreamReader]:
-        if self.transport is None or self.transport.is_closing():
-            raise ConnectionResetError
-        self._asked = self._awaits_head = True
-        self.transport.write(request)
-        while (reply := await self.read())[0].code < 200:
-            pass
-        return reply
-
-    def rest(self) -> None:
-        self._asked = False
 
 
 class Wire:
@@ -103,7 +50,7 @@ class Wire:
         return f"{method} {path} HTTP/1.1\r\n{self._headers}Accept: {accept}\r\n{headers}\r\n".encode() + body
 
     async def open(self) -> Connection:
-        if self.connection is None or not self.connection.is_connected():
+        if self.connection is None or not self.connection.is_open:
             self.connection = None
             self.connection = await self._connect()
         return self.connection
@@ -122,25 +69,19 @@ class Wire:
     async def exchange(self, request: bytes, seconds: float) -> Reply:
         """Makes a request once."""
         connection = await self.open()
-        keep = False
         try:
             async with asyncio.timeout(seconds):
-                head, content = await connection.ask(request)
-                body = await (_read(content) if head.code == 200 else read_if_possible(content))
-            keep = not connection.should_close
+                status, headers = await connection.ask(request)
+                body = await (_read(connection) if status == 200 else _read_if_possible(connection))
         except TimeoutError:
             raise no_reply(seconds) from None
-        except HttpProcessingError:
-            raise BadReply("the BMC's reply is not valid HTTP: check its address, or restart it") from None
-        except BROKEN:
+        except OSError:
             raise Dropped(connection) from None
         finally:
             connection.rest()
-            if not keep:
-                self.close()
-        if head.compression and head.code == 200:
+        if status == 200 and headers.get("content-encoding", "").lower() in ("gzip", "deflate"):
             body = _decompress(body)
-        return Reply(head.code, head.headers, body)
+        return Reply(status, headers, body)
 
     def close(self) -> None:
         if self.connection is not None:
@@ -161,17 +102,17 @@ def no_reply(seconds: float) -> BmcUnavailable:
     )
 
 
-async def read_if_possible(content: StreamReader) -> bytes:
+async def _read_if_possible(connection: Connection) -> bytes:
     try:
         async with asyncio.timeout(ERROR_BODY_SECONDS):
-            return await _read(content)
-    except (*BROKEN, BadReply):
+            return await _read(connection)
+    except (OSError, BadReply):
         return b""
 
 
-async def _read(content: StreamReader) -> bytes:
+async def _read(connection: Connection) -> bytes:
     chunks, size = [], 0
-    while chunk := await content.readany():
+    while chunk := await connection.read():
         if (size := size + len(chunk)) > MAX_REPLY_BYTES:
             raise _too_large()
         chunks.append(chunk)
