@@ -9,29 +9,21 @@ RETURN coalesce(wholes[place]::float8, thousandths[place] / 1000::float8, floats
 CREATE OR REPLACE FUNCTION monster_data.sensors_by_hour(cluster integer, since timestamptz, until timestamptz)
 RETURNS SETOF monster_data.hourly_sensors
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    WITH power AS (
-        SELECT node_id, monster_data.hour(time) AS hour, count(*) AS samples, avg(watts) AS mean, max(watts) AS peak
-        FROM monster_data.bmc_samples
-        WHERE cluster_id = cluster AND time >= since AND time < until
-        GROUP BY 1, 2
-    ), heat AS (
-        SELECT node_id, monster_data.hour(time) AS hour,
-               avg(celsius) FILTER (WHERE component = 'inlet') AS mean_inlet,
-               max(celsius) FILTER (WHERE component = 'inlet') AS peak_inlet,
-               avg(celsius) FILTER (WHERE component = 'cpu') AS mean_cpu,
-               max(celsius) FILTER (WHERE component = 'cpu') AS peak_cpu,
-               avg(celsius) FILTER (WHERE component = 'gpu') AS mean_gpu,
-               max(celsius) FILTER (WHERE component = 'gpu') AS peak_gpu
-        FROM monster_data.bmc_samples
-        JOIN monster_data.bmc_sensors USING (sensor_set, cluster_id),
-             LATERAL (SELECT monster_data.reading(wholes, thousandths, floats, place) AS celsius) r
-        WHERE cluster_id = cluster AND time >= since AND time < until
-          AND kind = 'temperature' AND component IN ('inlet', 'cpu', 'gpu')
-        GROUP BY 1, 2
-    )
-    SELECT cluster, node_id, hour, samples::integer, mean::real, peak::real, mean_inlet::real, peak_inlet::real,
-           mean_cpu::real, peak_cpu::real, mean_gpu::real, peak_gpu::real
-    FROM power LEFT JOIN heat USING (node_id, hour)
+    SELECT cluster, node_id, monster_data.hour(time), count(*) FILTER (WHERE part = 'node')::integer,
+           avg(value) FILTER (WHERE part = 'node')::real, max(value) FILTER (WHERE part = 'node')::real,
+           avg(value) FILTER (WHERE part = 'inlet')::real, max(value) FILTER (WHERE part = 'inlet')::real,
+           avg(value) FILTER (WHERE part = 'cpu')::real, max(value) FILTER (WHERE part = 'cpu')::real,
+           avg(value) FILTER (WHERE part = 'gpu')::real, max(value) FILTER (WHERE part = 'gpu')::real
+    FROM (SELECT node_id, time, 'node' AS part, watts AS value
+          FROM monster_data.bmc_samples
+          WHERE cluster_id = cluster AND time >= since AND time < until
+          UNION ALL
+          SELECT node_id, time, component, monster_data.reading(wholes, thousandths, floats, place)
+          FROM monster_data.bmc_samples
+          JOIN monster_data.bmc_sensors USING (sensor_set, cluster_id)
+          WHERE cluster_id = cluster AND time >= since AND time < until
+            AND kind = 'temperature' AND component IN ('inlet', 'cpu', 'gpu')) readings
+    GROUP BY 2, 3
 $$;
 
 CREATE OR REPLACE VIEW monster.bmc_readings AS
