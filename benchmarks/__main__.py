@@ -12,6 +12,7 @@ import structlog
 from benchmarks import (
     bmcs,
     commands,
+    energy,
     history,
     importing,
     live,
@@ -32,6 +33,7 @@ PARTS = {
     "import": importing.measure,
     "commands": commands.measure,
     "queries": queries.measure,
+    "energy": energy.measure,
     "report": report.measure,
     "metrics": metrics.measure,
     "live": live.measure,

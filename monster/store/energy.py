@@ -48,8 +48,8 @@ def reopen(bulk: Bulk, cluster_id: int, earliest: int) -> None:
 
 def rolled_until(bulk: Bulk, cluster_id: int, limit: int) -> int:
     """Gives the time, `limit` at most, before which no readings wait for their energy to be rolled up."""
-    (hour,) = _row(bulk, "first_unrolled_hour", {"cluster_id": cluster_id, "until": limit})
-    return limit if hour is None else min(hour, limit)
+    hour: int = _row(bulk, "first_unrolled_hour", {"cluster_id": cluster_id, "until": limit})[0]
+    return hour
 
 
 def step_seconds(bulk: Bulk, cluster_id: int, since: int) -> int:

@@ -74,11 +74,11 @@ def prune_day(bulk: Bulk, polls: Progress, limit: int) -> int | None:
     }
     if is_slurm:
         steps = ["keep_failures", "keep_downtime", "prune_orphans", "prune_other_polls", "freeze_cluster"]
+        connection.execute(energy.ENERGY["prune"], span)
     else:
         steps = ["prune_source_polls", "freeze_source"]
     for step in steps:
         connection.execute(RETENTION[step], span)
-    connection.execute(energy.ENERGY["prune"], span)
     for each in series.SERIES:
         if each.follows == polls.follows and each.expires:
             names = {"table": table_name(each.table), "column": sql.Identifier(each.time_column)}

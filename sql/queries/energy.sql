@@ -29,10 +29,9 @@ UPDATE monster_data.energy_changes SET since = to_timestamp(%(until)s) WHERE cti
 
 -- name: first_hour
 -- The first hour that has readings, or that is stored although its readings have moved.
-SELECT least(monster_data.first_metered_hour(%(cluster_id)s, to_timestamp(%(since)s), to_timestamp(%(until)s)),
+SELECT least(monster_data.skip_unmetered(%(cluster_id)s, to_timestamp(%(since)s), to_timestamp(%(until)s)),
              (SELECT min(hour) FROM monster_data.hourly_cluster_energy
-              WHERE cluster_id = %(cluster_id)s AND hour >= to_timestamp(%(since)s)),
-             to_timestamp(%(until)s))
+              WHERE cluster_id = %(cluster_id)s AND hour >= to_timestamp(%(since)s)))
 
 -- name: readings_per_hour
 SELECT (SELECT count(*) FROM monster_data.nodes WHERE cluster_id = %(cluster_id)s) * 3600 / least(60, (
@@ -110,7 +109,7 @@ sum(watts) FILTER (WHERE slot = {slot})
 SELECT coalesce(frozen > to_timestamp(%(since)s), false) FROM monster_data.energy_progress WHERE cluster_id = %(cluster_id)s
 
 -- name: first_unrolled_hour
-SELECT monster_data.first_metered_hour(cluster_id, rolled, to_timestamp(%(until)s))
+SELECT monster_data.skip_unmetered(cluster_id, rolled, to_timestamp(%(until)s))
 FROM monster_data.energy_progress WHERE cluster_id = %(cluster_id)s
 
 -- name: prune

@@ -8,10 +8,14 @@ CREATE OR REPLACE FUNCTION monster_data.next_hour(moment timestamptz) RETURNS ti
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN monster_data.hour(moment + interval '3599.999999 seconds');
 
--- A reading, unless no node can draw that.
+-- A reading, unless no node can give it. Arithmetic on a very large or small number would fail.
 CREATE OR REPLACE FUNCTION monster_data.possible_watts(watts float8) RETURNS float8
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN CASE WHEN watts >= 0 AND watts <= 50000 THEN watts END;
+RETURN CASE WHEN watts BETWEEN 0.001 AND 50000 THEN watts WHEN watts BETWEEN 0 AND 0.001 THEN 0 END;
+
+CREATE OR REPLACE FUNCTION monster_data.possible_joules(joules float8) RETURNS float8
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN joules BETWEEN 1 AND 1e18 THEN joules WHEN joules BETWEEN 0 AND 1 THEN 0 END;
 
 -- The seconds within which the next reading of a BMC must follow: three intervals, or three of a slower BMC's answers.
 CREATE OR REPLACE FUNCTION monster_data.reading_lasts(interval_seconds integer, delay_seconds integer) RETURNS integer
@@ -38,7 +42,10 @@ CREATE OR REPLACE FUNCTION monster_data.first_reading(cluster integer, since tim
 LANGUAGE plpgsql STABLE SET search_path = monster_data, pg_temp SET plan_cache_mode = force_custom_plan SET jit = off AS $$
 DECLARE of_bmc timestamptz;
 BEGIN
-    SELECT time INTO of_bmc FROM bmc_samples WHERE cluster_id = cluster AND time >= since AND time < until ORDER BY time LIMIT 1;
+    -- Without this, a cluster that has no BMCs would search through the readings of all that have.
+    IF EXISTS (SELECT FROM source_marks WHERE (cluster_id, source) = (cluster, 'bmc')) THEN
+        SELECT time INTO of_bmc FROM bmc_samples WHERE cluster_id = cluster AND time >= since AND time < until ORDER BY time LIMIT 1;
+    END IF;
     until := coalesce(of_bmc, until);
     RETURN coalesce((
         SELECT time FROM samples WHERE cluster_id = cluster AND time >= since AND time < until AND 0 < ANY(power_watts)
@@ -57,7 +64,7 @@ RETURN (w0 * (t1 - t)::float8 + w1 * (t - t0)::float8) / (t1 - t0)::float8;
 CREATE OR REPLACE FUNCTION monster_data.power_lines(cluster integer, since timestamptz, until timestamptz, of_nodes integer[])
 RETURNS TABLE (node_id integer, from_slurm boolean, hour bigint, t0 bigint, t1 bigint, w0 float8, w1 float8, peak float8)
 LANGUAGE plpgsql STABLE ROWS 100000 SET search_path = monster_data, pg_temp SET plan_cache_mode = force_custom_plan
-SET jit = off SET work_mem = '128MB' AS $$
+SET jit = off SET work_mem = '128MB' SET enable_nestloop = off AS $$
 #variable_conflict use_column
 DECLARE
     reach interval := reading_reach(cluster, since, until);
@@ -76,11 +83,11 @@ BEGIN
         SELECT node_id, polled + delay AS t0, lead(polled) OVER next + lead(delay) OVER next AS t1,
                lead(polled) OVER next - polled AS apart, lasts, watts AS w0, lead(watts) OVER next AS w1,
                lead(joules) OVER next - joules AS rise
-        FROM (SELECT node_id, epoch(time) AS polled, least(delay_seconds, 300) AS delay, possible_watts(watts) AS watts, joules,
-                     reading_lasts(interval_seconds, delay_seconds) AS lasts
+        FROM (SELECT node_id, epoch(time) AS polled, least(delay_seconds, 300) AS delay, possible_watts(watts) AS watts,
+                     possible_joules(joules) AS joules, reading_lasts(interval_seconds, delay_seconds) AS lasts
               FROM bmc_samples
               WHERE cluster_id = cluster AND time >= earliest AND time <= latest AND (of_nodes IS NULL OR node_id = ANY(of_nodes))
-                AND (possible_watts(watts) IS NOT NULL OR joules IS NOT NULL)) readings
+                AND coalesce(possible_watts(watts), possible_joules(joules)) IS NOT NULL) readings
         WINDOW next AS (PARTITION BY node_id ORDER BY polled + delay, polled)
     ), judged AS MATERIALIZED (
         SELECT node_id, t0, t1, w0, w1, apart <= lasts AND w0 + w1 IS NOT NULL AS has_watts,
@@ -136,10 +143,10 @@ BEGIN
 END
 $$;
 
--- A BMC's watts at one of its polls: its reading or, if it has only a counter, the mean since the poll before.
+-- The mean watts since the poll before, for a BMC that has only a counter.
 CREATE OR REPLACE FUNCTION monster_data.counted_watts(node integer, moment timestamptz, count float8, lasts integer) RETURNS float8
 LANGUAGE sql STABLE STRICT PARALLEL SAFE SECURITY DEFINER SET search_path = monster_data, pg_temp AS $$
-    SELECT nullif(possible_watts((count - joules) / seconds(time, moment)), 0)
+    SELECT nullif(possible_watts((possible_joules(count) - possible_joules(joules)) / seconds(time, moment)), 0)
     FROM bmc_samples WHERE node_id = node AND time < moment AND time >= moment - lasts * interval '1 second'
     ORDER BY time DESC LIMIT 1
 $$;
@@ -152,16 +159,6 @@ SELECT * FROM (
     FROM monster_data.bmc_samples) readings
 WHERE watts IS NOT NULL;
 
--- The last reading of a node's BMC, if it still stands for a moment.
-CREATE OR REPLACE FUNCTION monster_data.bmc_watts_at(node integer, moment timestamptz) RETURNS SETOF float8
-LANGUAGE sql STABLE PARALLEL SAFE ROWS 1
-BEGIN ATOMIC
-    SELECT watts
-    FROM (SELECT time, lasts, watts FROM monster_data.bmc_power
-          WHERE node_id = node AND time <= moment AND time >= moment - interval '72 hours' ORDER BY time DESC LIMIT 1) last
-    WHERE moment <= time + lasts * interval '1 second';
-END;
-
 CREATE OR REPLACE VIEW monster.node_power AS
 SELECT c.name AS cluster, p.time, n.name AS node, p.watts, 'bmc' AS source
 FROM monster_data.bmc_power p
@@ -171,7 +168,10 @@ UNION ALL
 SELECT c.name, s.time, s.name, s.power_watts::float8, 'slurm'
 FROM monster_data.node_samples s
 JOIN monster_data.clusters c USING (cluster_id)
-WHERE monster_data.possible_watts(s.power_watts) > 0 AND NOT EXISTS (SELECT FROM monster_data.bmc_watts_at(s.node_id, s.time));
+WHERE monster_data.possible_watts(s.power_watts) > 0 AND (
+    SELECT s.time <= b.time + b.lasts * interval '1 second' FROM monster_data.bmc_power b
+    WHERE b.node_id = s.node_id AND b.time <= s.time AND b.time >= s.time - interval '72 hours'
+    ORDER BY b.time DESC LIMIT 1) IS NOT TRUE;
 
 CALL monster_data.describe('node_power', $$
 One figure of power for each node and poll: its BMC's, else Slurm's if the BMC gave none in the last three intervals.

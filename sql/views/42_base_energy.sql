@@ -13,7 +13,7 @@ RETURNS TABLE (
     node_id integer, t0 bigint, t1 bigint, job_id bigint, submit_time timestamptz, partition text, account text, user_name text,
     share float8, exclusive boolean, accounted boolean, estimated boolean)
 LANGUAGE plpgsql STABLE ROWS 10000 SET search_path = monster_data, pg_temp SET plan_cache_mode = force_custom_plan
-SET jit = off AS $$
+SET jit = off SET enable_nestloop = on SET enable_mergejoin = on AS $$
 #variable_conflict use_column
 DECLARE seen timestamptz := (SELECT jobs_seen FROM clusters WHERE cluster_id = cluster);
 BEGIN
@@ -46,7 +46,7 @@ $$;
 
 -- The parts of a period for which all jobs are known: polls saw them, or accounting has given them with their nodes.
 CREATE OR REPLACE FUNCTION monster_data.jobs_known(cluster integer, since timestamptz, until timestamptz) RETURNS int8multirange
-LANGUAGE plpgsql STABLE SET search_path = monster_data, pg_temp SET jit = off AS $$
+LANGUAGE plpgsql STABLE SET search_path = monster_data, pg_temp SET jit = off SET enable_nestloop = on AS $$
 DECLARE
     known tstzmultirange := observed(cluster, since, until, true);
     filled tstzmultirange := multirange(tstzrange(since, until)) - known;
@@ -108,12 +108,13 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN interval '168 hours';
 -- The energy of some nodes, or of all, from the detail, in slots of `slot_seconds`, which divide an hour.
 -- The stored idle watts must be right before the hour of `idle_from`. The later ones are worked out here.
 -- All else depends only on the hour, so any way of cutting a period gives the same sums.
+-- The planner cannot tell the sizes of these steps, so it is held to hash joins.
 CREATE OR REPLACE FUNCTION monster_data.energy_parts(
     cluster integer, since timestamptz, until timestamptz, idle_from timestamptz, of_nodes integer[] DEFAULT NULL,
     slot_seconds integer DEFAULT 300)
 RETURNS SETOF monster_data.energy_part
 LANGUAGE plpgsql STABLE ROWS 100000 SET search_path = monster_data, pg_temp SET plan_cache_mode = force_custom_plan
-SET jit = off SET work_mem = '128MB' SET enable_mergejoin = off AS $$
+SET jit = off SET work_mem = '128MB' SET enable_mergejoin = off SET enable_nestloop = off AS $$
 #variable_conflict use_column
 DECLARE
     first_hour timestamptz := hour(greatest(least(idle_from, since), since - idle_memory()));

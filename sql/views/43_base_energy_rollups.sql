@@ -66,6 +66,15 @@ LANGUAGE sql STABLE SET search_path = monster_data, pg_temp AS $$
         cluster, since - reading_reach(cluster, since, since), until)))
 $$;
 
+-- The same within two weeks of polls, or else the end of that search, so that one transaction never reads years.
+CREATE OR REPLACE FUNCTION monster_data.skip_unmetered(cluster integer, since timestamptz, until timestamptz) RETURNS timestamptz
+LANGUAGE sql STABLE SET search_path = monster_data, pg_temp AS $$
+    SELECT least(first_metered_hour(cluster, since, search_end), search_end)
+    FROM least(until, interval '336 hours' + hour(least(
+        (SELECT min(time) FROM polls WHERE cluster_id = cluster AND time >= since),
+        (SELECT min(time) FROM source_polls WHERE (cluster_id, source) = (cluster, 'bmc') AND time >= since)))) search_end
+$$;
+
 -- The clusters asked for, each with the period and the whole hours of it that are stored and right.
 -- An endless period becomes the time from the first reading's hour to the last poll.
 CREATE OR REPLACE FUNCTION monster_data.energy_periods(period_start timestamptz, period_end timestamptz, in_cluster text)

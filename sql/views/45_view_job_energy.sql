@@ -41,18 +41,16 @@ END
 $$;
 
 CREATE OR REPLACE VIEW monster.job_energy AS
-WITH progress AS MATERIALIZED (
-    SELECT p.*, c.jobs_seen FROM monster_data.energy_progress p JOIN monster_data.clusters c USING (cluster_id)
-)
 SELECT c.cluster, j.job_id, j.submit_time, e.joules / 3.6e6 AS kwh, least(coalesce(e.seconds, 0) / nullif(r.node_seconds, 0), 1) AS coverage,
        CASE WHEN e.joules IS NOT NULL THEN e.estimated OR e.seconds < 0.99 * r.node_seconds OR r.ran < 300 END AS estimated,
        e.slurm_joules / 3.6e6 AS slurm_kwh, monster_data.energy_source(e.joules, e.slurm_joules) AS source,
-       e.joules / e.seconds * r.node_seconds / nullif(r.ran, 0) AS mean_watts,
-       greatest(e.peak_watts, e.joules / nullif(r.ran, 0)) AS peak_watts,
+       e.joules / nullif(least(e.seconds, r.ran), 0) AS mean_watts,
+       greatest(e.peak_watts, e.joules / nullif(least(e.seconds, r.ran), 0)) AS peak_watts,
        j.energy_joules AS accounted_joules, j.user_name, j.account, j.partition, j.start_time, j.end_time
 FROM monster_data.jobs j
-JOIN progress c USING (cluster_id)
-CROSS JOIN LATERAL (SELECT coalesce(j.end_time, c.jobs_seen, j.start_time) AS ended) t
+JOIN (SELECT p.*, jobs_seen FROM monster_data.energy_progress p JOIN monster_data.clusters USING (cluster_id) OFFSET 0) c USING (cluster_id)
+CROSS JOIN LATERAL (
+    SELECT coalesce(j.end_time, c.jobs_seen, j.start_time) AS ended, j.job_id || ' ' || monster_data.epoch(j.submit_time) AS run_key) t
 CROSS JOIN LATERAL (
     SELECT CASE WHEN j.resize_time IS NULL AND j.suspend_time IS NULL AND coalesce(j.suspended_seconds, 0) = 0 AND j.node_count > 0
                 THEN j.node_count * monster_data.seconds(j.start_time, ended)
@@ -63,15 +61,16 @@ CROSS JOIN LATERAL (
            CASE WHEN ended <= c.rolled THEN NULL
                 WHEN monster_data.is_among_first_runs() THEN monster_data.unstored_runs(
                     j.cluster_id, greatest(c.rolled, monster_data.hour(j.start_time)), monster_data.next_hour(ended),
-                    (monster_data.run_extent(j.cluster_id, j.job_id, j.submit_time, j.start_time, ended)).nodes)
-                ELSE (SELECT jsonb_object_agg(cluster_id, monster_data.unstored_runs(cluster_id, rolled, 'infinity', NULL)) FROM progress)
-                     -> j.cluster_id::text
-           END -> (j.job_id || ' ' || monster_data.epoch(j.submit_time)) AS unstored
+                    (monster_data.run_extent(j.cluster_id, j.job_id, j.submit_time, j.start_time, ended)).nodes) -> run_key
+                ELSE (SELECT jsonb_object_agg(cluster_id, monster_data.unstored_runs(cluster_id, rolled, 'infinity', NULL))
+                      FROM monster_data.energy_progress) #> ARRAY[j.cluster_id::text, run_key]
+           END AS unstored
     OFFSET 0) r
 CROSS JOIN LATERAL (
     SELECT sum(joules) AS joules, sum(slurm_joules) AS slurm_joules, sum(seconds) AS seconds, max(peak_watts) AS peak_watts,
            bool_or(estimated) AS estimated
     FROM (SELECT joules, slurm_joules, seconds, peak_watts, estimated FROM monster_data.hourly_job_energy h
+          -- Only the job's id is written so that an index can serve it.
           WHERE h.job_id = j.job_id AND (h.cluster_id, h.submit_time) IS NOT DISTINCT FROM (j.cluster_id, j.submit_time)
             AND (hour < c.rolled) IS TRUE
           UNION ALL
@@ -86,7 +85,7 @@ coverage: The part of the run's node-seconds for which readings and the nodes' j
 estimated: Whether the run shared a node, has coverage under 0.99, ran for under five minutes, has times or sizes that were guessed, or was measured by Slurm's plugin.
 slurm_kwh: The part of kwh that came from Slurm's plugin, which may measure only CPUs and memory.
 source: bmc, slurm or mixed.
-mean_watts: The mean power over all its nodes, while it ran.
+mean_watts: The mean power over all its nodes that have readings, while it ran.
 peak_watts: The highest mean of five minutes, over all its nodes.
 accounted_joules: The energy that Slurm's own accounting gives, which does not split a shared node.
 start_time: When the run started.

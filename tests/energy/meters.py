@@ -1,4 +1,4 @@
-"""Stores readings of the whole node's power as a BMC's polls would."""
+"""Stores readings of a node's power as its BMC's polls would, and asks for its energy."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -7,6 +7,8 @@ from monster.records import BmcPoll, BmcSample, BmcState, Hardware, Sensor
 from monster.records.bmcs import digest
 from monster.store.bmc_writer import write_bmc_poll
 from monster.store.poll_log import LoggedWriter
+from tests.harness import moment
+from tests.replay import T0
 
 SENSORS = (Sensor("Power", "power", "W", "node"), Sensor("Energy", "energy", "J", "node"))
 
@@ -42,3 +44,14 @@ def store_readings(session, readings, interval=60, cluster="lab"):
         for time, own in sorted(by_time.items())
     ]
     LoggedWriter(session, "bmc", write_bmc_poll).write(*polls)
+
+
+def steady(first, last, watts, node="n1", interval=60):
+    """Readings from `first` to `last` seconds after T0."""
+    return [Reading(node, T0 + time, watts) for time in range(first, last + 1, interval)]
+
+
+def kwh(db, since, until, node="n1"):
+    """A node's measured, job, idle and unknown kWh, and its uncovered seconds."""
+    query = "SELECT * FROM energy(%s, %s, 'lab') WHERE node = %s"
+    return db.row(query, moment(T0 + since), moment(T0 + until), node)[2:7]
