@@ -11,6 +11,8 @@ from tests.sql.truth import PERIOD
 
 # No GPU use without accounting, and the simulator gives none.
 EMPTY = {17}
+# This history has no BMCs. test_power_questions.py checks the answers to these.
+OF_POWER = range(25, 36)
 
 
 def test_every_question_has_a_short_query_that_the_reader_can_run(reader, truth):
@@ -28,12 +30,13 @@ def test_every_question_has_a_short_query_that_the_reader_can_run(reader, truth)
         "job": job,
     }
     page = questions(**values)
-    assert list(page) == list(range(1, 25))
+    assert list(page) == list(range(1, 36))
     for number, queries in page.items():
         assert queries
         for query in queries:
             assert query.count("\n") <= 10
-            assert bool(reader.rows(query)) == (number not in EMPTY), query
+            rows = reader.rows(query)
+            assert number in OF_POWER or bool(rows) == (number not in EMPTY), query
 
 
 def test_everything_has_a_comment_and_the_page_is_current(collected):
