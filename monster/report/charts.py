@@ -19,6 +19,7 @@ from matplotlib.figure import Figure
 
 # As in style.css.
 BLUE, ORANGE, RED, INK = "#2166ac", "#f2b565", "#b2182b", "#333b45"
+PALE_BLUE = "#c6dcee"
 _GRID, _AXIS = "#e3e7eb", "#9aa4af"
 # Above this, the labels of the y axis are shortened, as in 100k.
 _LARGEST_IN_FULL = 90_000

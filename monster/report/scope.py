@@ -11,7 +11,8 @@ from psycopg.rows import class_row
 from psycopg.types.range import Range
 
 from monster.errors import MonsterError, SettingsError
-from monster.settings import ReportSettings
+from monster.settings import ReportSettings, Settings
+from monster.settings.energy import EnergySettings
 from monster.store.database import Connection
 from monster.store.statements import statements
 
@@ -26,6 +27,7 @@ class Scope:
 
     connection: Connection
     settings: ReportSettings
+    energy: EnergySettings
     cluster: str
     partition: str | None
     zone: ZoneInfo
@@ -90,7 +92,7 @@ class _PartitionRow(Struct):
 
 def choose_scope(
     connection: Connection,
-    settings: ReportSettings,
+    settings: Settings,
     cluster: str,
     partition: str | None,
     zone: ZoneInfo,
@@ -126,7 +128,8 @@ def choose_scope(
 
     scope = Scope(
         connection=connection,
-        settings=settings,
+        settings=settings.report,
+        energy=settings.energy,
         cluster=cluster,
         partition=partition,
         zone=zone,

@@ -1,7 +1,8 @@
 """Groups a query's rows, and adds up amounts of which some may be unknown."""
 
+import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -25,3 +26,13 @@ def total_or_unknown(amounts: Iterable[float | None]) -> float | None:
     amounts = list(amounts)
     known = total(amounts)
     return None if not known and None in amounts else known
+
+
+def rounded_to_add_up(amounts: Sequence[float], digits: int) -> list[float]:
+    """Rounds amounts so that they add up to their rounded sum. The largest remainders are rounded up."""
+    scale: int = 10**digits
+    units = [math.floor(amount * scale) for amount in amounts]
+    by_remainder = sorted(range(len(units)), key=lambda place: units[place] - amounts[place] * scale)
+    for place in by_remainder[: round(round(sum(amounts), digits) * scale) - sum(units)]:
+        units[place] += 1
+    return [each / scale for each in units]

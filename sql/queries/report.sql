@@ -149,3 +149,42 @@ SELECT partition, sum(memory_mib * hours) FILTER (WHERE cpus > 0) AS memory_mib_
        sum(cpu_hours) FILTER (WHERE gpus > 0) AS gpu_job_cpu_hours, sum(gpu_hours) FILTER (WHERE cpus > 0) AS gpu_hours
 FROM monster.request_shapes(%(since)s, %(until)s, %(cluster)s)
 GROUP BY 1
+
+-- name: energy
+SELECT kind, account, sum(kwh) AS kwh
+FROM monster.energy_usage(%(since)s, %(until)s, %(cluster)s)
+WHERE %(partition)s::text IS NULL OR partition = %(partition)s
+GROUP BY 1, 2
+ORDER BY 3 DESC, 2
+
+-- name: partition_nodes
+SELECT DISTINCT node FROM monster.node_configs
+WHERE cluster = %(cluster)s AND %(partition)s = ANY(partitions) AND start_time < %(until)s AND (end_time > %(since)s) IS NOT FALSE
+
+-- name: node_energy
+SELECT node, measured_kwh, idle_kwh FROM monster.energy(%(since)s, %(until)s, %(cluster)s) ORDER BY node
+
+-- name: power
+SELECT name, kwh, mean_kw, peak_kw, slurm_kwh, source, nodes, coverage
+FROM monster.power_by(%(since)s, %(until)s, %(grouped_by)s, %(cluster)s)
+ORDER BY name
+
+-- name: power_steps
+SELECT time AS start_time, watts / 1000 AS mean_kw, peak_watts / 1000 AS peak_kw
+FROM monster.power_series(%(since)s, %(until)s, %(step)s, 'cluster', %(cluster)s)
+ORDER BY 1
+
+-- name: partition_power_steps
+-- In a step that has readings and none of its jobs, a partition drew nothing.
+SELECT time AS start_time, coalesce(own.watts, 0) / 1000 AS mean_kw, coalesce(own.peak_watts, 0) / 1000 AS peak_kw
+FROM monster.power_series(%(since)s, %(until)s, %(step)s, 'cluster', %(cluster)s)
+LEFT JOIN (SELECT * FROM monster.power_series(%(since)s, %(until)s, %(step)s, 'partition', %(cluster)s)
+           WHERE name = %(partition)s) own USING (time)
+ORDER BY 1
+
+-- name: peers
+-- Without a BMC, there is no model to compare by.
+SELECT node, model, verdict, excess_watts, excess_cpu_celsius, excess_gpu_celsius, excess_inlet_celsius
+FROM monster.node_peers(%(since)s, %(until)s, %(cluster)s)
+WHERE verdict IS NOT NULL AND EXISTS (SELECT FROM monster.node_hardware WHERE cluster = %(cluster)s)
+ORDER BY node

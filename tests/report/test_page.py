@@ -51,7 +51,7 @@ def test_a_browser_shows_and_prints_it_with_no_network(site, tmp_path):
     # Whatever the page tried to load or run would be refused there.
     assert "CONSOLE" not in done.stderr
     page = Page(done.stdout)
-    assert (page.tags.count("h2"), page.tags.count("svg"), page.links) == (6, 4, {"data:,"})
+    assert (page.tags.count("h2"), page.tags.count("svg"), page.links) == (7, 4, {"data:,"})
     assert not {"script", "img"} & set(page.tags)
     shown = NASTY.replace("\u202e", r"\u202e")
     for sentence in (f"largest account, {shown},", f"reason was “{shown}”", f"Partition {shown}: CPUs"):
@@ -75,12 +75,12 @@ def test_no_scope_leaves_a_hole_in_the_page(site, tmp_path, flags):
     path = tmp_path / "report.html"
     assert run(["report", "--database-url", site.url, "-o", str(path), *flags]) == 0
     page = Page(path.read_text(encoding="utf-8"))
-    assert (page.tags.count("h2"), re.findall(r"\b(?:None|nan|inf)\b", page.text)) == (6, [])
+    assert (page.tags.count("h2"), re.findall(r"\b(?:None|nan|inf)\b", page.text)) == (7, [])
 
 
 def test_accounting_alone(imported, tmp_path):
     page = write(imported, tmp_path / "report.html")
-    assert (page.text.count("Left out"), page.tags.count("svg"), "July 1997" in page.text) == (4, 2, True)
+    assert (page.text.count("Left out"), page.tags.count("svg"), "July 1997" in page.text) == (5, 2, True)
 
 
 def test_a_single_poll(db, slurm, rig, tmp_path):

@@ -63,7 +63,7 @@ def report(
 
     report_settings = options.settings(
         report__target_percent=target, report__cpu_rate=cpu_rate, report__gpu_rate=gpu_rate
-    ).report
+    )
     settings, zone = options.settings_to_read(demo=demo), parse_zone(timezone)
     if not format and output and output.suffix in (".pdf", ".csv", ".png", ".docx", ".xlsx"):
         raise SettingsError("a report is HTML or JSON: name a .html file, and print that from a browser")

@@ -1,13 +1,14 @@
 """Lists the report's sections. The reading, the JSON, the page, the findings and the notes follow it."""
 
 from monster.report import notes
-from monster.report.sections import demand, forecast, hours, purchase, reliability, usage
+from monster.report.sections import demand, energy, forecast, hours, purchase, reliability, usage
 
 SECTIONS = (
     hours.SECTION,
     demand.SECTION,
     usage.SECTION,
     reliability.SECTION,
+    energy.SECTION,
     forecast.SECTION,
     purchase.SECTION,
 )
