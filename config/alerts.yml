@@ -84,3 +84,63 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Messages pile up for slurmdbd, and may be dropped. Check slurmdbd and its database.
+
+  - name: hardware
+    rules:
+      # One series for each node, however many collectors there are: its BMC's watts, else Slurm's.
+      - record: node:monster_node_power_watts:preferred
+        expr: >
+          max by (cluster, node, source) (monster_node_power_watts{source="bmc"})
+          or on (cluster, node) max by (cluster, node, source) (monster_node_power_watts)
+
+      - alert: MonsterBmcPollsFailing
+        expr: monster_source_up{source="bmc"} == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No BMC can be read, so power and health have a gap. Run 'monster doctor'.
+
+      # A BMC takes several minutes to restart. While none can be read, the alert above stands for all.
+      - alert: BmcUnreachable
+        expr: >
+          monster_bmc_problem{problem="unreachable"}
+          * on (instance, cluster, node) group_left (bmc, model, service_tag, rack) monster_node_info
+          unless on (instance, cluster) monster_source_up{source="bmc"} == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The node's BMC does not answer. Check its network and its power.
+
+      # These strike whole fleets, so there is one alert for each kind. Its value is the number of nodes.
+      - alert: BmcAccessFailing
+        expr: count without (instance, node) (monster_bmc_problem{problem=~"login|certificate|changed certificate"})
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: BMCs refuse the login, or their certificates are not trusted. See monster.bmc_status.
+
+      - alert: BmcRepliesUnusable
+        expr: count without (instance, node) (monster_bmc_problem{problem=~"mapping|reply"})
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: BMCs do not fit the mapping, or their replies cannot be read. See monster.bmc_status.
+
+      - alert: NodeHealthCritical
+        expr: >
+          (monster_node_health == 2)
+          * on (instance, cluster, node) group_left (bmc, model, service_tag, rack) monster_node_info
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The node's BMC reports a critical fault. Run 'monster node' with its name.
+
+      # Most servers are rated for air of up to 35 degrees.
+      - alert: NodeInletWarm
+        expr: >
+          (monster_node_inlet_celsius > 32)
+          * on (instance, cluster, node) group_left (bmc, model, service_tag, rack) monster_node_info
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The air at the node's inlet is over 32 degrees Celsius. Check the cooling of its rack.

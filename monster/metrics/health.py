@@ -46,22 +46,28 @@ def poll_families(snapshot: Snapshot | None, last_good_time: int | None, *, up: 
 
 
 def collector_families(collector: Collector, fresh: Snapshot | None) -> Iterator[Family]:
-    """Gives the health of the polls of slurmctld, or else of the BMCs, and then that of every source."""
-    health = collector.first.health
-    yield from poll_families(fresh, health.last_good_time, up=_is_up(collector.first))
-    yield gauge(
-        "monster_standing_by", "1 while another collector is at work on this cluster.", health.standing_by
-    )
-    yield gauge("monster_poll_interval_seconds", "The time between polls.", collector.first.interval)
-    yield counter("monster_polls_total", "Polls since the collector started.", health.polls)
-    yield counter("monster_failed_polls_total", "Polls that failed since then.", health.failed_polls)
-    yield gauge("monster_database_up", "1 if the database answered when last needed.", health.database_up)
-    yield gauge("monster_spooled_polls", "Polls that wait on disk for the database.", health.spooled_polls)
+    """Gives the health of the polls of slurmctld, if there are any, of the storage, and of every source."""
+    if collector.polls_slurm:
+        yield from _slurm_families(collector.slurm, fresh)
+    database_up = collector.first.health.database_up
+    yield gauge("monster_database_up", "1 if the database answered when last needed.", database_up)
     spool_bytes = sum(worker.health.spool_bytes for worker in collector.workers.values())
     yield gauge("monster_spool_bytes", "The size of the spool.", spool_bytes)
     spool_limit = collector.settings.spool_limit_mib * 2**20
     yield gauge("monster_spool_limit_bytes", "The size at which polls are lost.", spool_limit)
     yield from _source_families(collector.workers)
+
+
+def _slurm_families(worker: Worker[Snapshot], fresh: Snapshot | None) -> Iterator[Family]:
+    health = worker.health
+    yield from poll_families(fresh, health.last_good_time, up=_is_up(worker))
+    yield gauge(
+        "monster_standing_by", "1 while another collector is at work on this cluster.", health.standing_by
+    )
+    yield gauge("monster_poll_interval_seconds", "The time between polls.", worker.interval)
+    yield counter("monster_polls_total", "Polls since the collector started.", health.polls)
+    yield counter("monster_failed_polls_total", "Polls that failed since then.", health.failed_polls)
+    yield gauge("monster_spooled_polls", "Polls that wait on disk for the database.", health.spooled_polls)
 
 
 def _source_families(workers: Mapping[str, Worker[Any]]) -> Iterator[Family]:

@@ -197,10 +197,11 @@ def assert_shares_agree(metrics, sshare):
         )
 
 
-def documented():
+def documented(*, of_hardware=False):
+    """The names in the docs: either those of power and hardware, or all the others."""
     names = re.findall(r"`((?:slurm|monster)_[\w{},]+)`", (ROOT / "docs" / "metrics.md").read_text())
     while braced := next((name for name in names if "{" in name), None):
         names.remove(braced)
         before, choices, after = re.split("[{}]", braced, maxsplit=2)
         names += [before + choice + after for choice in choices.split(",")]
-    return set(names)
+    return {name for name in names if name.startswith(("monster_node_", "monster_bmc_")) == of_hardware}

@@ -4,7 +4,7 @@ import json
 import re
 import subprocess
 
-from tests.metrics.scraping import ALERTS, program
+from tests.metrics.scraping import ALERTS, ROOT, program
 
 RULES = ALERTS.read_text()
 SUMMARIES = dict(re.findall(r"alert: (\w+).*?summary: ([^\n]+)", RULES, re.DOTALL))
@@ -30,9 +30,24 @@ HEALTHY = {
     'slurm_unallocatable_cpus{cause="system"}': 50,
     'slurm_queue_pending_by_reason{reason="Resources"}': 3,
     "slurm_scheduler_dbd_queue_size": 5000,
+    'monster_source_up{source="bmc"}': 1,
+    'monster_source_up{source="shares"}': 0,
+    'monster_source_spool_bytes{source="bmc"}': 800,
+    'monster_source_spool_limit_bytes{source="bmc"}': 1000,
+    'monster_node_health{node="n1"}': 1,
+    'monster_node_inlet_celsius{node="n1"}': 32,
+    'monster_node_info{node="n1",bmc="b1",model="R750",service_tag="TAG1",rack="r1"}': 1,
+    'monster_node_info{node="n2",bmc="b2"}': 1,
 }
+N1 = {"node": "n1", "bmc": "b1", "model": "R750", "service_tag": "TAG1", "rack": "r1"}
 STRANDED = {'slurm_unallocatable_cpus{cause="memory"}': 251}
-# What differs from HEALTHY, and the one alert, if any, that fires at each minute.
+
+
+def failing(problem, *nodes, values=1):
+    return {f'monster_bmc_problem{{node="{node}",problem="{problem}"}}': values for node in nodes}
+
+
+# What differs from HEALTHY, the one alert, if any, that fires at each minute, and its further labels.
 CASES = [
     ({}, {1: None, 70: None, 170: None}),
     ({"up": "1x9 0x9 1x9"}, {11: None, 12: "MonsterUnreachable", 21: None}),
@@ -50,6 +65,27 @@ CASES = [
     (STRANDED, {119: None, 120: "SlurmCapacityStranded"}),
     (STRANDED | {'slurm_queue_pending_by_reason{reason="Resources"}': "_"}, {150: None}),
     ({"slurm_scheduler_dbd_queue_size": 5001}, {9: None, 10: "SlurmAccountingBacklog"}),
+    ({'monster_source_spool_bytes{source="bmc"}': 801}, {0: "MonsterSpoolFilling"}, {"source": "bmc"}),
+    (
+        {'monster_source_up{source="bmc"}': 0} | failing("unreachable", "n1", "n2"),
+        {4: None, 5: "MonsterBmcPollsFailing", 60: "MonsterBmcPollsFailing"},
+        {"source": "bmc"},
+    ),
+    (
+        failing("unreachable", "n1", values="1x19 stale"),
+        {14: None, 15: "BmcUnreachable", 21: None},
+        N1 | {"problem": "unreachable"},
+    ),
+    *(
+        (failing(problem, "n1", "n2"), {4: None, 5: "BmcAccessFailing"}, {"problem": problem})
+        for problem in ("login", "certificate", "changed certificate")
+    ),
+    *(
+        (failing(problem, "n1", "n2"), {29: None, 30: "BmcRepliesUnusable"}, {"problem": problem})
+        for problem in ("mapping", "reply")
+    ),
+    ({'monster_node_health{node="n1"}': 2}, {1: None, 2: "NodeHealthCritical"}, N1),
+    ({'monster_node_inlet_celsius{node="n1"}': 33}, {9: None, 10: "NodeInletWarm"}, N1),
 ]
 
 
@@ -62,24 +98,50 @@ def series_of(cluster, values):
         }
 
 
-def expectations(firing):
+def expectations(firing, more_labels=()):
     for minute, fires in firing.items():
         for alert, summary in SUMMARIES.items():
-            labels = {"job": "monster", "cluster": "ill", "severity": SEVERITIES[alert]}
+            labels = {"job": "monster", "cluster": "ill", "severity": SEVERITIES[alert], **dict(more_labels)}
             expected = [{"exp_labels": labels, "exp_annotations": {"summary": summary}}] * (alert == fires)
             yield {"eval_time": f"{minute}m", "alertname": alert, "exp_alerts": expected}
 
 
 def test_each_alert_fires_in_time_and_only_for_its_cluster(tmp_path):
-    assert {alert for _, firing in CASES for alert in firing.values()} == {None, *SUMMARIES}
+    assert {alert for _, firing, *_ in CASES for alert in firing.values()} == {None, *SUMMARIES}
     tests = [
         {
             "interval": "1m",
             "input_series": [*series_of("well", HEALTHY), *series_of("ill", HEALTHY | changes)],
-            "alert_rule_test": list(expectations(firing)),
+            "alert_rule_test": list(expectations(*outcome)),
         }
-        for changes, firing in CASES
+        for changes, *outcome in CASES
     ]
+    run_promtool(tmp_path, tests)
+
+
+def test_the_documented_sum_counts_each_node_once(tmp_path):
+    """One host polls Slurm, and two split the BMCs, with n2 in both parts. n1 is also in another cluster."""
+    exported = [
+        *(("a", "head", node, "slurm", 100) for node in ("n1", "n2", "n3")),
+        ("a", "east", "n1", "bmc", 300),
+        ("a", "east", "n2", "bmc", 50),
+        ("a", "west", "n2", "bmc", 50),
+        ("b", "head", "n1", "slurm", 7),
+    ]
+    name = 'monster_node_power_watts{{cluster="{}",instance="{}",node="{}",source="{}"}}'
+    (documented,) = re.findall(
+        r"```promql\n(.*?)\n```", (ROOT / "docs" / "metrics.md").read_text(), re.DOTALL
+    )
+    sums = [{"labels": '{cluster="a"}', "value": 300 + 50 + 100}, {"labels": '{cluster="b"}', "value": 7}]
+    test = {
+        "interval": "1m",
+        "input_series": [{"series": name.format(*labels), "values": f"{w}x5"} for *labels, w in exported],
+        "promql_expr_test": [{"expr": documented, "eval_time": "2m", "exp_samples": sums}],
+    }
+    run_promtool(tmp_path, [test])
+
+
+def run_promtool(tmp_path, tests):
     (tmp_path / "tests.yml").write_text(json.dumps({"rule_files": [str(ALERTS)], "tests": tests}))
     for arguments in (["check", "rules", ALERTS], ["test", "rules", tmp_path / "tests.yml"]):
         done = subprocess.run([program("promtool"), *arguments], capture_output=True, text=True)

@@ -53,7 +53,9 @@ def test_a_scrape_asks_nothing_and_stale_data_is_withheld(db, whole_slurm, drive
     driven.now = T0 + 119
     metrics = driven.scrape()
     assert metrics.keys() == documented() >= VPENSO.keys()
-    assert set(re.findall(r"\b(?:slurm|monster)_\w+", ALERTS.read_text())) <= metrics.keys()
+    assert set(re.findall(r"\b(?:slurm|monster)_\w+", ALERTS.read_text())) <= metrics.keys() | documented(
+        of_hardware=True
+    )
     assert (metrics.one("monster_up"), metrics.one("monster_database_up"), whole_slurm.requests) == (1, 1, [])
     # As while a poll hangs.
     driven.now = T0 + 180

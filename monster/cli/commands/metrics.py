@@ -48,6 +48,8 @@ def _poll(settings: "Settings") -> tuple["Snapshot", "SharesPoll | None"]:
     from monster.collect.poller import Poller
     from monster.collect.polling import NothingToRead
 
+    if settings.bmc.is_on:
+        structlog.get_logger().info("the BMCs are not asked: 'monster collect --metrics' serves their series")
     with contextlib.closing(Poller(settings.without_mapping())) as poller:
         snapshot = poller.poll()
     shares = None
@@ -65,11 +67,13 @@ def _poll(settings: "Settings") -> tuple["Snapshot", "SharesPoll | None"]:
 def _families(snapshot: "Snapshot", shares: "SharesPoll | None") -> Iterator["Family"]:
     from monster.metrics.exposition import cluster_families
     from monster.metrics.health import poll_families
+    from monster.metrics.readings import Readings, power_families
     from monster.metrics.scheduler import share_families
 
     yield from poll_families(snapshot, None if snapshot.error else snapshot.time, up=not snapshot.error)
     yield from cluster_families(snapshot)
     yield from share_families(shares.accounts if shares else None)
+    yield from power_families(snapshot, Readings(), snapshot.time)
 
 
 def _for_terminal(family: "Family") -> "Family":
