@@ -13,5 +13,5 @@ with warnings.catch_warnings():
 def dashboard_files() -> dict[str, str]:
     """Gives each dashboard's JSON by the name of its file."""
     encoder = JSONEncoder(sort_keys=True, indent=2)
-    built = boards.overview(), boards.queue(), boards.nodes(), boards.jobs(), boards.health()
+    built = boards.overview(), boards.queue(), boards.nodes(), boards.jobs(), boards.power(), boards.health()
     return {f"{board.name}.json": encoder.encode(board.dashboard.build()) + "\n" for board in built}

@@ -7,7 +7,7 @@ from grafana_foundation_sdk.builders import common, dashboard, stat, statetimeli
 from grafana_foundation_sdk.models import common as style
 from grafana_foundation_sdk.models import dashboard as model
 
-from generate.dashboards.queries import DATASOURCE, POSTGRESQL, Query, panel_sql
+from generate.dashboards.queries import DATASOURCE, POSTGRESQL, Query, panel_sql, with_note
 
 _CLASS_COLOURS = {
     "allocated": "blue",
@@ -21,6 +21,7 @@ _CLASS_COLOURS = {
 _CONDITION_COLOURS = {"up": "green", "draining": "yellow", "unobserved": "transparent"} | {
     name: _CLASS_COLOURS[name] for name in ("down", "maintenance", "powered_down")
 }
+_POWER_COLOURS = {"jobs": _CLASS_COLOURS["allocated"], "unknown": "#808080"}
 # The columns that lead to another dashboard, and the variable that each sets there.
 _LINKS = {"Node": ("nodes", "node"), "Job": ("jobs", "job"), "User": ("jobs", "user")}
 _KEPT_URL_PARAMETERS = "${__url_time_range}&${datasource:queryparam}&${cluster:queryparam}"
@@ -70,7 +71,13 @@ class Board:
         last = common.ReduceDataOptions().calcs(["last"])
         panel = stat.Panel().reduce_options(last).text_mode(style.BigValueTextMode.VALUE_AND_NAME)
         panel.color_mode(style.BigValueColorMode.NONE).graph_mode(style.BigValueGraphMode.NONE)
-        self._add(_with_units(panel.no_value("unknown"), units), name, title, description, height=4)
+        self._add(
+            _with_units(panel.no_value("unknown"), units),
+            panel_sql(self.name, name),
+            title,
+            description,
+            height=4,
+        )
 
     def chart(
         self,
@@ -82,25 +89,39 @@ class Board:
         width: int = 24,
         stacked: bool = False,
         hourly: bool = False,
+        shortest_step: str = "1m",
+        if_empty: str | None = None,
     ) -> None:
         """Adds a time series. Columns that are named after a class of capacity get its colour."""
         panel = timeseries.Panel().unit(unit).min(0).span_nulls(False).legend(_legend())
         panel.tooltip(common.VizTooltipOptions().mode(style.TooltipDisplayMode.MULTI))
-        panel.max_data_points(120 if hourly else 720).interval("1h" if hourly else "1m")
+        panel.max_data_points(120 if hourly else 720).interval("1h" if hourly else shortest_step)
+        if if_empty:
+            panel.no_value(if_empty)
         if stacked:
             panel.stacking(common.StackingConfig().mode(style.StackingMode.NORMAL)).fill_opacity(70)
         if hourly:
             panel.draw_style(style.GraphDrawStyle.BARS if stacked else style.GraphDrawStyle.POINTS)
         query = panel_sql(self.name, name)
-        for series, colour in _CLASS_COLOURS.items():
+        for series, colour in (_CLASS_COLOURS | _POWER_COLOURS).items():
             if f"AS {series}" in query:
                 panel.override_by_name(series, [_override("color", {"mode": "fixed", "fixedColor": colour})])
-        self._add(panel, name, title, description, width=width, form="time_series")
+        self._add(panel, query, title, description, width=width, form="time_series")
 
     def table(
-        self, name: str, title: str, description: str, units: dict[str, str] | None = None, *, width: int = 24
+        self,
+        name: str,
+        title: str,
+        description: str,
+        units: dict[str, str] | None = None,
+        *,
+        width: int = 24,
+        if_empty: str | None = None,
     ) -> None:
-        """Adds a table. Its columns Node, Job and User link to their dashboards."""
+        """Adds a table. Its columns Node, Job and User link to their dashboards.
+
+        `if_empty` names the statement of shared.sql whose text the table shows where it has no rows.
+        """
         panel = _with_units(table.Panel(), units or {})
         for column, (board, variable) in _LINKS.items():
             if f'AS "{column}"' in panel_sql(self.name, name):
@@ -110,7 +131,15 @@ class Board:
                 panel.override_by_name(
                     column, [_override("links", [{"title": f"This {variable}", "url": url}])]
                 )
-        self._add(panel, name, title, description, width=width, height=10)
+        query = panel_sql(self.name, name)
+        self._add(
+            panel,
+            with_note(query, if_empty) if if_empty else query,
+            title,
+            description,
+            width=width,
+            height=10,
+        )
 
     def timeline(self, name: str, title: str, description: str) -> None:
         """Adds a lane for each node, coloured by its condition."""
@@ -122,12 +151,12 @@ class Board:
         panel.with_transformation(model.DataTransformerConfig("partitionByValues", options=lanes))
         panel.display_name("${__field.labels.node}").show_value(style.VisibilityMode.NEVER)
         panel.color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.FIXED))
-        self._add(panel, name, title, description, height=14)
+        self._add(panel, panel_sql(self.name, name), title, description, height=14)
 
     def _add(
         self,
         panel: Any,
-        name: str,
+        query: str,
         title: str,
         description: str,
         *,
@@ -139,7 +168,7 @@ class Board:
         # Partitions can share nodes and pending jobs, so these stats go side by side and are never summed.
         if "$partition" in title:
             panel.repeat("partition").repeat_direction("h").max_per_row(3)
-        panel.datasource(DATASOURCE).with_target(Query(panel_sql(self.name, name), form))
+        panel.datasource(DATASOURCE).with_target(Query(query, form))
         self.dashboard.with_panel(panel)
 
 

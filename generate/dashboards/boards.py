@@ -1,9 +1,14 @@
 """The panels of each dashboard, from top to bottom."""
 
+import functools
+
 from generate.dashboards.board import Board
 
 # Grafana's names for these units.
 SHARE, SECONDS, MIB = "percentunit", "s", "mbytes"
+WATTS, KWH, CELSIUS = "watt", "kwatth", "celsius"
+_NO_POWER, _NO_READINGS = "No power readings", "No BMC readings"
+_ABOUT_SOURCES = "bmc is the whole node, and slurm perhaps only CPUs and memory."
 _ABOUT_CLASSES = "By node membership. Unallocatable is free, but on a node that is short of something else."
 _ABOUT_STEPS = "Means over the observed part of each step."
 
@@ -64,6 +69,17 @@ def nodes() -> Board:
     board.chart("load", "Load and allocated CPUs", "Slurm's five-minute load.", width=12)
     board.chart("memory", "Memory", "The page cache counts as used.", MIB, width=12)
     board.table("jobs", "Its jobs", "The latest 500 in the range.", {"Memory": MIB})
+    board.chart("power", "Power", _ABOUT_SOURCES, WATTS, width=8, if_empty=_NO_POWER)
+    board.chart(
+        "temperatures", "Temperatures", "The highest in each step.", CELSIUS, width=8, if_empty=_NO_READINGS
+    )
+    board.chart("fans", "Fans", "Means, in the range's last 31 days.", "none", width=8, if_empty=_NO_READINGS)
+    changes = "A row for each change in the range."
+    board.table("hardware", "Its hardware", changes, width=12, if_empty="none_from_bmcs")
+    board.table("bmc", "Its BMC", changes, width=12, if_empty="none_from_bmcs")
+    board.table(
+        "events", "Its hardware events", "The latest 500, of any severity.", if_empty="none_from_bmcs"
+    )
     return board
 
 
@@ -90,6 +106,78 @@ def jobs() -> Board:
     shared = "Its first 32 nodes, while it ran within the range. Other jobs on a node count too."
     board.chart("load", "Load of its nodes", shared, width=12)
     board.chart("memory", "Memory used on its nodes", shared, MIB, width=12)
+    board.table(
+        "energy",
+        "Its energy",
+        "Each run's share of its nodes' energy, whatever the range.",
+        {"Energy": KWH, "Mean": WATTS, "Peak": WATTS, "Coverage": SHARE, "By Slurm's accounting": KWH},
+        width=12,
+    )
+    board.chart(
+        "power", "Its power", f"Of its last run. {_ABOUT_SOURCES}", WATTS, width=12, if_empty=_NO_POWER
+    )
+    board.table(
+        "events",
+        "Hardware events on its nodes",
+        "Warnings and critical events, until 15 minutes after each run, whatever the range.",
+        if_empty="none_from_bmcs",
+    )
+    return board
+
+
+def power() -> Board:
+    board = Board("power", "Power and hardware", "Where the energy goes, and which machines are in trouble.")
+    units = dict.fromkeys(("Mean", "Peak"), WATTS) | {"Energy": KWH}
+    by_slurm = {"Measured by Slurm": SHARE}
+    board.stats(
+        "summary",
+        "The whole cluster",
+        "The peak is the highest mean of five minutes. Coverage is the nodes' time with readings.",
+        units | by_slurm | {"At the end": WATTS, "Coverage": SHARE},
+    )
+    whole = "Of the whole cluster. A node without readings adds nothing."
+    kinds = f"{whole} Unknown is where the nodes' jobs are not known."
+    board.chart(
+        "kinds", "Power", kinds, WATTS, width=12, stacked=True, shortest_step="5m", if_empty=_NO_POWER
+    )
+    board.chart("racks", "Power by rack", whole, WATTS, width=12, shortest_step="5m", if_empty=_NO_POWER)
+    board.table(
+        "accounts",
+        "Energy by account",
+        "The 100 largest. Idle and unknown energy belongs to no partition.",
+        {"Energy": KWH} | by_slurm,
+        width=12,
+        if_empty="no_power",
+    )
+    board.table(
+        "sources",
+        "Where the figures come from",
+        "Time without readings has no energy.",
+        {"Energy": KWH},
+        width=12,
+        if_empty="no_power",
+    )
+    board.table("nodes", "Nodes by power", "The 100 that drew most.", units, width=12, if_empty="no_power")
+    table = functools.partial(board.table, if_empty="none_from_bmcs")
+    warmth = dict.fromkeys(("Highest", "Mean"), CELSIUS)
+    table(
+        "inlets",
+        "Nodes by inlet temperature",
+        "The 100 warmest, in the range's last 24 hours.",
+        warmth,
+        width=12,
+    )
+    board.row("Trouble")
+    table("unhealthy", "Unhealthy nodes", "As each BMC last said, whatever the range.", width=12)
+    table("failing", "BMCs that fail or need attention", "At the last poll, whatever the range.", width=12)
+    table("events", "Hardware events", "The latest 500 warnings and critical events, with the node's jobs.")
+    table(
+        "peers",
+        "Nodes that differ from their peers",
+        "The excess over nodes of the same model under like load, in the range's last 24 hours. "
+        "A node needs Slurm's load, and 6 hours with 3 peers.",
+        {"Power": WATTS} | dict.fromkeys(("CPUs", "GPUs", "Inlet"), CELSIUS),
+    )
     return board
 
 

@@ -54,3 +54,25 @@ SELECT time, node AS metric, cpu_load AS value FROM :job_series ORDER BY 1, 2
 
 -- name: memory
 SELECT time, node AS metric, memory_used_mib AS value FROM :job_series ORDER BY 1, 2
+
+-- name: energy
+SELECT submit_time AS "Submitted", kwh AS "Energy", mean_watts AS "Mean", peak_watts AS "Peak", coverage AS "Coverage",
+       CASE WHEN estimated THEN 'yes' WHEN NOT estimated THEN 'no' END AS "Estimated", coalesce(source, 'no readings') AS "Source",
+       accounted_joules / 3.6e6::float8 AS "By Slurm's accounting"
+FROM monster.job_energy WHERE cluster = :cluster AND job_id = :job ORDER BY 1
+
+-- name: power
+WITH steps AS (
+    SELECT time, source, watts, lead(time) OVER (ORDER BY time) - time AS to_next, row_number() OVER (ORDER BY time) AS place
+    FROM monster.job_power(:job, in_cluster => :cluster)
+)
+SELECT time, coalesce(source, 'power') AS metric, watts AS value FROM steps
+UNION ALL
+-- The function chooses the length of a step. The first is cut at the run's start.
+SELECT time + length, coalesce(source, 'power'), NULL FROM steps, (SELECT min(to_next) FROM steps WHERE place > 1) s (length)
+WHERE to_next > length
+ORDER BY 1, 2
+
+-- name: events
+SELECT node AS "Node", :event, CASE WHEN after_end THEN 'just after the run' ELSE 'during the run' END AS "When"
+FROM monster.job_hardware_events(:job, :cluster) ORDER BY time DESC, 1 LIMIT 500

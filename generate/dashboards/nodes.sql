@@ -35,7 +35,8 @@ ORDER BY "Since", 1
 -- name: outages
 SELECT node AS "Node", bmc AS "BMC", service_tag AS "Service tag", start_time AS "From", end_time AS "Until",
        round(hours::numeric, 1) AS "Hours in range", reason AS "Reason", reason_user AS "Set by",
-       array_to_string(job_ids, ' ') AS "Jobs hit", round(lost_cpu_hours) AS "CPU-hours lost"
+       array_to_string(job_ids, ' ') AS "Jobs hit", round(lost_cpu_hours) AS "CPU-hours lost",
+       hardware_events AS "Hardware events"
 FROM monster.outages(:period) WHERE :node_chosen
 ORDER BY start_time DESC, 1 LIMIT 500
 
@@ -54,3 +55,30 @@ SELECT job_id::text AS "Job", name AS "Name", user_name AS "User", state AS "Sta
 FROM monster.who_was_on(:node, :since, :until)
 WHERE cluster = :cluster
 ORDER BY start_time DESC, job_id LIMIT 500
+
+-- name: power
+SELECT time, name AS metric, value FROM monster.sensor_series(:period, :step, :node, 'power') ORDER BY 1, 2
+
+-- name: temperatures
+SELECT time, name AS metric, value FROM monster.sensor_series(:period, :step, :node, 'temperature') ORDER BY 1, 2
+
+-- name: fans
+SELECT time, concat_ws(', ', name, unit) AS metric, value
+FROM monster.sensor_series(greatest(:since, :end - interval '744 hours'), :until, :cluster, :step, :node, 'fan') ORDER BY 1, 2
+
+-- name: hardware
+SELECT start_time AS "From", end_time AS "Until", health AS "Health", power_state AS "Power", model AS "Model",
+       service_tag AS "Service tag", bios_version AS "BIOS", bmc_version AS "BMC firmware"
+FROM monster.node_hardware
+WHERE cluster = :cluster AND node = :node AND start_time <= :until AND coalesce(end_time, 'infinity') > :since
+ORDER BY 1 DESC LIMIT 500
+
+-- name: bmc
+SELECT start_time AS "From", end_time AS "Until", address AS "Address", coalesce(problem, 'none') AS "Problem",
+       concat_ws(' ', error, warning) AS "Details"
+FROM monster.bmc_states
+WHERE cluster = :cluster AND node = :node AND start_time <= :until AND coalesce(end_time, 'infinity') > :since
+ORDER BY 1 DESC LIMIT 500
+
+-- name: events
+SELECT :event, :event_jobs FROM monster.hardware_events(:period, ARRAY[:node], true) ORDER BY time DESC LIMIT 500

@@ -19,6 +19,11 @@ def panel_sql(file: str, name: str) -> str:
     return re.sub(r"(?<![:\w]):([a-z_]+)", lambda found: panel_sql("shorthand", found[1]), text.strip())
 
 
+def with_note(query: str, note: str) -> str:
+    """Gives an empty table one row, with a note. Grafana's own text for that would fill empty cells too."""
+    return panel_sql("shared", "with_note").format(query=query, note=panel_sql("shared", note))
+
+
 class Query(Dataquery):
     """The SDK has no query for PostgreSQL. This is its own builder."""
 

@@ -10,6 +10,10 @@ $__timeTo()::timestamptz
 ${cluster:sqlstring}
 -- name: period
 :since, :until, :cluster
+-- name: end
+least(:until, greatest(:since, now()))
+-- name: last_day
+greatest(:since, :end - interval '24 hours'), :until, :cluster
 -- name: node
 ${node:sqlstring}
 -- name: job
@@ -23,10 +27,14 @@ monster.chosen(ARRAY[${partition:sqlstring}]::text[])
 (:partitions IS NULL OR string_to_array(partition, ',') && :partitions)
 -- name: node_chosen
 (:partitions IS NULL OR partitions && :partitions)
+-- name: named_node_chosen
+(:partitions IS NULL OR node IN (SELECT node FROM monster.nodes WHERE cluster = :cluster AND partitions && :partitions))
 -- name: user_chosen
 (${user:sqlstring} = '' OR user_name = ${user:sqlstring})
 -- name: poll_chosen
 (cluster = :cluster OR cluster IS NULL) AND $__timeFilter(time)
+-- name: has_bmcs
+EXISTS (SELECT FROM monster.bmc_states WHERE cluster = :cluster)
 -- name: polls_kept
 NOT EXISTS (SELECT FROM monster.retention(:cluster) WHERE :since < detail_from)
 
@@ -51,3 +59,14 @@ name AS "Name", partition AS "Partition", state AS "State", exit_code AS "Exit c
 (
     SELECT start_time + :step AS gap, error FROM monster.unobserved(:period) WHERE end_time - start_time >= 2 * interval :step
 ) gaps
+
+-- name: missing_steps
+(
+    SELECT time + :step AS gap FROM (SELECT time, lead(time) OVER (ORDER BY time) AS next FROM steps) s WHERE next > time + :step
+) gaps
+
+-- name: event
+time AS "Time", severity AS "Severity", message AS "Message"
+
+-- name: event_jobs
+job_ids[1]::text AS "Job", coalesce(array_to_string(job_ids[2:], ' '), 'unknown') AS "Other jobs"

@@ -47,7 +47,7 @@ def test_the_committed_files_are_current():
     assert committed == dashboard_files(), "run: python -m generate"
 
 
-@pytest.mark.parametrize("name", ["overview", "queue", "nodes", "jobs", "health"])
+@pytest.mark.parametrize("name", ["overview", "queue", "nodes", "jobs", "power", "health"])
 def test_links_variables_and_overrides_name_what_exists(name):
     dashboard = DASHBOARDS[name]
     variables = {each: [v["name"] for v in DASHBOARDS[each]["templating"]["list"]] for each in DASHBOARDS}
@@ -72,6 +72,19 @@ def test_whole_cluster(reader, truth):
         "@Detail deleted",
         "Errors",
         "Records that could not be read",
+        "Temperatures",
+        "Fans",
+    }
+    assert {title for (_, title), rows in found.items() if rows and "No BMCs" in rows[0].get("Note", "")} == {
+        *(
+            "Its hardware",
+            "Its BMC",
+            "Its hardware events",
+            "Hardware events on its nodes",
+            "Hardware events",
+        ),
+        *("Nodes by inlet temperature", "Unhealthy nodes", "BMCs that fail or need attention"),
+        "Nodes that differ from their peers",
     }
     installed = sum(kind.cpus for kind in truth.kinds.values())
     for row in found["overview", "CPUs: (all)"]:
@@ -143,8 +156,10 @@ def test_a_range_of_decades_that_ends_within_a_second(reader):
 
 def test_no_values_and_nonsense(reader):
     found = frames(reader, NOTHING)
-    shown = {title for (_, title), rows in found.items() if rows}
-    assert shown == {"$cluster", "$partition", "Reliability", "Nodes that were not always up", "Polls"}
+    shown = {title for (_, title), rows in found.items() if rows and not rows[0].get("Note")}
+    stats = {"Reliability", "Polls", "The whole cluster"}
+    assert shown == {"$cluster", "$partition", "Nodes that were not always up", *stats}
+    assert set(found["power", "The whole cluster"][0].values()) == {None}
     assert set(found["nodes", "Reliability"][0].values()) == {None}
     found = frames(reader, DEMO | {"partition": [], "job": "1'; --\\", "node": '"', "user": "'"})
     assert found["overview", "CPUs: "] == frames(reader, DEMO)["overview", "CPUs: (all)"]
