@@ -1,6 +1,6 @@
 -- The energy of a period, by node and by whom it was for.
 
--- The nodes that Slurm had in a period or whose BMCs were polled, and any others, each with its rack at the period's end.
+-- A cluster's nodes, each with its rack at a period's end, and whether Slurm had it or its BMC was polled in the period.
 CREATE OR REPLACE FUNCTION monster_data.energy_nodes(cluster integer, since timestamptz, until timestamptz)
 RETURNS TABLE (node_id integer, node text, rack text, was_there boolean)
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
@@ -11,8 +11,8 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
         SELECT node_id FROM monster_data.bmc_states
         WHERE cluster_id = cluster AND start_time <= until AND (end_time > since) IS NOT FALSE)
     FROM monster_data.nodes n
-    LEFT JOIN (SELECT DISTINCT ON (node_id) node_id, rack FROM monster_data.alias_spans
-               WHERE after < until AND through > since ORDER BY node_id, through DESC) a USING (node_id)
+    LEFT JOIN LATERAL (SELECT rack FROM monster_data.alias_spans
+                       WHERE node_id = n.node_id AND after < until AND through > since ORDER BY through DESC LIMIT 1) a ON true
     WHERE n.cluster_id = cluster
 $$;
 

@@ -16,9 +16,11 @@ $$;
 CREATE OR REPLACE FUNCTION monster_data.run_extent(
     cluster integer, job bigint, submitted timestamptz, started timestamptz, ended timestamptz, OUT nodes integer[], OUT node_seconds float8)
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET plan_cache_mode = force_custom_plan AS $$
+DECLARE seen timestamptz := (SELECT jobs_seen FROM clusters WHERE cluster_id = cluster);
 BEGIN
-    SELECT coalesce(array_agg(DISTINCT node_id), '{}'), sum(seconds(start_time, coalesce(end_time, ended))) INTO nodes, node_seconds
-    FROM (SELECT * FROM allocations_closed WHERE end_time >= started AND end_time <= ended UNION ALL SELECT * FROM allocations_open) a
+    SELECT coalesce(array_agg(DISTINCT node_id), '{}'), sum(seconds(start_time, coalesce(end_time, seen))) INTO nodes, node_seconds
+    FROM (SELECT * FROM allocations_closed WHERE end_time >= started AND end_time <= coalesce(ended, 'infinity')
+          UNION ALL SELECT * FROM allocations_open) a
     WHERE (job_id, cluster_id, submit_time) = (job, cluster, submitted) AND NOT suspended;
 END
 $$;
@@ -54,14 +56,14 @@ CROSS JOIN LATERAL (
 CROSS JOIN LATERAL (
     SELECT CASE WHEN j.resize_time IS NULL AND j.suspend_time IS NULL AND coalesce(j.suspended_seconds, 0) = 0 AND j.node_count > 0
                 THEN j.node_count * monster_data.seconds(j.start_time, ended)
-                ELSE (monster_data.run_extent(j.cluster_id, j.job_id, j.submit_time, j.start_time, ended)).node_seconds END AS node_seconds,
+                ELSE (monster_data.run_extent(j.cluster_id, j.job_id, j.submit_time, j.start_time, j.end_time)).node_seconds END AS node_seconds,
            CASE WHEN j.suspended_seconds IS NULL AND j.suspend_time IS NOT NULL
                 THEN j.seconds_before_suspend + CASE WHEN j.state = 'SUSPENDED' THEN 0 ELSE monster_data.seconds(j.suspend_time, ended) END
                 ELSE monster_data.seconds(j.start_time, ended) - coalesce(j.suspended_seconds, 0) END AS ran,
-           CASE WHEN ended <= c.rolled THEN NULL
+           CASE WHEN j.end_time <= c.rolled THEN NULL
                 WHEN monster_data.is_among_first_runs() THEN monster_data.unstored_runs(
-                    j.cluster_id, greatest(c.rolled, monster_data.hour(j.start_time)), monster_data.next_hour(ended),
-                    (monster_data.run_extent(j.cluster_id, j.job_id, j.submit_time, j.start_time, ended)).nodes) -> run_key
+                    j.cluster_id, greatest(c.rolled, monster_data.hour(j.start_time)), coalesce(j.end_time, 'infinity'),
+                    (monster_data.run_extent(j.cluster_id, j.job_id, j.submit_time, j.start_time, j.end_time)).nodes) -> run_key
                 ELSE (SELECT jsonb_object_agg(cluster_id, monster_data.unstored_runs(cluster_id, rolled, 'infinity', NULL))
                       FROM monster_data.energy_progress) #> ARRAY[j.cluster_id::text, run_key]
            END AS unstored
@@ -103,14 +105,14 @@ DECLARE
     stored_until timestamptz;
 BEGIN
     FOR run IN
-        SELECT DISTINCT ON (j.cluster_id) j.cluster_id, p.cluster, j.submit_time, j.start_time, ended, rolled, frozen
+        SELECT DISTINCT ON (j.cluster_id) j.cluster_id, p.cluster, j.submit_time, j.start_time, j.end_time, ended, rolled, frozen
         FROM jobs j JOIN energy_progress p USING (cluster_id) JOIN clusters c USING (cluster_id),
              coalesce(j.end_time, c.jobs_seen, j.start_time) ended
         WHERE j.job_id = of_job AND j.submit_time = coalesce(submitted, j.submit_time) AND p.cluster = coalesce(in_cluster, p.cluster)
           AND j.start_time IS NOT NULL
         ORDER BY j.cluster_id, j.submit_time DESC
     LOOP
-        DECLARE extent record := run_extent(run.cluster_id, of_job, run.submit_time, run.start_time, run.ended);
+        DECLARE extent record := run_extent(run.cluster_id, of_job, run.submit_time, run.start_time, run.end_time);
         BEGIN
             -- By default there are up to 120 steps, and a run with very many readings has hours, which are stored.
             SELECT coalesce(min(length), 3600) INTO slot FROM unnest('{1,5,10,30,60,120,300,600,900,1800}'::integer[]) length

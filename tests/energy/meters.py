@@ -22,7 +22,7 @@ class Reading(NamedTuple):
     power_state: str = "On"
 
 
-def store_readings(session, readings, interval=60, cluster="lab"):
+def store_readings(session, readings, interval=60, cluster="lab", fresh=False):
     by_time = defaultdict(list)
     for each in readings:
         by_time[each.time].append(each)
@@ -43,7 +43,7 @@ def store_readings(session, readings, interval=60, cluster="lab"):
         )
         for time, own in sorted(by_time.items())
     ]
-    LoggedWriter(session, "bmc", write_bmc_poll).write(*polls)
+    LoggedWriter(session, "bmc", write_bmc_poll).write(*polls, fresh=fresh)
 
 
 def steady(first, last, watts, node="n1", interval=60):

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 from collections import Counter
 
 import pytest
@@ -89,7 +90,7 @@ def check_peaks(db, site):
 
 
 @on_both_servers
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", range(1, 21) if os.environ.get("MONSTER_TEST_LONG") else [7])
 def test_every_joule_goes_where_it_is_due_from_the_detail_and_from_the_rollups(db, session, seed):
     site = Site(seed)
     site.store(session)

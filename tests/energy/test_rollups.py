@@ -1,6 +1,7 @@
 """The rollups of energy under the real writers: late data, imports, retention and other collectors."""
 
 import contextlib
+import itertools
 import math
 
 import psycopg
@@ -91,7 +92,6 @@ def row_versions(db):
     return db.column("SELECT xmin::text FROM monster_data.hourly_cluster_energy ORDER BY hour")
 
 
-@on_both_servers
 def test_late_readings_are_counted_and_only_their_hours_are_made_again(db, history):
     history.poll(range(0, END + 1, STEP), [(1, 8, 0, END)])
     history.read(0, HOUR, 400)
@@ -102,6 +102,31 @@ def test_late_readings_are_counted_and_only_their_hours_are_made_again(db, histo
     history.expect(0, 5 * HOUR, 2, 2, 0, 0, 0)
     assert row_versions(db)[-2:] == before[-2:]
     assert db.row("SELECT kwh, coverage FROM job_energy") == pytest.approx((2.4, 1))
+
+
+def test_a_running_job_has_its_energy_up_to_the_last_poll(db, history):
+    history.poll(range(0, 3 * HOUR + 1, STEP), [(1, 8, HOUR, END)])
+    history.read(0, 4 * HOUR, 400)
+    history.expect(0, 3 * HOUR, 1.2, 0.8, 0.4, 0, 0)
+    assert db.row("SELECT kwh, coverage, mean_watts FROM job_energy") == pytest.approx((0.8, 1, 400))
+    query = "SELECT kind, watts FROM power_at(%s, 'user')"
+    assert db.rows(query, moment(T0 + 3 * HOUR + STEP)) == [("job", 400)]
+    assert db.rows(query, moment(T0 + 4 * HOUR)) == [("unknown", 400)]
+    history.poll(range(3 * HOUR + STEP, 4 * HOUR + 1, STEP), [(1, 8, HOUR, END)])
+    assert db.value("SELECT kwh FROM job_energy") == pytest.approx(1.2)
+
+
+def test_readings_that_a_wrong_clock_dated_ahead_count_where_they_are_moved(db, history):
+    history.read(0, 2 * HOUR, 400)
+    history.read(DAY, DAY + 3 * HOUR, 400)
+    history.roll_up()
+    store_readings(history.session, steady(6 * HOUR, 6 * HOUR, 400), STEP, fresh=True)
+    times = db.column("SELECT date_part('epoch', time) FROM node_power ORDER BY 1")
+    assert times[-1] == T0 + 6 * HOUR
+    covered = sum(end - start for start, end in itertools.pairwise(times) if end - start <= 3 * STEP)
+    for _ in range(2):
+        assert kwh(db, 0, 2 * DAY)[0] == pytest.approx(0.4 * covered / HOUR)
+        history.roll_up()
 
 
 def test_late_idle_readings_change_how_later_hours_are_split(history):

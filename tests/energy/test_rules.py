@@ -105,21 +105,23 @@ def test_a_node_that_slurm_does_not_have_is_unknown(db, session):
     assert kwh(db, 0, HOUR) == pytest.approx((0.3, 0, 0, 0.3, 0))
 
 
-@pytest.mark.parametrize(
-    ("joules", "due"),
-    [
-        pytest.param(lambda t: 600 * t, (0.6, 0), id="fine"),
-        pytest.param(lambda t: 600 * (t % 1800), (0.58, 120), id="reset twice"),
-        pytest.param(lambda t: 3.6e6 * (t // 1500), (2, 0), id="in kWh"),
-        pytest.param(lambda t: 5e8, (None, HOUR), id="stuck"),
-        pytest.param(lambda t: (-1) ** (t // 60) * 1.7e308, (None, HOUR), id="absurd"),
-    ],
-)
-def test_a_counter_alone_gives_energy(db, session, joules, due):
-    store_readings(session, [Reading("n1", T0 + t, None, joules(t)) for t in range(0, HOUR + 1, 60)])
-    measured, *_, uncovered = kwh(db, 0, HOUR)
-    assert (measured, uncovered) == (due[0] and pytest.approx(due[0]), due[1])
-    assert db.value("SELECT max(watts) FROM node_power") in (600, None)
+def test_a_counter_alone_gives_energy(db, session):
+    # Each node's counter at a time, and the kWh and uncovered seconds that follow.
+    cases = {
+        "fine": (lambda t: 600 * t, 0.6, 0),
+        "reset-twice": (lambda t: 600 * (t % 1800), 0.58, 120),
+        "in-kwh": (lambda t: 3.6e6 * (t // 1500), 2, 0),
+        "stuck": (lambda t: 5e8, None, HOUR),
+        "absurd": (lambda t: (-1) ** (t // 60) * 1.7e308, None, HOUR),
+    }
+    times = range(0, HOUR + 1, 60)
+    store_readings(
+        session, [Reading(node, T0 + t, None, case[0](t)) for node, case in cases.items() for t in times]
+    )
+    for node, (_, due, seconds) in cases.items():
+        measured, *_, uncovered = kwh(db, 0, HOUR, node)
+        assert (measured, uncovered) == (due and pytest.approx(due), seconds), node
+    assert set(db.rows("SELECT node, watts FROM node_power")) == {("fine", 600), ("reset-twice", 600)}
 
 
 def test_impossible_watts_are_no_reading(db, session):
@@ -158,11 +160,15 @@ def test_an_endless_period_is_all_that_was_read(db, session):
     assert epoch(db.value("SELECT min(time) FROM power_series('-infinity', 'infinity')")) == T0
 
 
-@pytest.mark.parametrize("call", ["power_at(now(), 'qos')", "power_by(now(), now(), NULL)"])
-def test_an_unknown_grouping_is_refused(db, session, call):
+def test_an_unknown_grouping_is_refused(db, session):
     session.open()
-    with pytest.raises(psycopg.errors.InvalidParameterValue, match="give cluster, node, rack"):
-        db.rows(f"SELECT * FROM {call}")
+    for call in (
+        "power_at(now(), 'qos')",
+        "power_by(now(), now(), NULL)",
+        "power_series(now(), now(), '1 h', '')",
+    ):
+        with pytest.raises(psycopg.errors.InvalidParameterValue, match="give cluster, node, rack"):
+            db.rows(f"SELECT * FROM {call}")
 
 
 def test_cost_and_co2_are_of_the_facilitys_energy():
