@@ -37,11 +37,23 @@ class ClusterHistory:
         self.cluster = cluster
         self.format_time = format_time
         connection.execute(_SQL["use_utc"])
-        last_poll, pruned_until = one_row(connection, _SQL["extent"], {"cluster": cluster})
+        extent = one_row(connection, _SQL["extent"], {"cluster": cluster})
+        last_poll, pruned_until, last_bmc_poll, bmc_pruned_until = extent
+        # These two are of Slurm.
         self.last_poll: datetime | None = last_poll
         self.pruned_until: datetime | None = pruned_until
+        self.last_bmc_poll: datetime | None = last_bmc_poll
+        # These two are of Slurm and the BMCs together.
+        self.last_reading: datetime | None = max(filter(None, (last_poll, last_bmc_poll)), default=None)
+        self.readings_from: datetime | None = max(
+            filter(None, (pruned_until, bmc_pruned_until)), default=None
+        )
         # A collector's clock may be ahead of this one.
-        self.now = max(datetime.now(UTC), (self.last_poll or ALWAYS.since) + INSTANT)
+        self.now = max(datetime.now(UTC), (self.last_reading or ALWAYS.since) + INSTANT)
+
+    @property
+    def has_only_bmcs(self) -> bool:
+        return self.last_poll is None and self.last_bmc_poll is not None
 
     def query(self, statement: str, period: Period = ALWAYS, **parameters: Any) -> ResultSet:
         cursor = self.connection.cursor(row_factory=dict_row)
@@ -75,11 +87,12 @@ class ClusterHistory:
         rows = self.query("last_failure", period).rows
         return rows[0]["error"] if rows else None
 
-    def require_kept(self, time: datetime) -> None:
+    def require_kept(self, time: datetime, *, of_bmcs_too: bool = False) -> None:
         """Raises if retention has deleted the detail of that time."""
-        if self.pruned_until and time < self.pruned_until:
+        kept_from = self.readings_from if of_bmcs_too else self.pruned_until
+        if kept_from and time < kept_from:
             raise MonsterError(
-                f"retention has deleted the detail before {self.format_time(self.pruned_until)}: "
+                f"retention has deleted the detail before {self.format_time(kept_from)}: "
                 "only the hourly views reach further back"
             )
 

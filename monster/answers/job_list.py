@@ -5,12 +5,10 @@ from typing import Any, NamedTuple
 
 from monster.answers.history import ClusterHistory
 from monster.answers.names import require_known, suggest_names
-from monster.answers.node_names import find_nodes
+from monster.answers.node_names import find_host_list
 from monster.answers.period import ALWAYS, Period
 from monster.answers.rows import ResultSet, Row
-from monster.errors import SettingsError
 from monster.records import VANISHED
-from monster.sources.slurm import hostlists
 from monster.sources.slurm.states import FINAL_JOB_STATES
 
 # squeue's and sacct's short forms.
@@ -97,7 +95,7 @@ def _parameters(history: ClusterHistory, filters: JobFilters) -> dict[str, Any]:
     if filters.partitions:
         _require_known_partitions(history, filters.partitions)
     if filters.nodes is not None:
-        nodes = find_nodes(history, _expand(filters.nodes), filters.period or ALWAYS)
+        nodes = find_host_list(history, filters.nodes, filters.period or ALWAYS)
     job_id = filters.job_id._asdict() if filters.job_id else dict.fromkeys(JobId._fields)
     return {
         **job_id,
@@ -116,10 +114,3 @@ def _require_known_partitions(history: ClusterHistory, partitions: list[str]) ->
     if not polled.issuperset(partitions):
         # Accounting may name partitions that no poll saw.
         require_known("partition", partitions, polled | history.names_in_jobs("partition"))
-
-
-def _expand(nodes: str) -> list[str]:
-    try:
-        return hostlists.expand(nodes) or [nodes]
-    except ValueError as error:
-        raise SettingsError(f"{error}: write it like cpu-[1-4],gpu01") from None

@@ -5,8 +5,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from typing import Any
 
 from monster.answers.history import ClusterHistory
+from monster.answers.job_energy import POWER_FIELDS, power_steps
 from monster.answers.job_list import JobFilters, JobId, query_runs
 from monster.answers.names import natural_key
 from monster.answers.period import INSTANT, Period, enclosing_period, merge_periods, overlaps_any
@@ -23,7 +25,10 @@ _JOB_ID = re.compile(r"(?P<id>[0-9]{1,18})(?:_(?P<task>[0-9]{1,18})|\+(?P<compon
 _ROUTINE_STATES = frozenset({"IDLE", "MIXED", "ALLOCATED"})
 _ROUTINE_FLAGS = frozenset({"COMPLETING", "PLANNED", "CLOUD", "DYNAMIC_NORM", "DYNAMIC_FUTURE"})
 _EVENT_FIELDS = ("node", "state", "flags", "reason", "reason_user", "start_time", "end_time")
-_PEAK_FIELDS = ("job", "run", "node", "peak_cpu_load", "peak_memory_used_mib")
+_PEAK_FIELDS = (
+    *("job", "run", "node", "peak_cpu_load", "peak_memory_used_mib"),
+    *("peak_inlet_celsius", "peak_cpu_celsius", "peak_gpu_celsius", "celsius_of_whole_hours"),
+)
 
 
 def parse_job_id(text: str) -> JobId:
@@ -55,7 +60,7 @@ def find_runs(history: ClusterHistory, text: str) -> ResultSet:
 
 
 def job_story(history: ClusterHistory, runs: ResultSet, sections: Sequence[str]) -> dict[str, ResultSet]:
-    """Returns the wanted sections about the runs that `find_runs` gave."""
+    """Returns the wanted sections about the runs that `find_runs` gave and `with_energy` completed."""
     story = _JobStory(history, runs)
     return {section: getattr(story, section)() for section in sections}
 
@@ -99,10 +104,23 @@ class _JobStory:
                 held_together[key, period].append(node)
         rows = []
         for (key, period), nodes in held_together.items():
-            peaks = self._history.query("peaks", period, nodes=nodes).rows
-            for peak in sorted(peaks, key=lambda row: natural_key(row["node"])):
-                rows.append(self._labelled(peak, key))
+            peaks: defaultdict[str, dict[str, Any]] = defaultdict(lambda: dict.fromkeys(_PEAK_FIELDS))
+            for statement in ("peaks", "peak_temperatures") if self._history.last_bmc_poll else ("peaks",):
+                for peak in self._history.query(statement, period, nodes=nodes).rows:
+                    peaks[peak["node"]].update(peak)
+            rows += [self._labelled(peaks[node], key) for node in sorted(peaks, key=natural_key)]
         return ResultSet(_PEAK_FIELDS, rows)
+
+    def power(self) -> ResultSet:
+        rows = [
+            self._labelled(step, key)
+            for key, run in self._runs_by_key.items()
+            for step in power_steps(self._history, run)
+        ]
+        return ResultSet(["job", "run", *POWER_FIELDS], rows)
+
+    def hardware(self) -> ResultSet:
+        return self._query_own("hardware_events_of_jobs")
 
     def gaps(self) -> ResultSet:
         lifetimes = merge_periods(self._until_end(run["submit_time"], [run]) for run in self._runs.rows)

@@ -9,6 +9,7 @@ from monster.answers.history import ClusterHistory
 from monster.answers.names import natural_key, suggest_names
 from monster.answers.period import Period
 from monster.errors import SettingsError
+from monster.sources.slurm import hostlists
 
 _MOST_NODES_LISTED = 8
 
@@ -26,9 +27,20 @@ class _NameUse(NamedTuple):
 def find_nodes(history: ClusterHistory, names: Sequence[str], period: Period) -> list[str]:
     """Returns Slurm's name for the node that each name stood for in a period. Case does not matter."""
     uses: defaultdict[str, list[_NameUse]] = defaultdict(list)
-    for use in history.query_as(_NameUse, "nodes_named", names=[name.lower() for name in names]):
-        uses[use.name.lower()].append(use)
+    for statement in ("nodes_named", "nodes_polled_at"):
+        if missing := [name.lower() for name in names if name.lower() not in uses]:
+            for use in history.query_as(_NameUse, statement, names=missing):
+                uses[use.name.lower()].append(use)
     return [_only_node(history, name, uses[name.lower()], period) for name in names]
+
+
+def find_host_list(history: ClusterHistory, text: str, period: Period) -> list[str]:
+    """Finds the nodes of a host list such as cpu-[1-4]."""
+    try:
+        names = hostlists.expand(text) or [text]
+    except ValueError as error:
+        raise SettingsError(f"{error}: write it like cpu-[1-4],gpu01") from None
+    return find_nodes(history, names, period)
 
 
 def _only_node(history: ClusterHistory, name: str, uses: list[_NameUse], period: Period) -> str:

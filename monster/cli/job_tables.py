@@ -7,12 +7,14 @@ from monster.answers.job_story import AFTERMATH
 from monster.answers.rows import ResultSet, Row
 from monster.cli import cells
 from monster.cli.cells import duration, format_fraction, memory, name, number, text, value
+from monster.cli.job_energy_tables import energy_columns, energy_lines, print_energy_total, print_power
 from monster.cli.layout import TableColumn, print_card
 from monster.cli.output import Output
 from monster.cli.story_columns import (
     GPUS,
     REMARKS,
     allocation_columns,
+    hardware_event_columns,
     job_allocation_columns,
     node_state_columns,
     period_columns,
@@ -20,6 +22,19 @@ from monster.cli.story_columns import (
 )
 from monster.cli.times import format_duration
 
+# The order in which people get the sections.
+_SECTIONS = (
+    "runs",
+    "power",
+    "waits",
+    "allocations",
+    "steps",
+    "neighbours",
+    "events",
+    "hardware",
+    "peaks",
+    "gaps",
+)
 # More runs than this are a table, not a card each.
 _MOST_CARDS = 6
 # By the labels that they have on a card.
@@ -31,6 +46,7 @@ _EFFICIENCIES = {
 }
 _NODE = name("Node", "node")
 _PEAKS = (number("Load", "peak_cpu_load", cells.format_load), memory("Memory used", "peak_memory_used_mib"))
+_TEMPERATURES = {"Inlet": "peak_inlet_celsius", "CPU": "peak_cpu_celsius", "GPU": "peak_gpu_celsius"}
 
 
 def job_columns(zone: tzinfo) -> list[TableColumn]:
@@ -55,15 +71,24 @@ def job_columns(zone: tzinfo) -> list[TableColumn]:
     ]
 
 
-def print_job(output: Output, story: Mapping[str, ResultSet], runs: ResultSet) -> None:
+def print_job(
+    output: Output, story: Mapping[str, ResultSet], runs: ResultSet, currency: str, *, has_bmcs: bool
+) -> None:
     """Prints the sections that the story has."""
     zone = output.zone
     labels = _label_columns(runs.rows)
     ran = any(run["node_list"] for run in runs.rows)
-    for section, result in story.items():
+    for section in sorted(story, key=_SECTIONS.index):
+        result = story[section]
         match section:
             case "runs":
-                _print_runs(output, result)
+                _print_runs(output, result, currency, has_bmcs=has_bmcs)
+            case "power":
+                print_power(output, result.rows, labels, "No reading is stored." if len(story) == 1 else None)
+            case "hardware":
+                if_empty = "None is recorded." if (ran and has_bmcs) or len(story) == 1 else None
+                columns = [*labels, _NODE, *hardware_event_columns(zone)]
+                output.print_section("Hardware warnings and faults on its nodes", result, columns, if_empty)
             case "waits":
                 columns = [
                     *labels,
@@ -85,7 +110,7 @@ def print_job(output: Output, story: Mapping[str, ResultSet], runs: ResultSet) -
                 if_empty = "Nothing unusual is recorded." if ran else None
                 output.print_section(title, result, [_NODE, *node_state_columns(zone)], if_empty)
             case "peaks":
-                output.print_section("Peaks of the whole nodes meanwhile", result, [*labels, _NODE, *_PEAKS])
+                _print_peaks(output, result, labels)
             case "gaps":
                 print_gaps(output, result)
 
@@ -115,17 +140,33 @@ def _step_columns(zone: tzinfo) -> list[TableColumn]:
     ]
 
 
-def _print_runs(output: Output, runs: ResultSet) -> None:
+def _print_peaks(output: Output, peaks: ResultSet, labels: Sequence[TableColumn]) -> None:
+    temperatures = [
+        number(title, key, "{:.0f} C".format)
+        for title, key in _TEMPERATURES.items()
+        if any(row[key] is not None for row in peaks.rows)
+    ]
+    output.print_section(
+        "Peaks of the whole nodes meanwhile", peaks, [*labels, _NODE, *_PEAKS, *temperatures]
+    )
+    if any(row["celsius_of_whole_hours"] for row in peaks.rows):
+        print("Retention has left only hourly temperatures, so a peak may be from just before or after.")
+
+
+def _print_runs(output: Output, runs: ResultSet, currency: str, *, has_bmcs: bool) -> None:
+    zone = output.zone
     if len(runs.rows) > _MOST_CARDS:
-        output.print_rows(runs, [*job_columns(output.zone), *_explaining_columns(runs.rows, output.zone)])
-        return
-    for position, run in enumerate(runs.rows):
-        if position:
-            print()
-        print_card(_card(output.zone), run)
+        explaining = _explaining_columns(runs.rows, zone)
+        output.print_rows(runs, [*job_columns(zone), *explaining, *energy_columns(runs.rows, currency)])
+    else:
+        for position, run in enumerate(runs.rows):
+            if position:
+                print()
+            print_card(_card(zone, energy_lines(currency, has_bmcs=has_bmcs)), run)
+    print_energy_total(runs.rows, currency)
 
 
-def _card(zone: tzinfo) -> list[TableColumn]:
+def _card(zone: tzinfo, energy: Sequence[TableColumn]) -> list[TableColumn]:
     return [
         TableColumn("Job", _job_and_run),
         text("Name", "name"),
@@ -151,6 +192,7 @@ def _card(zone: tzinfo) -> list[TableColumn]:
         GPUS,
         memory("MaxRSS", "max_rss_mib"),
         TableColumn("Efficiency", _efficiency),
+        *energy,
         TableColumn("Details read", lambda run: "" if run["end_time"] else _details_read(zone).cell(run)),
         REMARKS,
     ]

@@ -3,9 +3,10 @@
 import os
 import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import Any
 
 from rich.cells import cell_len, set_cell_size
@@ -36,11 +37,18 @@ class TableColumn:
     # Whether its text may be cut short.
     elastic: bool = False
     colour: Callable[[Any], str | None] | None = None
+    # Whether, on a card, long text goes on in further lines.
+    wraps: bool = False
 
 
 def terminal_width() -> int | None:
     """Returns the width of the terminal, or None if standard output is not one."""
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+
+
+def can_print(text: str) -> bool:
+    """Tells whether the encoding of standard output has these characters."""
+    return b"?" not in text.encode(sys.stdout.encoding or "utf-8", "replace")
 
 
 def styled(text: str, style: str | None) -> str:
@@ -97,8 +105,10 @@ def print_card(columns: Sequence[TableColumn], row: Any) -> None:
     room = max(width - indent, _NARROWEST_TEXT) if width else None
     for column in columns:
         if text := escape_controls(column.cell(row)):
-            text = _cut(text, room) if room else text
-            print(column.title.ljust(indent) + styled(text, column.colour(row) if column.colour else None))
+            lines = textwrap.wrap(text, room) if room and column.wraps else [text]
+            colour = column.colour(row) if column.colour else None
+            for title, line in zip(chain([column.title], repeat("")), lines, strict=False):
+                print(title.ljust(indent) + styled(_cut(line, room) if room else line, colour))
 
 
 def _print_header(sized: Sequence[_SizedColumn]) -> None:
@@ -152,7 +162,9 @@ def _squeeze(sized: list[_SizedColumn], width: int) -> None:
 
 
 def _cut(text: str, width: int) -> str:
-    return text if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
+    return (
+        text if cell_len(text) <= width else set_cell_size(text, width - 1) + ("…" if can_print("…") else "~")
+    )
 
 
 def _line(sized: Sequence[_SizedColumn], texts: Sequence[str], row: Any | None, *, cut: bool) -> str:

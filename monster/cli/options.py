@@ -11,7 +11,7 @@ from monster.errors import SettingsError
 
 if TYPE_CHECKING:
     from monster.cli.output import Output
-    from monster.settings import Settings
+    from monster.settings import EnergySettings, Settings
 
 # Kinds of flag. Each command that uses one describes it in its own docstring.
 Switch = Annotated[bool, Parameter(negative="", show_default=False)]
@@ -122,6 +122,11 @@ class ReadOptions(Options):
         from monster.cli.output import Output
 
         return Output(self.format, self.timezone), self.settings_to_read(demo=self.demo)
+
+    def rates(self, settings: "Settings") -> tuple["EnergySettings", str]:
+        """Returns the rates of energy and their currency. The user's own apply to the demo too."""
+        own = self.settings() if self.demo else settings
+        return own.energy, own.report.currency
 
     def resolve_at(self, at: str | None) -> str | None:
         """Returns the --at to use. No collector updates the demo, so its present is its last poll."""

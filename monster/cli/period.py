@@ -18,7 +18,11 @@ def read_ends(
     """
 
     def read(text: str) -> datetime:
-        time = (history.last_poll or history.now) if text == LAST else parse_time(text, zone)
+        time = (
+            (history.last_poll or history.last_bmc_poll or history.now)
+            if text == LAST
+            else parse_time(text, zone)
+        )
         return time.astimezone(UTC)
 
     start, end = (None if text is None else read(text) for text in (since, until))
@@ -47,6 +51,12 @@ def read_period(
 
 def introduce_period(history: ClusterHistory, period: Period | None) -> None:
     """Notes the cluster, the period, the age of the last poll, and any detail that retention deleted."""
+    note_period(history, period, history.last_poll or history.last_bmc_poll)
+    if history.pruned_until and (period or ALWAYS).since < history.pruned_until:
+        note(f"Retention has deleted the detail before {history.format_time(history.pruned_until)}.")
+
+
+def note_period(history: ClusterHistory, period: Period | None, last_poll: datetime | None) -> None:
     if period is None:
         when = ""
     elif period.is_moment:
@@ -58,11 +68,9 @@ def introduce_period(history: ClusterHistory, period: Period | None) -> None:
         else:
             when = f" from {history.format_time(period.since)} to {end}"
     polled = "never polled"
-    if history.last_poll:
-        polled = f"last polled {format_duration((history.now - history.last_poll).total_seconds())} ago"
+    if last_poll:
+        polled = f"last polled {format_duration((history.now - last_poll).total_seconds())} ago"
     note(f"{history.cluster}{when}, {polled}")
-    if history.pruned_until and (period or ALWAYS).since < history.pruned_until:
-        note(f"Retention has deleted the detail before {history.format_time(history.pruned_until)}.")
 
 
 def note_gaps(history: ClusterHistory, period: Period) -> None:

@@ -2,13 +2,14 @@
 
 from datetime import tzinfo
 
-from monster.answers.rows import ResultSet
+from monster.answers.rows import ResultSet, Row
 from monster.cli import cells
-from monster.cli.layout import TableColumn
+from monster.cli.layout import RED, YELLOW, TableColumn
 from monster.cli.output import Output
 
 GPUS = TableColumn("GPUs", cells.gpus, rank=1, elastic=True)
 REMARKS = TableColumn("Note", cells.remarks, rank=4)
+HEALTH_COLOURS = {"Critical": RED, "Warning": YELLOW}
 
 
 def period_columns(zone: tzinfo, end_rank: int = 2) -> list[TableColumn]:
@@ -45,6 +46,23 @@ def node_state_columns(zone: tzinfo) -> list[TableColumn]:
         cells.name("Set by", "reason_user", rank=3),
         cells.text("Reason", "reason"),
     ]
+
+
+def hardware_event_columns(zone: tzinfo) -> list[TableColumn]:
+    return [
+        cells.time("Time", "time", zone),
+        TableColumn(
+            "Severity", cells.value("severity"), colour=lambda row: HEALTH_COLOURS.get(row["severity"])
+        ),
+        cells.name("Code", "message_id", rank=3),
+        cells.text("Message", "message"),
+        TableColumn("Note", _event_remarks, rank=1, elastic=True),
+    ]
+
+
+def _event_remarks(event: Row) -> str:
+    remarks = {"after_end": "after its end", "estimated": "time when first seen"}
+    return ", ".join(remark for key, remark in remarks.items() if event.get(key))
 
 
 def print_gaps(output: Output, gaps: ResultSet) -> None:

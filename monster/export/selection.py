@@ -76,10 +76,11 @@ def _column_types(connection: Connection, view: str) -> dict[str, str]:
 def _start(view: str, types: dict[str, str]) -> sql.Composable | None:
     """Returns the SQL for when a row begins, or None if the view has no times.
 
-    A job begins when it is submitted, since it may never start.
+    A job begins when it is submitted, since it may never start. An event without a time counts by when it
+    was first seen.
     """
-    choices = [("submit_time",)] if view == "jobs" else [("time",), ("hour",), ("start_time", "submit_time")]
-    for names in choices:
+    choices = [("time", "seen_time"), ("hour",), ("start_time", "submit_time")]
+    for names in [("submit_time",)] if view == "jobs" else choices:
         if present := [name for name in names if types.get(name) == _TIME]:
             # A bare column lets the server use its index.
             columns = column_list(present)

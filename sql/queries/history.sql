@@ -6,7 +6,8 @@ SET TIME ZONE 'UTC'
 
 -- name: extent
 -- How far the cluster's detail reaches, forward and back.
-SELECT last_poll_time, pruned_until FROM monster.clusters WHERE cluster = %(cluster)s
+SELECT c.last_poll_time, c.pruned_until, b.last_poll_time, b.pruned_until
+FROM monster.clusters c JOIN monster.bmc_bounds b USING (cluster) WHERE cluster = %(cluster)s
 
 -- name: last_failure
 SELECT error FROM monster.polls
@@ -15,6 +16,12 @@ WHERE cluster = %(cluster)s AND NOT saw_nodes AND time > %(since)s AND time <= %
 -- name: nodes_named
 SELECT node, kind, name, start_time, end_time FROM monster.node_names
 WHERE cluster = %(cluster)s AND lower(name) = ANY(%(names)s) ORDER BY start_time NULLS FIRST
+
+-- name: nodes_polled_at
+-- Without polls of Slurm the mapping is not stored, and a BMC is known only by where it was asked.
+SELECT node, 'BMC address' AS kind, name, start_time, end_time
+FROM monster.bmc_states, LATERAL (VALUES (address), (substring(address FROM '^([^:]+):\d+$'))) names (name)
+WHERE cluster = %(cluster)s AND lower(name) = ANY(%(names)s) ORDER BY start_time
 
 -- name: all_node_names
 SELECT DISTINCT name FROM monster.node_names WHERE cluster = %(cluster)s
@@ -27,10 +34,14 @@ WITH names AS (
       AND (start_time IS NULL OR start_time < %(until)s) AND (end_time IS NULL OR end_time >= %(until)s))
 SELECT %(node)s::text AS node, f.hostname,
        (SELECT name FROM names WHERE kind = 'BMC name') AS bmc,
-       (SELECT name FROM names WHERE kind = 'BMC address') AS bmc_address,
-       (SELECT name FROM names WHERE kind = 'service tag') AS service_tag,
-       f.partitions, f.cpus, f.memory_mib, f.gpus, f.gpu_model, f.features, f.boot_time
-FROM (SELECT) one
+       coalesce((SELECT name FROM names WHERE kind = 'BMC address'),
+                nullif(d.address, (SELECT name FROM names WHERE kind = 'BMC name'))) AS bmc_address,
+       (SELECT name FROM names WHERE kind IN ('service tag', 'reported service tag') ORDER BY kind DESC LIMIT 1) AS service_tag,
+       f.partitions, f.cpus, f.memory_mib, f.gpus, f.gpu_model, f.features, f.boot_time,
+       d.manufacturer, d.model, d.service_tag AS reported_service_tag, d.bios_version, d.bmc_version, d.power_state, d.health,
+       d.rack, d.purchased, d.warranty_end, d.problem AS bmc_problem, d.error AS bmc_error, d.warning AS bmc_warning,
+       d.since AS bmc_since
+FROM monster.node_details(%(node)s, %(until)s - interval '1 microsecond', %(cluster)s) d
 LEFT JOIN (SELECT * FROM monster.node_configs WHERE cluster = %(cluster)s AND node = %(node)s
            ORDER BY CASE WHEN start_time < %(until)s THEN start_time END DESC NULLS LAST, start_time LIMIT 1) f ON true
 
@@ -75,15 +86,36 @@ FROM monster.node_samples
 WHERE cluster = %(cluster)s AND node = ANY(%(nodes)s) AND time >= %(since)s AND time < %(until)s
 GROUP BY node
 
+-- name: peak_temperatures
+SELECT node, peak_inlet_celsius, peak_cpu_celsius, peak_gpu_celsius, whole_hours AS celsius_of_whole_hours
+FROM monster.peak_temperatures(%(since)s, %(until)s, %(cluster)s, %(nodes)s)
+
+-- name: sensors
+SELECT time, sensor, kind, component, value, unit, pushed
+FROM monster.node_sensors(%(node)s, %(until)s - interval '1 microsecond', %(cluster)s)
+
+-- name: hardware_events_of_node
+SELECT node, time, estimated, severity, message, message_id, log, job_ids
+FROM monster.hardware_events(%(since)s, %(until)s, %(cluster)s, ARRAY[%(node)s], any_severity => true)
+
+-- name: hardware_events_of_jobs
+SELECT job_id, submit_time, node, time, estimated, severity, message, message_id, log, after_end
+FROM unnest(%(ids)s::bigint[]) id, monster.job_hardware_events(id, %(cluster)s) ORDER BY time, node, job_id
+
 -- name: binned_samples
 -- A node's peaks in each bin of the period. A bin without samples has NULLs.
-SELECT bin AS start_time, bin + %(width)s::interval AS end_time, peak_cpu_load, peak_memory_used_mib
+SELECT bin AS start_time, bin + %(width)s::interval AS end_time, peak_cpu_load, peak_memory_used_mib, peak_watts, power_source
 FROM generate_series(%(since)s, %(until)s - interval '1 microsecond', %(width)s::interval) bin
 LEFT JOIN (SELECT date_bin(%(width)s::interval, time, %(since)s) AS bin,
                   max(cpu_load) AS peak_cpu_load, max(memory_used_mib) AS peak_memory_used_mib
            FROM monster.node_samples
            WHERE cluster = %(cluster)s AND node = %(node)s AND time >= %(since)s AND time < %(until)s
            GROUP BY 1) peaks USING (bin)
+LEFT JOIN (SELECT date_bin(%(width)s::interval, time, %(since)s) AS bin, max(watts) AS peak_watts,
+                  CASE WHEN min(source) = max(source) THEN min(source) ELSE 'mixed' END AS power_source
+           FROM monster.node_power
+           WHERE cluster = %(cluster)s AND node = %(node)s AND time >= %(since)s AND time < %(until)s
+           GROUP BY 1) power USING (bin)
 ORDER BY bin
 
 -- name: gaps
@@ -175,6 +207,32 @@ FROM monster.pending_reasons WHERE cluster = %(cluster)s AND job_id = ANY(%(ids)
 SELECT job_id, submit_time, node, bmc, service_tag, cpus, cpu_ids, memory_mib, gpus, gpu_model, gpu_indexes, shards,
        start_time, end_time, suspended, estimated
 FROM monster.allocations WHERE cluster = %(cluster)s AND job_id = ANY(%(ids)s::bigint[]) ORDER BY start_time, job_id, node
+
+-- name: energy_of_jobs
+SELECT job_id, submit_time, kwh, coverage AS energy_coverage, estimated AS energy_estimated, source AS energy_source,
+       mean_watts, peak_watts
+FROM monster.job_energy WHERE cluster = %(cluster)s AND job_id = ANY(%(ids)s::bigint[])
+
+-- name: power_of_run
+SELECT time, watts, source FROM monster.job_power(%(id)s, %(submitted)s, %(step)s, %(cluster)s)
+
+-- name: power_at
+SELECT kind, name, watts / 1000 AS kw, slurm_watts / 1000 AS slurm_kw, source, nodes, nodes_without_reading
+FROM monster.power_at(%(since)s, %(by)s, %(cluster)s)
+
+-- name: power_by
+-- An open start is that of the readings.
+SELECT kind, name, kwh, mean_kw, peak_kw, slurm_kwh, source, nodes, coverage
+FROM monster.power_by(CASE WHEN %(since)s > 'epoch'::timestamptz THEN %(since)s ELSE '-infinity' END, %(until)s, %(by)s, %(cluster)s)
+
+-- name: energy_of_nodes
+SELECT node, rack, measured_kwh, job_kwh, idle_kwh, unknown_kwh, uncovered_seconds
+FROM monster.energy(CASE WHEN %(since)s > 'epoch'::timestamptz THEN %(since)s ELSE '-infinity' END, %(until)s, %(cluster)s)
+
+-- name: commonest_bmc_error
+SELECT min(error) AS error FROM monster.bmc_states
+WHERE cluster = %(cluster)s AND error IS NOT NULL AND start_time < %(until)s AND (end_time IS NULL OR end_time > %(since)s)
+GROUP BY problem ORDER BY count(*) DESC LIMIT 1
 
 -- name: steps
 SELECT job_id, submit_time, step, name, state, exit_code, exit_signal, start_time, end_time,

@@ -17,6 +17,7 @@ READERS = {
     "node": ["n1"],
     "nodes": [],
     "partitions": [],
+    "power": [],
     "report": [],
     "sql": ["SELECT 1"],
     "tasks": ["1"],

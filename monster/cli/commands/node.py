@@ -13,17 +13,18 @@ def node(
     at: At = None,
     since: PeriodStart = None,
     until: PeriodEnd = None,
-    section: Literal["node", "jobs", "states", "boots", "samples", "gaps"] | None = None,
+    section: Literal["node", "jobs", "states", "boots", "samples", "sensors", "hardware", "gaps"]
+    | None = None,
     options: ReadOptions = NO_READ_OPTIONS,
 ) -> None:
-    """Show who ran on a node, its states and its load: at a moment, or by default for its last day.
+    """Show who ran on a node, and its states, load, sensors and hardware events: at a moment, or for a day.
 
     Parameters
     ----------
     name
         Its Slurm name, hostname, BMC name, BMC address or service tag.
     section
-        Only this part. Default: all of them, or for CSV the jobs.
+        Only this part. Default: all of them, or for CSV the jobs. sensors lists every sensor.
     """
     from monster.answers.node_story import node_story
     from monster.answers.period import INSTANT, Period
@@ -35,16 +36,16 @@ def node(
     with open_history(settings, output.zone) as history:
         period = read_period(history, output.zone, at, since, until)
         if period is None:
-            end = history.last_poll or history.now
+            end = history.last_reading or history.now
             period = Period(end - timedelta(days=1), end + INSTANT)
         elif at is None and since is None:
             period = Period(period.until - timedelta(days=1), period.until)
         story = node_story(history, name, period)
         introduce_period(history, period)
-        if section or output.format == "csv" or period.is_moment:
+        if (section or output.format == "csv" or period.is_moment) and not history.has_only_bmcs:
             note_gaps(history, period)
     if output.for_people:
-        print_node(output, story, section)
+        print_node(output, story, period, section, has_slurm=not history.has_only_bmcs)
     else:
         output.print_story(story, section, "jobs")
     output.finish()
