@@ -162,7 +162,7 @@ SELECT DISTINCT node FROM monster.node_configs
 WHERE cluster = %(cluster)s AND %(partition)s = ANY(partitions) AND start_time < %(until)s AND (end_time > %(since)s) IS NOT FALSE
 
 -- name: node_energy
-SELECT node, measured_kwh, idle_kwh FROM monster.energy(%(since)s, %(until)s, %(cluster)s) ORDER BY node
+SELECT node, measured_kwh FROM monster.energy(%(since)s, %(until)s, %(cluster)s) ORDER BY node
 
 -- name: power
 SELECT name, kwh, mean_kw, peak_kw, slurm_kwh, source, nodes, coverage

@@ -3,11 +3,13 @@
 import math
 import random
 import re
+from datetime import timedelta
 from decimal import Decimal
 
 import pytest
 
 from monster.report.sections import energy as section
+from monster.report.sections import power
 from monster.report.sums import rounded_to_add_up
 from monster.store.rollups import roll_up
 from tests.harness import moment
@@ -62,9 +64,9 @@ def test_accounts_idle_and_unknown_make_what_was_measured(report, lab, priced):
 
 
 def test_power_over_time_has_the_mean_and_the_peak(report, lab):
-    power = report(lab, *WHOLE)["energy"]["power"]
-    assert (power["mean_kw"], power["peak_kw"]) == pytest.approx((21.3 / 12, 2.3))
-    means = [step["mean_kw"] for step in power["steps"]]
+    drawn = report(lab, *WHOLE)["energy"]["power"]
+    assert (drawn["mean_kw"], drawn["peak_kw"]) == pytest.approx((21.3 / 12, 2.3))
+    means = [step["mean_kw"] for step in drawn["steps"]]
     assert (len(means), means[0], means[11 * 12]) == pytest.approx((144, 1.7, 2.3))
 
 
@@ -74,6 +76,15 @@ def test_a_rack_has_its_own_limit_or_the_common_one_and_an_unread_node_makes_a_b
         ["A", pytest.approx(1.1), pytest.approx(1.1), False, 1, pytest.approx(-0.1)],
         ["B", pytest.approx(0.675), pytest.approx(1.2), True, 2, pytest.approx(0.8)],
     ]
+
+
+def test_a_long_period_has_all_its_energy_and_its_recent_racks(report, lab, tmp_path, monkeypatch):
+    monkeypatch.setattr(power, "_LONGEST_MONTH", timedelta(hours=3))
+    monkeypatch.setattr(power, "_RECENT_SPAN", timedelta(hours=2))
+    figures = report(lab, *WHOLE)
+    assert figures["energy"]["total"]["kwh"] == pytest.approx(21.3)
+    assert {rack["name"]: rack["kwh"] for rack in figures["racks"]} == pytest.approx({"A": 2.2, "B": 2.1})
+    assert "Power by rack from 15 Jan 2027 on" in words(write(lab, tmp_path / "report.html", *WHOLE))
 
 
 def test_the_page_states_its_rates_and_names_stay_text(lab, priced, tmp_path):
@@ -136,7 +147,7 @@ def test_a_partition_has_its_jobs_and_its_nodes_and_no_racks(report, lab, tmp_pa
     assert (energy["idle"], energy["unknown"], figures["racks"]) == (None, None, None)
     assert (energy["total"]["kwh"], energy["power"]["peak_kw"]) == pytest.approx((1.2, 0.3))
     assert [step["mean_kw"] for step in energy["power"]["steps"]] == pytest.approx([0.3] * 48 + [0] * 96)
-    assert (energy["nodes_idle_share"], energy["nodes_without_readings"]) == (pytest.approx(0.5), [])
+    assert (energy["nodes"], energy["nodes_without_readings"]) == (1, [])
     assert (figures["node_peers"]["nodes_compared"], figures["node_peers"]["unusual"]) == (1, [])
     page = write(lab, tmp_path / "report.html", *WHOLE, "--partition", "short")
     assert "only in the report of the whole cluster" in words(page)

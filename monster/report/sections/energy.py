@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from datetime import UTC, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from monster.report.sections.power import (
     partition_nodes,
     power_by,
     read_power,
+    recent,
 )
 from monster.report.sums import rounded_to_add_up, total
 
@@ -42,8 +43,8 @@ class AccountEnergy(Amount):
 class Energy(Struct):
     """The accounts, `idle` and `unknown` add up to `total`. For a partition, its jobs' accounts alone do.
 
-    `source`, `slurm_share`, `coverage` and `lower_bound` are the whole cluster's. The figures from
-    `nodes` on are of its nodes, or of the partition's.
+    `source`, `slurm_share`, `coverage` and `lower_bound` are the whole cluster's. The nodes are the report's,
+    and they and the racks are of the time from `recent_start_time`.
     """
 
     total: Amount
@@ -59,9 +60,9 @@ class Energy(Struct):
     slurm_share: float | None
     coverage: float | None
     lower_bound: bool
+    recent_start_time: datetime
     nodes: int
     nodes_without_readings: list[str]
-    nodes_idle_share: float | None
 
 
 class _UsageRow(Struct):
@@ -73,18 +74,19 @@ class _UsageRow(Struct):
 class _NodeRow(Struct):
     node: str
     measured_kwh: float | None
-    idle_kwh: float | None
 
 
 def _read_energy(scope: Scope, report: Report) -> Energy | None:
-    """Gives None if none of the report's nodes has a reading in the period."""
-    own, settings = partition_nodes(scope), scope.energy
-    nodes = [row for row in scope.rows(_NodeRow, SQL["node_energy"]) if own is None or row.node in own]
-    if all(row.measured_kwh is None for row in nodes):
+    """Gives None without readings: of the cluster, or of a partition's jobs and nodes."""
+    cluster = next(iter(power_by(scope, "cluster")), None)
+    if cluster is None or cluster.kwh is None:
         return None
-    (cluster,) = power_by(scope, "cluster")
+    lately, settings = recent(scope), scope.energy
+    own = partition_nodes(lately)
+    nodes = [row for row in lately.rows(_NodeRow, SQL["node_energy"]) if own is None or row.node in own]
     rows = scope.rows(_UsageRow, SQL["energy"])
-    nodes_kwh = total(row.measured_kwh for row in nodes)
+    if not rows and all(row.measured_kwh is None for row in nodes):
+        return None
 
     def amount(*kinds: str) -> Amount:
         kwh = total(row.kwh for row in rows if row.kind in kinds)
@@ -108,9 +110,9 @@ def _read_energy(scope: Scope, report: Report) -> Energy | None:
         slurm_share=(cluster.slurm_kwh or 0) / cluster.kwh if cluster.kwh else None,
         coverage=cluster.coverage,
         lower_bound=cluster.is_lower_bound(),
+        recent_start_time=scope.local(lately.since),
         nodes=len(nodes),
         nodes_without_readings=[row.node for row in nodes if row.measured_kwh is None],
-        nodes_idle_share=total(row.idle_kwh for row in nodes) / nodes_kwh if nodes_kwh else None,
     )
 
 
@@ -129,7 +131,7 @@ def _energy_finding(report: Report) -> Iterator[str]:
     used = f"{subject} used {least}{number(energy.total.kwh)} kWh{cost}"
     yield f"{used}, and peaked at {number(energy.power.peak_kw)} kW."
     if energy.idle and energy.idle.kwh:
-        yield f"Idle hardware burnt {percent(energy.nodes_idle_share)} of it."
+        yield f"Idle hardware burnt {percent(energy.idle.kwh / energy.total.kwh)} of it."
     if over := [rack.name for rack in report[RACKS] or () if rack.name and (rack.headroom_kw or 0) < 0]:
         racks, limits = ("Rack", "its limit") if len(over) == 1 else ("Racks", "their limits")
         yield f"{racks} {listed_briefly(over)} went over {limits}."

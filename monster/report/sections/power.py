@@ -1,5 +1,6 @@
 """Reads what the nodes drew: over time, by rack, and beside their peers. The section on energy shows it."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from msgspec import Struct, structs
@@ -15,6 +16,8 @@ _STEPS = (
 )
 # With less of its nodes' time read, a group's peak may have been missed.
 _FULL_COVERAGE = 0.995
+# Racks are added up from every node's hours, which takes too long for a period of more than a month.
+_LONGEST_MONTH, _RECENT_SPAN = timedelta(days=32), timedelta(days=30)
 # Comparing nodes reads every poll, which takes too long for more.
 PEER_SPAN = timedelta(days=7)
 
@@ -86,6 +89,12 @@ class _NodeRow(Struct):
     node: str
 
 
+def recent(scope: Scope) -> Scope:
+    """Narrows a period of more than a month to its last 30 days of history."""
+    end = min(scope.until, scope.last)
+    return scope if end - scope.since <= _LONGEST_MONTH else replace(scope, since=end - _RECENT_SPAN)
+
+
 def power_by(scope: Scope, grouped_by: str) -> list[GroupPower]:
     return scope.rows(GroupPower, SQL["power"], grouped_by=grouped_by)
 
@@ -113,8 +122,8 @@ def read_power(scope: Scope, cluster: GroupPower) -> Power:
 
 
 def _read_racks(scope: Scope, report: Report) -> list[Rack] | None:
-    """Lists the racks with the least headroom first. Gives None for a partition, and without readings."""
-    rows = power_by(scope, "rack") if scope.partition is None else []
+    """Lists the racks of the recent time, by headroom. Gives None for a partition, and without readings."""
+    rows = power_by(recent(scope), "rack") if scope.partition is None else []
     if all(row.kwh is None for row in rows):
         return None
     racks = []
