@@ -271,6 +271,21 @@ def test_an_array_has_the_sum_of_its_tasks(stored, slurm, rig, tasks):
     assert ("power" in story) == (tasks == 2)
 
 
+def test_each_run_of_a_requeued_job_has_its_own_energy_and_events(stored, slurm, rig):
+    for now in range(2400, 3301, 60):
+        first = run(1, now, "n10", 2400, 2700, "physics")
+        second = run(1, now, "n2", 2760, 9000, "physics", restart_cnt=1)
+        slurm.show(nodes=[node("n2"), node("n10")], jobs=[first if now < 2760 else second])
+        rig.poll(T0 + now)
+    store_bmcs(rig)
+    story = as_json(stored, "job", 1)
+    assert columns(story["runs"], "run", "kwh") == [(1, kwh(200 * 300)), (2, kwh(400 * 540))]
+    assert {(step["run"], round(step["watts"])) for step in story["power"]} == {(1, 200), (2, 400)}
+    # The last poll of a running job stands for an hour.
+    assert columns(story["hardware"], "run", "message") == [(2, TYPED), (2, "Undated.")]
+    assert "Mean power of run 2 in each 10s" in stored("job", 1).out
+
+
 def test_after_retention_a_job_has_whole_hours_and_says_so(stored, db, slurm, tmp_path):
     store_site(db, slurm, tmp_path)
     db.rows("DELETE FROM monster_data.bmc_samples WHERE time < %s", moment(T0 + 3600))
