@@ -3,6 +3,8 @@
 import contextlib
 from collections import defaultdict
 
+import pytest
+
 from monster.collect.collector import Collector
 from monster.demo.bmc import serve_bmcs
 from monster.demo.bmc.simulated import PASSWORD, USER
@@ -74,3 +76,9 @@ def fleets(db, folder):
     """Gives a function that serves some BMCs and returns their Fleet."""
     with contextlib.ExitStack() as stack:
         yield lambda *bmcs: Fleet(db, bmcs, folder, stack)
+
+
+@pytest.fixture
+def serve(db, tmp_path):
+    with fleets(db, tmp_path) as serve:
+        yield serve

@@ -18,17 +18,13 @@ from monster.store.bmc_writer import write_bmc_poll
 from monster.store.database import Database
 from monster.store.poll_log import LoggedWriter
 from monster.store.session import Session
-from tests.bmc.fleet import fleets
+from tests.bmc.fleet import serve  # noqa: F401
 from tests.faults.conftest import eventually
 from tests.harness import epoch
 from tests.labs import on_both_servers
 from tests.replay import T0, node
 
-
-@pytest.fixture
-def serve(db, tmp_path):
-    with fleets(db, tmp_path) as serve:
-        yield serve
+# ruff: noqa: F811
 
 
 @on_both_servers
@@ -348,7 +344,8 @@ def test_a_stream_that_ends_is_a_recorded_gap_and_is_polled_meanwhile(serve, db)
     fleet.start(bmc={"telemetry": True})
 
     def poll_until(condition):
-        eventually(lambda: fleet.tick(fleet.now - T0 + 60) or condition())
+        # The BMC's clock moves first, and a report that was far ahead of the collector's would be dropped.
+        eventually(lambda: fleet.tick(fleet.now - T0 + 20) or condition())
 
     poll_until(
         lambda: (

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from monster.collect.bmc.outbox import Outbox, PollClock, sensor_set
 from monster.records import Hardware
@@ -72,6 +73,12 @@ class Host:
         now = self._shared.clock.poll_time
         return self._manager_timer.is_due(now) or self._log_timer.is_due(now)
 
+    def succeed(self, before: "Host") -> None:
+        """Takes over from an earlier discovery, whose findings stand until the next reading."""
+        self.sampled, self.hardware, self.error = before.sampled, before.hardware, before.error
+        self._lacks_node_power, self._log_error = before._lacks_node_power, before._log_error
+        self.machine.succeed(before.machine)
+
     def warning(self, target: Target) -> str | None:
         """Says what needs attention about one of its nodes, although the BMC is read."""
         warnings = []
@@ -86,7 +93,7 @@ class Host:
                 f"{len(self.targets)} nodes are mapped to this one machine, so its power counts for none "
                 "of them. Give each its own BMC or bmc_system in the mapping."
             )
-        elif self._lacks_node_power:
+        elif self._lacks_node_power and not (self.hardware and self.hardware.power_state == "Off"):
             warnings.append("Its BMC does not give the power of the whole node.")
         if self._log_error:
             warnings.append(f"Its event log cannot be read: {self._log_error}")
@@ -119,9 +126,13 @@ class Host:
                 if shared.outbox.has_room_for_events:
                     await self._read_events()
 
+    def doubt_clock(self) -> None:
+        """Has the BMC's clock read again after the next reading."""
+        self._manager_timer.make_due()
+
     def note_outage(self) -> None:
         """A BMC that was away may have restarted, with another clock and something to tell."""
-        self._manager_timer.make_due()
+        self.doubt_clock()
         self._log_timer.make_due()
 
     async def _read_sensors(self) -> list[BmcError]:
@@ -140,13 +151,15 @@ class Host:
             if not failures:
                 # Even a machine without sensors has then been read.
                 when = when or (clock.poll_time, 0)
-                self._lacks_node_power = not sensor_set(pieces).has_node_power
         finally:
+            sensors = sensor_set(pieces, is_shared=len(self.targets) > 1)
+            values = tuple(chain(*(piece.values for piece in pieces)))
             if when:
                 self.sampled = when[0]
-                sensors = sensor_set(pieces, is_shared=len(self.targets) > 1)
                 for target in self.targets:
-                    self._shared.outbox.add_sample(target.node, when, sensors, pieces)
+                    self._shared.outbox.add_sample(target.node, when, sensors, values)
+        if not failures:
+            self._lacks_node_power = sensors.power_place is None or values[sensors.power_place] is None
         return failures
 
     def _note_hardware(self, hardware: Hardware) -> None:

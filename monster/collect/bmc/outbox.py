@@ -33,7 +33,8 @@ class PollClock:
 class SensorSet(NamedTuple):
     key: int
     sensors: tuple[Sensor, ...]
-    has_node_power: bool
+    # Where the whole node's power is among them.
+    power_place: int | None
 
 
 @functools.lru_cache(maxsize=4096)
@@ -43,7 +44,7 @@ def _joined(pieces: tuple[tuple[Sensor, ...], ...], *, is_shared: bool) -> Senso
         sensors = tuple(
             replace(each, component=None) if each.component == "node" else each for each in sensors
         )
-    return SensorSet(digest(sensors), sensors, whole_node_place(sensors, "power") is not None)
+    return SensorSet(digest(sensors), sensors, whole_node_place(sensors, "power"))
 
 
 def sensor_set(pieces: Iterable[Readings], *, is_shared: bool = False) -> SensorSet:
@@ -62,10 +63,9 @@ class Outbox:
         return self._event_count < _MOST_EVENTS
 
     def add_sample(
-        self, node: str, when: tuple[int, int], sensors: SensorSet, pieces: Sequence[Readings]
+        self, node: str, when: tuple[int, int], sensors: SensorSet, values: tuple[float | None, ...]
     ) -> None:
         """`when` is a poll's time, and the seconds after it at which the BMC answered."""
-        values = tuple(chain(*(piece.values for piece in pieces)))
         self._sensor_sets[sensors.key] = sensors.sensors
         self._samples.append(BmcSample(node, when[0], sensors.key, values, when[1]))
 

@@ -18,6 +18,8 @@ from monster.sources.bmc.targets import Target
 
 # Links are followed again once a day, and after a sign of change, but not more often than this.
 _DISCOVERY_SECONDS, _SHORTEST_DISCOVERY_SECONDS = 86_400, 600
+# A BMC that restarts lacks resources for a while, so their loss is believed only after this long.
+_LOSS_SECONDS = 3600
 
 
 class BmcReader:
@@ -28,6 +30,9 @@ class BmcReader:
         self._phase = zlib.crc32(targets[0].address.encode()) / 2**32
         self._discovery_timer = Timer(_DISCOVERY_SECONDS, self._phase)
         self._rediscovered: int | None = None
+        # Whether the BMC may have been starting at the last discovery, and since when it lacks resources.
+        self._is_in_doubt = False
+        self._lacking_since: int | None = None
         self._hosts: list[Host] = []
         # By node, why it has no machine.
         self._unmatched: dict[str, BmcError] = {}
@@ -126,7 +131,7 @@ class BmcReader:
     def _is_discovery_due(self) -> bool:
         if not self._hosts:
             return False
-        is_wanted = bool(self._unmatched) or any(host.has_changed for host in self._hosts)
+        is_wanted = self._is_in_doubt or bool(self._unmatched) or any(h.has_changed for h in self._hosts)
         return (
             is_wanted or self._discovery_timer.is_due(self._shared.clock.poll_time)
         ) and self._may_discover_again()
@@ -140,22 +145,40 @@ class BmcReader:
         get, now = self._client.get, self._shared.clock.poll_time
         service = await read_service(get)
         by_system, unmatched = self._match(service)
-        hosts = []
-        for system, targets in by_system.items():
-            host = Host(self._shared, get, await discover(get, service, system), targets, self._phase)
+        found = {
+            targets[0].node: Host(
+                self._shared, get, await discover(get, service, system), targets, self._phase
+            )
+            for system, targets in by_system.items()
+        }
+        for host in found.values():
             await host.read_manager()
-            hosts.append(host)
-        before = {host.targets[0].node: host for host in self._hosts}
-        for host in hosts:
-            if old := before.get(host.targets[0].node):
-                host.sampled, host.hardware = old.sampled, old.hardware
-                host.machine.succeed(old.machine)
-        self._hosts, self._unmatched = hosts, unmatched
+        pairs = [(old, found.get(old.targets[0].node)) for old in self._hosts]
+        if self._awaits_what_is_lost(pairs, now):
+            self._is_in_doubt = True
+            return
+        for old, new in pairs:
+            if new:
+                new.succeed(old)
+        has_lost = any(new and old.machine.paths - new.machine.paths for old, new in pairs)
+        is_back = self._is_tried and not self._hosts
+        self._is_in_doubt = bool(found) and (has_lost or is_back)
+        self._hosts, self._unmatched, self._lacking_since = list(found.values()), unmatched, None
         self._discovery_timer.done(now)
-        if unmatched:
+        if self._is_in_doubt or (unmatched and service.systems):
             self._rediscovered = now
         if self._telemetry:
             self._follow_stream(service)
+
+    def _awaits_what_is_lost(self, pairs: Sequence[tuple[Host, Host | None]], now: int) -> bool:
+        """Whether a discovery has only lost something, and so recently that the old links are to stay."""
+        if not any(
+            new is None or (new.machine.is_same(old.machine) and new.machine.paths < old.machine.paths)
+            for old, new in pairs
+        ):
+            return False
+        self._lacking_since = self._lacking_since or now
+        return abs(now - self._lacking_since) < _LOSS_SECONDS
 
     def _match(self, service: Service) -> tuple[dict[System, list[Target]], dict[str, BmcError]]:
         by_system: defaultdict[System, list[Target]] = defaultdict(list)

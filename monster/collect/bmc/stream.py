@@ -67,6 +67,8 @@ class Stream:
             return self._keep(data)
         except BadReply as error:
             self._error = str(error)
+            # The usual cause is that its clock has been set.
+            self.host.doubt_clock()
             return 0
 
     def _keep(self, data: bytes) -> int:

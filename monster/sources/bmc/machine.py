@@ -32,8 +32,16 @@ class Machine:
         self._manager = system.manager
         self._bmc_version: str | None = None
         self._log: EventLog | None = None
-        self._has_sought_log = False
         self._log_read: int | None = None
+
+    @property
+    def paths(self) -> set[str]:
+        """The links that are polled for its readings."""
+        return {meter.path for meter in self._meters}
+
+    def is_same(self, other: "Machine") -> bool:
+        """Whether another discovery was of this machine, and not of one that has taken its place."""
+        return other._system.service_tag == self._system.service_tag
 
     async def read_sensors(self, get: Get) -> AsyncIterator[Readings | BadReply]:
         """Yields the result of each request, the whole node's power first."""
@@ -83,20 +91,21 @@ class Machine:
 
     async def read_events(self, get: Get, now: int) -> list[BmcEvent]:
         """Gives the log's entries that it has not given before. A read that fails marks none as given."""
-        if not self._has_sought_log:
-            if found := await find_log(get, self._system, await self._find_manager(get)):
-                others = [each.id for each in host_systems(self._service) if each.path != self._system.path]
-                self._log = EventLog(*found, neighbours=others, last_read=self._log_read)
-            self._has_sought_log = True
+        # A BMC that is starting may have no log yet, so it is sought until it is found.
+        if not self._log and (found := await find_log(get, self._system, await self._find_manager(get))):
+            others = [each.id for each in host_systems(self._service) if each.path != self._system.path]
+            self._log = EventLog(*found, neighbours=others, last_read=self._log_read)
         return await self._log.read(get, now, self.clock_offset) if self._log else []
 
     def succeed(self, before: "Machine") -> None:
-        """Takes over from an earlier discovery. If that was of this machine, its log's last read stands."""
-        if before._system.service_tag == self._system.service_tag:
+        """Takes over from an earlier discovery. If that was of this machine, what it had read stands."""
+        if self.is_same(before):
+            if self._bmc_version is None:
+                self._bmc_version, self.clock_offset = before._bmc_version, before.clock_offset
             self._log_read = before._log.last_read if before._log else before._log_read
 
     async def _find_manager(self, get: Get) -> str | None:
-        if self._manager is None:
+        if not self._manager:
             links = await members(get, self._service.managers)
             self._manager = min(links, key=lambda path: not leaf(path).lower().startswith("bmc"), default="")
         return self._manager or None

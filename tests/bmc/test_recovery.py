@@ -1,0 +1,90 @@
+"""BMCs that restart, and lack resources meanwhile."""
+
+import pytest
+
+from monster.demo.bmc import Machine, SimulatedBmc
+from monster.demo.bmc.sensors import INLET, NODE_POWER
+from monster.demo.bmc.wire import NOT_FOUND
+from tests.bmc.fleet import serve  # noqa: F401
+from tests.faults.conftest import eventually
+from tests.replay import T0
+
+# ruff: noqa: F811
+
+
+class StartingBmc(SimulatedBmc):
+    """Answers 404 for the paths that contain one of `lacking`, as a BMC does while its services start."""
+
+    lacking = ()
+
+    def answer(self, request):
+        return NOT_FOUND if any(part in request.path for part in self.lacking) else super().answer(request)
+
+
+def sensors(fleet, seconds):
+    return fleet.readings()["n1", T0 + seconds].keys()
+
+
+@pytest.mark.parametrize("lacking", ["Thermal", "Chassis", "Systems"])
+def test_what_a_restarting_bmc_lacks_is_read_as_soon_as_it_is_back(serve, lacking):
+    fleet = serve(bmc := StartingBmc())
+    fleet.start()
+    fleet.tick(0)
+    bmc.lacking = [lacking]
+    fleet.tick(60)
+    assert fleet.status()["n1"].problem == "reply"
+    bmc.lacking = []
+    fleet.tick(120)
+    assert sensors(fleet, 120) == sensors(fleet, 0)
+    assert fleet.status()["n1"].error is None
+
+
+def test_a_resource_that_stays_away_for_an_hour_is_no_longer_an_error(serve):
+    fleet = serve(bmc := StartingBmc())
+    fleet.start()
+    fleet.tick(0)
+    bmc.lacking = ["Thermal"]
+    errors = []
+    for seconds in range(600, 5401, 600):
+        fleet.tick(seconds)
+        errors.append(fleet.status()["n1"].error)
+        assert NODE_POWER in sensors(fleet, seconds)
+    assert errors[0]
+    assert errors[-1] is None
+
+
+def test_a_bmc_that_was_found_while_it_started_is_looked_at_again(serve, db):
+    fleet = serve(bmc := StartingBmc([machine := Machine()]))
+    machine.log("a fan failed")
+    fleet.start()
+    for seconds, lacking in [(0, ["Systems"]), (60, ["Chassis", "LogServices"]), (120, []), (420, [])]:
+        bmc.lacking = lacking
+        fleet.tick(seconds)
+    assert db.column("SELECT message FROM bmc_events") == ["a fan failed"]
+    fleet.tick(660)
+    fleet.tick(720)
+    assert {NODE_POWER, INLET} <= sensors(fleet, 720)
+
+
+def test_following_the_links_again_interrupts_no_warning_or_version(serve, db):
+    fleet = serve(bmc := StartingBmc())
+    bmc.lacking = ["Chassis"]
+    fleet.start()
+    fleet.tick(0)
+    assert "power of the whole node" in fleet.status()["n1"].warning
+    fleet.tick(86_400)
+    assert db.value("SELECT count(*) FROM bmc_states") == 1
+    bmc.fault, bmc.fault_paths = "error", ["Managers"]
+    fleet.tick(2 * 86_400)
+    fleet.tick(2 * 86_400 + 60)
+    assert db.column("SELECT bmc_version FROM node_hardware") == [bmc.firmware]
+
+
+def test_pushed_values_come_again_soon_after_the_bmcs_clock_is_set(serve, db):
+    fleet = serve(bmc := SimulatedBmc(clock_offset=-86_400))
+    bmc.report_seconds = 0.1
+    fleet.start(bmc={"telemetry": True})
+    eventually(lambda: fleet.tick(fleet.now - T0 + 1) or fleet.status()["n1"].streaming)
+    bmc.clock_offset, set_at = 0, fleet.now
+    later = "SELECT count(*) FROM bmc_readings WHERE pushed AND time > to_timestamp(%s)"
+    eventually(lambda: fleet.tick(fleet.now - T0 + 1) or db.value(later, set_at + 2), seconds=10)
