@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Sequence
+from concurrent import futures
 from datetime import UTC, datetime
 
 import structlog
@@ -123,8 +124,9 @@ def _follow_clock_back(scheduler: BackgroundScheduler) -> None:
 
 
 def _shut_down(scheduler: BackgroundScheduler, collectors: Sequence[Collector]) -> None:
-    for collector in collectors:
-        collector.stop()
+    # At once, since each may wait for BMCs to log out.
+    with futures.ThreadPoolExecutor() as threads:
+        list(threads.map(lambda collector: collector.stop(), collectors))
     timers = [threading.Timer(_GRACE_SECONDS, collector.abort) for collector in collectors]
     for timer in timers:
         timer.start()

@@ -31,6 +31,7 @@ class Fleet:
         self._readers: deque[BmcReader] = deque()
         # The nodes whose BMC has no valid address.
         self._misaddressed: dict[str, BmcState] = {}
+        self._logouts: set[asyncio.Task[None]] = set()
 
     async def set_targets(self, targets: Sequence[Target]) -> None:
         """Keeps the readers of the BMCs whose nodes are as before, and logs out of the others."""
@@ -51,9 +52,14 @@ class Fleet:
             if tuple(group) in known:
                 self._readers.append(known.pop(tuple(group)))
             else:
+                client.rename(group[0].bmc_name)
                 telemetry = self._access(group[0].node).telemetry
                 self._readers.append(BmcReader(self._shared, client, group, telemetry=telemetry))
-        await asyncio.gather(*(reader.close() for reader in known.values()))
+        await asyncio.gather(*(reader.stop() for reader in known.values()))
+        # The poll does not wait for these, since a BMC is often taken out of the mapping because it hangs.
+        for client in {reader.client for reader in known.values()} - by_client.keys():
+            self._logouts.add(logout := asyncio.create_task(client.close()))
+            logout.add_done_callback(self._logouts.discard)
 
     async def read(self, *, patient: bool) -> None:
         """Reads each BMC, and waits until nearly all are done. If `patient`, it waits for every one."""
@@ -86,12 +92,8 @@ class Fleet:
         return poll
 
     async def aclose(self) -> None:
-        """Logs out of every BMC."""
-        async with asyncio.TaskGroup() as closing:
-            for count, reader in enumerate(self._readers, 1):
-                closing.create_task(reader.close())
-                if count % _SMALLEST_BATCH == 0:
-                    await asyncio.sleep(0)
+        """Ends all readings. The `Connections` then log out."""
+        await asyncio.gather(*(reader.stop() for reader in self._readers))
 
     async def _begin_readings(self, seconds: float) -> None:
         """On a busy core each pause runs over, which keeps the readings under way from piling up."""

@@ -26,7 +26,7 @@ class BmcReader:
     """Has a task for the readings and one for the chores, so that a slow log costs no reading."""
 
     def __init__(self, shared: Shared, client: Client, targets: Sequence[Target], *, telemetry: bool) -> None:
-        self._shared, self._client, self.targets, self._telemetry = shared, client, targets, telemetry
+        self._shared, self.client, self.targets, self._telemetry = shared, client, targets, telemetry
         self._phase = zlib.crc32(targets[0].address.encode()) / 2**32
         self._discovery_timer = Timer(_DISCOVERY_SECONDS, self._phase)
         self._rediscovered: int | None = None
@@ -77,13 +77,12 @@ class BmcReader:
             )
             yield target.node, state, host.hardware if host and not self._error else None
 
-    async def close(self) -> None:
-        """Ends its tasks, and logs out."""
+    async def stop(self) -> None:
+        """Ends its tasks. The login stays, for whoever reads the BMC next."""
         tasks = [*self.tasks, *([self._stream.task] if self._stream else [])]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-        await self._client.close()
 
     async def _read(self) -> None:
         try:
@@ -142,7 +141,7 @@ class BmcReader:
 
     async def _discover(self) -> None:
         """Finds the machine of each node, and its readings. If that fails, nothing changes."""
-        get, now = self._client.get, self._shared.clock.poll_time
+        get, now = self.client.get, self._shared.clock.poll_time
         service = await read_service(get)
         by_system, unmatched = self._match(service)
         found = {
@@ -206,4 +205,4 @@ class BmcReader:
             return
         if self._stream:
             self._stream.task.cancel()
-        self._stream = Stream(self._shared, self._client, self._hosts[0], path) if path else None
+        self._stream = Stream(self._shared, self.client, self._hosts[0], path) if path else None

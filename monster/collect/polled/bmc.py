@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import structlog
+from msgspec.structs import replace
 
 from monster.collect.bmc.node_list import NodeList
 from monster.collect.bmc.process import FleetProcess
@@ -83,9 +84,13 @@ class BmcSource(Source[BmcPoll]):
         return super().writer(session)
 
     def read(self, blank: BmcPoll) -> BmcPoll:
-        targets = self._current_targets()
-        poll = self._running_process().poll(blank, self.clock(), targets, patient=self.is_last_poll)
-        if poll.states is None:
+        if targets := self._current_targets():
+            poll = self._running_process().poll(blank, self.clock(), targets, patient=self.is_last_poll)
+        else:
+            among = " among those of bmc.nodes" if self._part else ""
+            error = f"no node{among} has both a BMC in the mapping and an account. Run: monster bmc check"
+            poll = replace(blank, states={}, error=error)
+        if poll.error and not poll.states:
             # It could not begin, and its settings or files may be right by the next poll.
             self.stand_by()
         self._log_changes(poll.states or {})
@@ -133,11 +138,6 @@ class BmcSource(Source[BmcPoll]):
                 log.warning(
                     "no poll of Slurm is stored for this cluster, so the mapping file names its nodes"
                 )
-        if not self._targets:
-            among = " among those of bmc.nodes" if self._part else ""
-            raise MonsterError(
-                f"no node{among} has both a BMC in the mapping and an account. Run: monster bmc check"
-            )
         return self._targets
 
     def _hostnames(self) -> Hostnames | None:

@@ -66,6 +66,10 @@ class Client:
         """Has a refused password tried again at once."""
         self._login.forgive()
 
+    def rename(self, bmc_name: str | None) -> None:
+        """Takes up the name that the mapping now gives the BMC."""
+        self._connector.rename(bmc_name)
+
     def drop_if_untrusted(self) -> None:
         """Closes the kept connection if its certificate is no longer pinned."""
         self._connector.forget_session()

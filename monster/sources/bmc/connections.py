@@ -15,7 +15,7 @@ from monster.errors import SettingsError
 from monster.settings import BmcAccess, BmcSettings
 from monster.sources.bmc.addresses import Address, parse_address
 from monster.sources.bmc.client import Client
-from monster.sources.bmc.errors import BmcError, BmcUnavailable
+from monster.sources.bmc.errors import BmcUnavailable
 from monster.sources.bmc.gate import Gate
 from monster.sources.bmc.logins import Login
 from monster.sources.bmc.pins import Pins
@@ -25,6 +25,8 @@ from monster.sources.bmc.trust import Connector
 from monster.sources.bmc.wire import Wire
 
 _MAX_OPEN_FILES = 2**18
+# Logouts begin in batches, so that the handshakes of a large fleet do not all time out together.
+_LOGOUTS_AT_ONCE = 50
 
 
 class Connections:
@@ -52,7 +54,11 @@ class Connections:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await asyncio.gather(*(client.close() for client in self._clients.values()))
+        async with asyncio.TaskGroup() as logouts:
+            for count, client in enumerate(self._clients.values(), 1):
+                logouts.create_task(client.close())
+                if count % _LOGOUTS_AT_ONCE == 0:
+                    await asyncio.sleep(0)
 
     def client(self, address: str, bmc_name: str | None, access: BmcAccess) -> Client:
         """Gives the same client to all nodes of a BMC. Raises the problem "mapping" for a bad address."""
@@ -74,13 +80,9 @@ class Connections:
             client.drop_if_untrusted()
 
     def _new_client(self, address: Address, access: BmcAccess, bmc_name: str | None) -> Client:
-        names = [address.host]
-        with contextlib.suppress(BmcError):
-            if bmc_name and (name := parse_address(bmc_name).host) != address.host:
-                names.append(name)
         connector = Connector(
             address,
-            names,
+            bmc_name,
             verify=access.verify,
             context=partial(self._context, access),
             pins=self.pins,

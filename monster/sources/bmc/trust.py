@@ -1,14 +1,15 @@
 """Opens connections to a BMC, and gives out only those whose certificate is trusted."""
 
 import asyncio
+import contextlib
 import os
 import socket
 import ssl
 from collections.abc import Callable
 
 from monster.records import Problem
-from monster.sources.bmc.addresses import Address
-from monster.sources.bmc.errors import BmcUnavailable
+from monster.sources.bmc.addresses import Address, parse_address
+from monster.sources.bmc.errors import BmcError, BmcUnavailable
 from monster.sources.bmc.http_connection import Connection
 from monster.sources.bmc.pins import Pins
 from monster.sources.bmc.transport import open_tls
@@ -34,7 +35,7 @@ class Connector:
     def __init__(
         self,
         address: Address,
-        names: list[str],
+        bmc_name: str | None,
         *,
         verify: bool,
         context: Callable[[bool], ssl.SSLContext],
@@ -42,8 +43,7 @@ class Connector:
         timeout: float,
     ) -> None:
         self.address = address
-        # Those that the certificate may be for, with the one that last worked first.
-        self._names = names
+        self.rename(bmc_name)
         self._verify = verify
         self._context = context
         self._pins = pins
@@ -62,6 +62,14 @@ class Connector:
             return await self._connect()
         except OSError as error:
             raise BmcUnavailable("unreachable", self._describe(error)) from None
+
+    def rename(self, bmc_name: str | None) -> None:
+        """Sets the name, beside the address, that a verified certificate may be for."""
+        # The one that last worked is first.
+        self._names = [self.address.host]
+        with contextlib.suppress(BmcError):
+            if bmc_name and (name := parse_address(bmc_name).host) != self.address.host:
+                self._names.append(name)
 
     def forget_session(self) -> None:
         self._sessions.clear()
@@ -91,13 +99,14 @@ class Connector:
         raise _untrusted(seen, reason, pinned=pin is not None)
 
     async def _open_verified(self) -> Connection:
+        names = self._names
         try:
-            connection = await self._open(self._names[0], verify=True)
+            connection = await self._open(names[0], verify=True)
         except ssl.SSLCertVerificationError as error:
-            if error.verify_code not in _OTHER_NAME or len(self._names) == 1:
+            if error.verify_code not in _OTHER_NAME or len(names) == 1:
                 raise
-            connection = await self._open(self._names[1], verify=True)
-            self._names.reverse()
+            connection = await self._open(names[1], verify=True)
+            names.reverse()
         self._verified = True
         return connection
 
