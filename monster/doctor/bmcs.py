@@ -11,7 +11,7 @@ from monster.sources.slurm.hostlists import fold
 from monster.store.database import Connection
 from monster.store.statements import statements
 
-_SQL = statements("doctor")
+_SQL = statements("bmc_status")
 _LONGEST_HOST_LIST = 200
 
 
@@ -33,17 +33,17 @@ def check_bmc_states(connection: Connection, cluster: str | None) -> Iterator[Fi
     """Gives a line for each kind of trouble in each cluster, with its nodes and the first one's message."""
     troubles: defaultdict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     good: defaultdict[str, int] = defaultdict(int)
-    for name, node, problem, error, warning, stream_error in connection.execute(
-        _SQL["bmc_states"], [cluster]
-    ):
-        for kind, message in ((problem, error), ("warning", warning), ("stream", stream_error)):
+    for name, node, problem, error, warning, stream_error in connection.execute(_SQL["troubles"], [cluster]):
+        for kind, message in ((problem or error, error), ("warning", warning), ("stream", stream_error)):
             if message:
                 # Warnings with one cause differ only in their serials and numbers.
                 troubles[name, f"{kind} {message[-20:]}" if kind == "warning" else kind][node] = message
         if not error:
             good[name] += 1
     for name, count in good.items():
-        yield Finding("BMCs", "ok", f"Those of {count:,} nodes were read in the last poll.", name)
+        yield Finding(
+            "BMCs", "ok", f"Those of {count:,} node{'s' * (count > 1)} were read in the last poll.", name
+        )
     for (name, kind), messages in troubles.items():
         # A fleet always has a few that are off, but a refused password or certificate does not mend itself.
         status: Literal["warning", "failed"] = "warning"

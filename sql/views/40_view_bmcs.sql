@@ -105,12 +105,20 @@ stream_error: Why the stream was not open.
 $$);
 
 CREATE OR REPLACE VIEW monster.bmc_status AS
-SELECT c.name AS cluster, n.name AS node, coalesce(a.bmc, s.address) AS bmc, last.time AS last_good_time, s.error,
+SELECT c.name AS cluster, n.name AS node, coalesce(a.bmc, s.address) AS bmc, last.time AS last_good_time,
+       -- A node's state stands still while its collector polls nothing.
+       CASE WHEN (SELECT max(mark) FROM monster_data.source_marks WHERE (cluster_id, source) = (s.cluster_id, 'bmc'))
+                 > monster_data.next_poll_by(p.time + p.step, p.step)
+            THEN 'its collector no longer polls: check that one runs whose bmc.nodes lists it'
+            ELSE coalesce(s.error, p.error) END AS error,
        s.problem, s.warning, s.start_time AS since, s.address, s.streaming, s.stream_error
 FROM monster_data.bmc_states s
 JOIN monster_data.nodes n USING (node_id)
 JOIN monster_data.clusters c ON c.cluster_id = s.cluster_id
 LEFT JOIN monster_data.node_aliases a ON a.node_id = s.node_id AND a.end_time IS NULL
+LEFT JOIN (SELECT cluster_id, part, time, interval_seconds * interval '1 second' AS step, error
+           FROM monster_data.source_marks m JOIN monster_data.source_polls USING (cluster_id, source, part)
+           WHERE source = 'bmc' AND time = m.mark) p ON (p.cluster_id, p.part) = (s.cluster_id, s.part)
 LEFT JOIN LATERAL (
     SELECT time FROM monster_data.bmc_samples WHERE node_id = s.node_id ORDER BY time DESC LIMIT 1) last ON true
 WHERE s.end_time IS NULL;
@@ -120,7 +128,7 @@ One row per node whose BMC is polled, as of the last poll.
 bmc: The name of the node's management controller.
 last_good_time: The last poll that gave readings. NULL if none did that retention has kept.
 error: What fails, and the remedy. NULL if nothing does.
-problem: The kind of error: unreachable, certificate, changed certificate, login, mapping or reply.
+problem: The kind of error: unreachable, certificate, changed certificate, login, mapping or reply. NULL if it is the collector's.
 warning: What needs attention although the BMC is read, such as a serial that is not the mapping's.
 since: Since when the rest of this row has been so.
 address: Where the BMC is asked.
@@ -131,7 +139,8 @@ $$);
 CREATE OR REPLACE VIEW monster.bmc_gaps AS
 SELECT c.name AS cluster, n.name AS node, g.time + g.step AS start_time, g.next AS end_time,
        (SELECT error FROM monster_data.bmc_states s
-        WHERE s.node_id = n.node_id AND s.error IS NOT NULL AND s.start_time < g.next AND s.end_time > g.time + g.step
+        WHERE s.node_id = n.node_id AND s.error IS NOT NULL AND s.start_time < g.next
+          AND (s.end_time IS NULL OR s.end_time > g.time + g.step)
         ORDER BY s.start_time LIMIT 1) AS error
 FROM monster_data.nodes n
 JOIN monster_data.clusters c USING (cluster_id),
