@@ -88,3 +88,25 @@ def test_pushed_values_come_again_soon_after_the_bmcs_clock_is_set(serve, db):
     bmc.clock_offset, set_at = 0, fleet.now
     later = "SELECT count(*) FROM bmc_readings WHERE pushed AND time > to_timestamp(%s)"
     eventually(lambda: fleet.tick(fleet.now - T0 + 1) or db.value(later, set_at + 2), seconds=10)
+
+
+def test_the_log_is_read_as_soon_as_a_bmc_stops_giving_errors(serve, db):
+    fleet = serve(bmc := SimulatedBmc([machine := Machine()]))
+    fleet.start(bmc={"log_interval": 86_400})
+    fleet.tick(0)
+    bmc.fault = "error"
+    fleet.tick(86_400)
+    machine.log("the BMC has restarted")
+    bmc.fault = None
+    fleet.tick(86_401)
+    assert db.column("SELECT message FROM bmc_events") == ["the BMC has restarted"]
+    assert fleet.status()["n1"].warning is None
+
+
+def test_a_stream_outlasts_a_discovery_at_which_the_bmc_lacks_it(serve):
+    fleet = serve(bmc := StartingBmc())
+    fleet.start(bmc={"telemetry": True})
+    fleet.tick(0)
+    bmc.lacking = ["EventService"]
+    fleet.tick(86_400)
+    assert "offers no" not in (fleet.status()["n1"].stream_error or "")

@@ -106,6 +106,8 @@ class Host:
             self._note_hardware(await self.machine.read_hardware(self._get))
         except BadReply as error:
             failures.append(error)
+        if self.error and not failures:
+            self.note_outage()
         self.error = failures[0] if failures else None
         if any(isinstance(failure, Missing) for failure in failures):
             self._has_moved = True
@@ -131,7 +133,7 @@ class Host:
         self._manager_timer.make_due()
 
     def note_outage(self) -> None:
-        """A BMC that was away may have restarted, with another clock and something to tell."""
+        """A BMC that has failed may have restarted, with another clock and something to tell."""
         self.doubt_clock()
         self._log_timer.make_due()
 

@@ -153,7 +153,7 @@ class BmcReader:
         for host in found.values():
             await host.read_manager()
         pairs = [(old, found.get(old.targets[0].node)) for old in self._hosts]
-        if self._awaits_what_is_lost(pairs, now):
+        if self._awaits_what_is_lost(service, pairs, now):
             self._is_in_doubt = True
             return
         for old, new in pairs:
@@ -169,9 +169,10 @@ class BmcReader:
         if self._telemetry:
             self._follow_stream(service)
 
-    def _awaits_what_is_lost(self, pairs: Sequence[tuple[Host, Host | None]], now: int) -> bool:
+    def _awaits_what_is_lost(self, service: Service, pairs: list[tuple[Host, Host | None]], now: int) -> bool:
         """Whether a discovery has only lost something, and so recently that the old links are to stay."""
-        if not any(
+        lacks_stream = self._stream is not None and service.stream_path is None
+        if not lacks_stream and not any(
             new is None or (new.machine.is_same(old.machine) and new.machine.paths < old.machine.paths)
             for old, new in pairs
         ):
