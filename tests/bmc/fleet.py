@@ -6,13 +6,23 @@ from collections import defaultdict
 import pytest
 
 from monster.collect.collector import Collector
-from monster.demo.bmc import serve_bmcs
+from monster.demo.bmc import SimulatedBmc, serve_bmcs
 from monster.demo.bmc.simulated import PASSWORD, USER
+from monster.demo.bmc.wire import NOT_FOUND
 from monster.errors import MonsterError
 from monster.settings import Settings
 from monster.store.database import Database
 from tests.harness import epoch
 from tests.replay import T0
+
+
+class StartingBmc(SimulatedBmc):
+    """Answers 404 for the paths that contain one of `lacking`, as a BMC does while its services start."""
+
+    lacking = ()
+
+    def answer(self, request):
+        return NOT_FOUND if any(part in request.path for part in self.lacking) else super().answer(request)
 
 
 class Fleet:

@@ -4,21 +4,11 @@ import pytest
 
 from monster.demo.bmc import Machine, SimulatedBmc
 from monster.demo.bmc.sensors import INLET, NODE_POWER
-from monster.demo.bmc.wire import NOT_FOUND
-from tests.bmc.fleet import serve  # noqa: F401
+from tests.bmc.fleet import StartingBmc, serve  # noqa: F401
 from tests.faults.conftest import eventually
 from tests.replay import T0
 
 # ruff: noqa: F811
-
-
-class StartingBmc(SimulatedBmc):
-    """Answers 404 for the paths that contain one of `lacking`, as a BMC does while its services start."""
-
-    lacking = ()
-
-    def answer(self, request):
-        return NOT_FOUND if any(part in request.path for part in self.lacking) else super().answer(request)
 
 
 def sensors(fleet, seconds):

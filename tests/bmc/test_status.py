@@ -5,7 +5,7 @@ import time
 
 from monster.demo.bmc import Machine, SimulatedBmc
 from monster.demo.bmc.sensors import NODE_POWER
-from tests.bmc.fleet import serve  # noqa: F401
+from tests.bmc.fleet import StartingBmc, serve  # noqa: F401
 from tests.faults.conftest import eventually
 from tests.replay import T0
 
@@ -62,3 +62,11 @@ def test_nodes_whose_collector_has_stopped_do_not_pass_for_read(serve, db, comma
     good, stopped = (each for each in findings if each["check"] == "BMCs")
     assert (good["status"], "of 1 node" in good["detail"]) == ("ok", True)
     assert (stopped["status"], stopped["detail"].startswith("n2: ")) == ("warning", True)
+
+
+def test_a_bmc_without_a_meter_is_a_finding_while_its_node_is_off_too(serve):
+    fleet = serve(bmc := StartingBmc([Machine(power_state="Off")]))
+    bmc.lacking = ["Chassis"]
+    fleet.start()
+    fleet.tick(0)
+    assert "power of the whole node" in fleet.status()["n1"].warning

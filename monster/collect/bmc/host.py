@@ -93,7 +93,7 @@ class Host:
                 f"{len(self.targets)} nodes are mapped to this one machine, so its power counts for none "
                 "of them. Give each its own BMC or bmc_system in the mapping."
             )
-        elif self._lacks_node_power and not (self.hardware and self.hardware.power_state == "Off"):
+        elif self._lacks_node_power:
             warnings.append("Its BMC does not give the power of the whole node.")
         if self._log_error:
             warnings.append(f"Its event log cannot be read: {self._log_error}")
@@ -161,7 +161,8 @@ class Host:
                 for target in self.targets:
                     self._shared.outbox.add_sample(target.node, when, sensors, values)
         if not failures:
-            self._lacks_node_power = sensors.power_place is None or values[sensors.power_place] is None
+            place = sensors.power_place
+            self._lacks_node_power = place is None or (values[place] is None and not self.machine.is_off)
         return failures
 
     def _note_hardware(self, hardware: Hardware) -> None:

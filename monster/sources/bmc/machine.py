@@ -39,17 +39,20 @@ class Machine:
         """The links that are polled for its readings."""
         return {meter.path for meter in self._meters}
 
+    @property
+    def is_off(self) -> bool:
+        return self._hardware.power_state == "Off"
+
     def is_same(self, other: "Machine") -> bool:
         """Whether another discovery was of this machine, and not of one that has taken its place."""
         return other._system.service_tag == self._system.service_tag
 
     async def read_sensors(self, get: Get) -> AsyncIterator[Readings | BadReply]:
         """Yields the result of each request, the whole node's power first."""
-        is_off = self._hardware.power_state == "Off"
         for meter in self._meters:
             result: Readings | BadReply
             try:
-                result = await meter.read(get, self._meters, is_off=is_off)
+                result = await meter.read(get, self._meters, is_off=self.is_off)
             except BadReply as error:
                 result = error
             yield result
