@@ -97,8 +97,7 @@ async def check_bmcs(
     nodes_of: dict[Client, list[Target]] = defaultdict(list)
 
     def row(target: Target) -> Checked:
-        # What stands before an @ may be a password.
-        return Checked(settings.cluster, target.node, target.address.rpartition("@")[2], "ok")
+        return Checked(settings.cluster, target.node, target.shown_address, "ok")
 
     async def visit(client: Client) -> None:
         service = await read_service(client.get)
@@ -126,14 +125,14 @@ async def check_bmcs(
 
 
 async def _read_node(client: Client, service: Service, target: Target, row: Checked) -> Checked:
-    names = [target.node, *filter(None, [target.hostname])]
-    system = choose_system(service, system_id=target.system_id, service_tag=target.service_tag, names=names)
+    system = choose_system(
+        service, system_id=target.system_id, service_tag=target.service_tag, names=target.names
+    )
     machine = await discover(client.get, service, system)
     hardware = await machine.read_hardware(client.get)
-    found, mapped = hardware.service_tag, target.service_tag
-    row = row._replace(model=hardware.model, service_tag=found)
-    if found and mapped and found.lower() != mapped.lower():
-        row = row._replace(expected_service_tag=mapped)
+    row = row._replace(model=hardware.model, service_tag=hardware.service_tag)
+    if target.is_contradicted_by(hardware.service_tag):
+        row = row._replace(expected_service_tag=target.service_tag)
     values = {}
     async for readings in machine.read_sensors(client.get):
         if isinstance(readings, BadReply):

@@ -40,9 +40,8 @@ class Fleet:
             try:
                 client = self._connections.client(target.address, target.bmc_name, self._access(target.node))
             except BmcError as error:
-                # What comes before an @ may be a password.
                 self._misaddressed[target.node] = BmcState(
-                    target.address.rpartition("@")[2], problem=error.problem, error=str(error)
+                    target.shown_address, problem=error.problem, error=str(error)
                 )
             else:
                 by_client[client].append(target)

@@ -83,7 +83,7 @@ class Host:
         """Says what needs attention about one of its nodes, although the BMC is read."""
         warnings = []
         serial = self.hardware.service_tag if self.hardware else None
-        if serial and target.service_tag and serial.casefold() != target.service_tag.casefold():
+        if target.is_contradicted_by(serial):
             warnings.append(
                 f"Its BMC has the serial {serial}, but the mapping has {target.service_tag}. "
                 "A cable or a board has moved: correct the mapping."

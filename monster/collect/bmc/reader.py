@@ -184,10 +184,9 @@ class BmcReader:
         by_system: defaultdict[System, list[Target]] = defaultdict(list)
         unmatched = {}
         for target in self.targets:
-            names = [name for name in (target.node, target.hostname) if name]
             try:
                 system = choose_system(
-                    service, system_id=target.system_id, service_tag=target.service_tag, names=names
+                    service, system_id=target.system_id, service_tag=target.service_tag, names=target.names
                 )
             except BmcError as error:
                 unmatched[target.node] = self._stored(error)

@@ -23,6 +23,20 @@ class Target(Record, frozen=True):
     service_tag: str | None = None
     hostname: str | None = None
 
+    @property
+    def names(self) -> list[str]:
+        """Those by which its BMC may know it."""
+        return [name for name in (self.node, self.hostname) if name]
+
+    @property
+    def shown_address(self) -> str:
+        """Its address without what stands before an @, which may be a password."""
+        return self.address.rpartition("@")[2]
+
+    def is_contradicted_by(self, serial: str | None) -> bool:
+        """Whether the serial that its BMC gives is not the mapping's service tag."""
+        return bool(serial and self.service_tag and serial.casefold() != self.service_tag.casefold())
+
 
 def access_by_node(settings: BmcSettings) -> Callable[[str], BmcAccess]:
     """Gives each node the access of its group, or else that of [bmc]. Without a user it is not polled."""
