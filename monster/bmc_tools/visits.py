@@ -28,7 +28,7 @@ async def visit_all(
             try:
                 results[client] = await visit(client)
             except BmcError as error:
-                results[client] = error
+                results[client] = error.to_keep()
             await client.close()
 
     async with asyncio.TaskGroup() as group:

@@ -1,5 +1,8 @@
 """BMCs that restart, and lack resources meanwhile."""
 
+import os
+from pathlib import Path
+
 import pytest
 
 from monster.demo.bmc import Machine, SimulatedBmc
@@ -100,3 +103,28 @@ def test_a_stream_outlasts_a_discovery_at_which_the_bmc_lacks_it(serve):
     bmc.lacking = ["EventService"]
     fleet.tick(86_400)
     assert "offers no" not in (fleet.status()["n1"].stream_error or "")
+
+
+def test_a_blade_that_fails_keeps_no_other_of_its_bmc_from_being_found(serve):
+    fleet = serve(bmc := SimulatedBmc([Machine(), Machine()]))
+    bmc.fault, bmc.fault_paths = "error", [f"Chassis/{bmc.system_ids[0]}"]
+    fleet.start()
+    fleet.tick(0)
+    assert (fleet.sampled("n2"), fleet.status()["n1"].problem) == ([0], "reply")
+    bmc.fault = None
+    fleet.tick(600)
+    fleet.tick(660)
+    assert fleet.sampled("n1") == [660]
+
+
+@pytest.mark.parametrize(("path", "first"), [("Thermal", 1), ("Systems/", 1), ("Thermal", 0), ("Entries", 1)])
+def test_replies_beyond_the_limit_do_not_pile_up_in_memory(serve, path, first):
+    fleet = serve(bmc := SimulatedBmc())
+    source = fleet.start(bmc={"log_interval": 60}).workers["bmc"].source
+    bmc.fault_paths, mebibytes = [path], []
+    for poll in range(10):
+        bmc.fault = "huge" if poll >= first else None
+        fleet.tick(600 * poll)
+        pages = Path(f"/proc/{source._process._process.pid}/statm").read_text().split()[1]
+        mebibytes.append(int(pages) * os.sysconf("SC_PAGESIZE") / 2**20)
+    assert mebibytes[-1] - mebibytes[2] < 24, mebibytes

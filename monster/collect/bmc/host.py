@@ -105,7 +105,7 @@ class Host:
         try:
             self._note_hardware(await self.machine.read_hardware(self._get))
         except BadReply as error:
-            failures.append(error)
+            failures.append(error.to_keep())
         if self.error and not failures:
             self.note_outage()
         self.error = failures[0] if failures else None

@@ -11,7 +11,7 @@ from monster.collect.bmc.stream import Stream
 from monster.collect.polling import report_fault
 from monster.records import BmcState, Hardware
 from monster.sources.bmc.client import Client
-from monster.sources.bmc.errors import BmcError, BmcUnavailable
+from monster.sources.bmc.errors import BadReply, BmcError, BmcUnavailable
 from monster.sources.bmc.machine import discover
 from monster.sources.bmc.service import Service, System, choose_system, read_service
 from monster.sources.bmc.targets import Target
@@ -91,7 +91,7 @@ class BmcReader:
             for host in self._hosts:
                 await host.read()
         except Exception as error:
-            self._error = self._stored(error)
+            self._error = error.to_keep() if isinstance(error, BmcError) else BadReply(report_fault(error))
             for host in self._hosts:
                 host.note_outage()
         else:
@@ -99,12 +99,6 @@ class BmcReader:
             if self._chores not in self.tasks and self._has_chores():
                 self._chores = asyncio.create_task(self._do_chores())
         self._is_tried = True
-
-    def _stored(self, error: Exception) -> BmcError:
-        """Gives an error to keep. The one raised would keep its frames alive, and the replies in them."""
-        if isinstance(error, BmcError):
-            return BmcError(error.problem, str(error))
-        return BmcError("reply", report_fault(error))
 
     def _has_chores(self) -> bool:
         has_gap = self._stream is not None and self._stream.has_gap
@@ -189,7 +183,7 @@ class BmcReader:
                     service, system_id=target.system_id, service_tag=target.service_tag, names=target.names
                 )
             except BmcError as error:
-                unmatched[target.node] = self._stored(error)
+                unmatched[target.node] = error.to_keep()
             else:
                 by_system[system].append(target)
         return by_system, unmatched

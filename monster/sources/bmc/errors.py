@@ -5,6 +5,7 @@ that the same thing fails.
 """
 
 from collections.abc import Awaitable, Callable
+from typing import Self
 
 from monster.errors import MonsterError
 from monster.records import Problem
@@ -17,6 +18,11 @@ class BmcError(MonsterError):
     def __init__(self, problem: Problem, message: str) -> None:
         super().__init__(message)
         self.problem: Problem = problem
+
+    def to_keep(self) -> Self:
+        """Lets go of the frames through which it was raised, and so of the replies in them."""
+        self.__context__ = None
+        return self.with_traceback(None)
 
 
 class BmcUnavailable(BmcError):

@@ -54,7 +54,7 @@ class Machine:
             try:
                 result = await meter.read(get, self._meters, is_off=self.is_off)
             except BadReply as error:
-                result = error
+                result = error.to_keep()
             yield result
 
     async def read_hardware(self, get: Get) -> Hardware:

@@ -245,5 +245,5 @@ class Survey:
         """Keeps a failure that may pass, and says whether it is one."""
         if isinstance(error, Missing):
             return False
-        self.failure = self.failure or error
+        self.failure = self.failure or error.to_keep()
         return True
