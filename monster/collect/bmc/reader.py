@@ -135,17 +135,9 @@ class BmcReader:
 
     async def _discover(self) -> None:
         """Finds the machine of each node, and its readings. If that fails, nothing changes."""
-        get, now = self.client.get, self._shared.clock.poll_time
-        service = await read_service(get)
-        by_system, unmatched = self._match(service)
-        found = {
-            targets[0].node: Host(
-                self._shared, get, await discover(get, service, system), targets, self._phase
-            )
-            for system, targets in by_system.items()
-        }
-        for host in found.values():
-            await host.read_manager()
+        now = self._shared.clock.poll_time
+        service = await read_service(self.client.get)
+        found, unmatched = await self._find_hosts(service)
         pairs = [(old, found.get(old.targets[0].node)) for old in self._hosts]
         if self._awaits_what_is_lost(service, pairs, now):
             self._is_in_doubt = True
@@ -162,6 +154,25 @@ class BmcReader:
             self._rediscovered = now
         if self._telemetry:
             self._follow_stream(service)
+
+    async def _find_hosts(self, service: Service) -> tuple[dict[str, Host], dict[str, BmcError]]:
+        """Gives the hosts by their first nodes, and why the other nodes have none. Raises if all fail."""
+        by_system, unmatched = self._match(service)
+        found, failure = {}, None
+        for system, targets in by_system.items():
+            try:
+                machine = await discover(self.client.get, service, system)
+            except BadReply as error:
+                failure = error.to_keep()
+                unmatched |= dict.fromkeys((each.node for each in targets), failure)
+            else:
+                found[targets[0].node] = host = Host(
+                    self._shared, self.client.get, machine, targets, self._phase
+                )
+                await host.read_manager()
+        if failure and not found:
+            raise failure
+        return found, unmatched
 
     def _awaits_what_is_lost(self, service: Service, pairs: list[tuple[Host, Host | None]], now: int) -> bool:
         """Whether a discovery has only lost something, and so recently that the old links are to stay."""
