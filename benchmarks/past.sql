@@ -16,7 +16,7 @@ SELECT time - shift, duration_seconds, cluster_id, interval_seconds, rejected, c
 FROM ago, polls ORDER BY n DESC;
 
 INSERT INTO samples
-SELECT time - shift, listed, cluster_id, sample_block, cpu_load_x100, memory_used_mib, power_watts
+SELECT time - shift, listed, cluster_id, sample_block, cpu_load_x100, memory_used_mib, NULL
 FROM ago, samples ORDER BY n DESC;
 
 INSERT INTO capacity_totals

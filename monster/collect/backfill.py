@@ -43,10 +43,10 @@ def backfill(
             rows += accounting.unfinished(now)
         with session.transaction() as bulk:
             counts += store_rows(bulk, cluster, rows)
+            if accounting.sees_all_jobs and not accounting.unreadable:
+                progress.note_backfill(bulk, cluster, progress.BackfilledPeriod(loaded_from, until))
             if until == now:
                 progress.note_backfill(bulk, cluster, None)
-            elif accounting.sees_all_jobs and not accounting.unreadable:
-                progress.note_backfill(bulk, cluster, progress.BackfilledPeriod(loaded_from, until))
         reached(until)
     return counts
 

@@ -88,7 +88,9 @@ def _store(bulk: Bulk, span: _Span) -> bool:
         clear = statements("rollups")["clear"].format(table=table_name(f"hourly_{table}"))
         bulk.connection.execute(clear, span)
     slots = (ENERGY["slot_sum"].format(slot=slot + 1) for slot in range(_SLOTS_PER_HOUR))
-    bulk.connection.execute(ENERGY["fill"].format(slot_sums=sql.SQL(", ").join(slots)), span)
+    (slot_seconds,) = _row(bulk, "slot_seconds", span)
+    fill = ENERGY["fill"].format(slot_sums=sql.SQL(", ").join(slots))
+    bulk.connection.execute(fill, span | {"slot_seconds": slot_seconds})
     return _row(bulk, "idle_digest", span) != idle_before
 
 

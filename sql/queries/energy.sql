@@ -67,11 +67,21 @@ WHERE cluster_id = %(cluster_id)s AND hour >= to_timestamp(%(since)s) AND hour <
 DELETE FROM monster_data.energy_inputs
 WHERE cluster_id = %(cluster_id)s AND hour >= to_timestamp(%(until)s) AND hour < to_timestamp(%(until)s) + monster_data.idle_memory()
 
+-- name: slot_seconds
+-- Polls that are an hour or more apart say nothing of five minutes, so each hour is then one slot.
+SELECT CASE WHEN 3600 > ANY(
+    SELECT interval_seconds FROM monster_data.polls WHERE cluster_id = %(cluster_id)s AND time >= earliest AND time <= latest
+    UNION ALL
+    SELECT interval_seconds FROM monster_data.source_polls
+    WHERE (cluster_id, source) = (%(cluster_id)s, 'bmc') AND time >= earliest AND time <= latest) THEN 300 ELSE 3600 END
+FROM to_timestamp(%(since)s - 3600) earliest, to_timestamp(%(until)s + 3600) latest
+
 -- name: fill
 WITH parts AS MATERIALIZED (
     SELECT *, monster_data.hour(time) AS hour, joules * from_slurm::integer AS slurm_joules,
            monster_data.epoch(time) %% 3600 / 300 + 1 AS slot
-    FROM monster_data.energy_parts(%(cluster_id)s, to_timestamp(%(since)s), to_timestamp(%(until)s), to_timestamp(%(since)s))
+    FROM monster_data.energy_parts(
+        %(cluster_id)s, to_timestamp(%(since)s), to_timestamp(%(until)s), to_timestamp(%(since)s), NULL, %(slot_seconds)s)
 ), sums AS MATERIALIZED (
     SELECT hour, node_id, kind, partition, account, user_name, sum(joules) AS joules, sum(slurm_joules) AS slurm_joules,
            coalesce(sum(joules) FILTER (WHERE kind = 'job'), 0) AS job_joules,
@@ -103,7 +113,7 @@ INSERT INTO monster_data.hourly_idle_watts
 SELECT hour, watts, %(cluster_id)s, node_id, from_slurm FROM parts WHERE kind = 'baseline'
 
 -- name: slot_sum
-sum(watts) FILTER (WHERE slot = {slot})
+sum(watts) FILTER (WHERE slot = {slot} OR %(slot_seconds)s = 3600)
 
 -- name: is_frozen
 SELECT coalesce(frozen > to_timestamp(%(since)s), false) FROM monster_data.energy_progress WHERE cluster_id = %(cluster_id)s

@@ -70,6 +70,7 @@ WHERE u.cluster_id = %(cluster_id)s AND u.import_id = %(import_id)s AND u.source
 
 -- name: is_cluster_empty
 SELECT NOT EXISTS (SELECT FROM monster_data.polls WHERE cluster_id = %(cluster_id)s)
+   AND NOT EXISTS (SELECT FROM monster_data.source_polls WHERE cluster_id = %(cluster_id)s)
    AND NOT EXISTS (SELECT FROM monster_data.jobs WHERE cluster_id = %(cluster_id)s)
    AND NOT EXISTS (SELECT FROM monster_data.imports WHERE cluster_id = %(cluster_id)s)
    AND (SELECT pruned IS NULL FROM monster_data.clusters WHERE cluster_id = %(cluster_id)s)

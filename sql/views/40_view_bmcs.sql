@@ -14,7 +14,7 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
            avg(value) FILTER (WHERE part = 'inlet')::real, max(value) FILTER (WHERE part = 'inlet')::real,
            avg(value) FILTER (WHERE part = 'cpu')::real, max(value) FILTER (WHERE part = 'cpu')::real,
            avg(value) FILTER (WHERE part = 'gpu')::real, max(value) FILTER (WHERE part = 'gpu')::real
-    FROM (SELECT node_id, time, 'node' AS part, watts AS value
+    FROM (SELECT node_id, time, 'node' AS part, watts AS reading
           FROM monster_data.bmc_samples
           WHERE cluster_id = cluster AND time >= since AND time < until
           UNION ALL
@@ -22,7 +22,9 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
           FROM monster_data.bmc_samples
           JOIN monster_data.bmc_sensors USING (sensor_set, cluster_id)
           WHERE cluster_id = cluster AND time >= since AND time < until
-            AND kind = 'temperature' AND component IN ('inlet', 'cpu', 'gpu')) readings
+            AND kind = 'temperature' AND component IN ('inlet', 'cpu', 'gpu')) readings,
+         -- A real cannot hold every number that a BMC can write.
+         LATERAL (SELECT round(reading * 1000) / 1000 AS value) rounded
     GROUP BY 2, 3
 $$;
 
