@@ -30,6 +30,7 @@ _NEXT_STEPS = (
     ("Where the hours went, what runs out next and what to buy", "report", "-o report.html"),
     ("What is allocated, idle or out of reach", "util", ""),
     ("The same for each node", "nodes", ""),
+    ("Whose jobs used the energy, and what idle nodes burnt", "power", "--from 30d --by account"),
     ("Who ran on one of them", "node", "gpu01"),
     (
         "Who holds the GPUs",
@@ -64,6 +65,8 @@ def demo(*, hours: int = 26 * 7 * 24, options: Options = NO_OPTIONS) -> None:
 
 def fill(database: "Database", folder: Path, end: int, hours: int) -> int:
     """Stores the hours before `end` as a collector would have, and gives the number of polls."""
+    from concurrent.futures import ThreadPoolExecutor
+
     from monster.cli.progress import progress_bar
     from monster.collect.loading import load
     from monster.collect.polled.shares import SharesSource
@@ -71,7 +74,6 @@ def fill(database: "Database", folder: Path, end: int, hours: int) -> int:
     from monster.store.bmc_writer import write_bmc_poll
     from monster.store.clusters import drop_cluster
     from monster.store.poll_log import LoggedWriter
-    from monster.store.rollups import roll_up
     from monster.store.series import BMC
     from monster.store.session import Session
     from monster.store.snapshot_writer import SnapshotWriter
@@ -80,27 +82,41 @@ def fill(database: "Database", folder: Path, end: int, hours: int) -> int:
     cluster = past.cluster_at(plan[0].time)
     rows: list[AccountingRow] = []
     cluster.accounting.on_row = rows.append
-    with contextlib.closing(Session(database)) as session, progress_bar() as bar:
+    with (
+        contextlib.closing(Session(database)) as session,
+        contextlib.closing(Session(database)) as upkeep_session,
+        ThreadPoolExecutor(1) as upkeep,
+        progress_bar() as bar,
+    ):
         drop_cluster(session, cluster.name)
         writer = SnapshotWriter(session)
         shares_writer = LoggedWriter(session, SharesSource.name, SharesSource.store)
         bmc_writer = LoggedWriter(session, BMC, write_bmc_poll)
         polls = iter(bar.track(_polls(cluster, plan, folder), len(plan), description="Collecting"))
+        rolling = None
         while batch := list(itertools.islice(polls, _POLLS_PER_WRITE)):
+            if rolling:
+                rolling.result()
             snapshots, shares, readings = zip(*batch, strict=True)
             writer.write(*snapshots)
             shares_writer.write(*filter(None, shares))
             bmc_writer.write(*readings)
-        load(session, cluster.name, bar.track(rows, description="Accounting"))
-        _analyze(session)
-        roll_up(session, cluster.name, math.inf)
+            load(session, cluster.name, rows)
+            rows.clear()
+            # The server does this while the next polls are simulated.
+            rolling = upkeep.submit(_roll_up, upkeep_session, cluster.name)
+        if rolling:
+            rolling.result()
     return len(plan)
 
 
-def _analyze(session: "Session") -> None:
-    """Gathers the statistics that autovacuum has had no time for. Without them the rollups crawl."""
+def _roll_up(session: "Session", cluster: str) -> None:
+    from monster.store.rollups import roll_up
+
+    # Autovacuum has had no time to gather statistics, without which the rollups crawl.
     with session.transaction() as bulk:
         bulk.connection.execute("ANALYZE")
+    roll_up(session, cluster, math.inf)
 
 
 def _polls(
