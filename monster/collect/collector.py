@@ -145,7 +145,7 @@ class Collector:
     def close(self) -> None:
         self.stop()
         for worker in self.workers.values():
-            worker.session.close()
+            worker.close()
         if self._energy_session:
             self._energy_session.close()
 

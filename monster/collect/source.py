@@ -103,5 +103,9 @@ class Source(ABC, Generic[P]):
     def stand_by(self) -> None:
         """Lets go of what the collector that now polls the source needs, such as logins."""
 
+    def take_leftover(self) -> P | None:
+        """Gives what came after the last poll, once the source is closed."""
+        return None
+
     def close(self) -> None:
         """Ends the requests under way. Another thread calls this."""

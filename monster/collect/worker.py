@@ -134,6 +134,15 @@ class Worker(Generic[P]):
         self._stopping = True
         self.source.close()
 
+    def close(self) -> None:
+        """Stores what a stopped source still holds, and ends the connection."""
+        if leftover := self.source.take_leftover():
+            try:
+                self._delivery.send(leftover, 0)
+            except MonsterError as error:
+                log.error("the last readings are not stored yet", error=str(error))
+        self.session.close()
+
     def _take_turn(self) -> None:
         replay_seconds = self.interval / 2
         # The lock needs the cluster's name, which only a poll may tell.

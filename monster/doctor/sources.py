@@ -37,9 +37,14 @@ def check_last_polls(connection: Connection, settings: Settings, only: Kind | No
             poll.cluster for poll in polls if poll.source == SlurmSource.name and not _is_overdue(poll)
         }
         for source in polled.enabled_sources(own, only):
-            for poll in polls:
-                if poll.source == source.name and poll.part == source.part(own):
-                    yield _check_last_poll(source, poll, is_collected=poll.cluster in collected)
+            # Unless the settings name a part of a source, the one that was polled last speaks for it.
+            latest = {
+                poll.cluster: poll
+                for poll in sorted(polls, key=lambda poll: poll.observed or 0)
+                if poll.source == source.name and source.part(own) in ("", poll.part)
+            }
+            for cluster, poll in sorted(latest.items()):
+                yield _check_last_poll(source, poll, is_collected=cluster in collected)
         if only != "bmc" and not any(poll.source == SlurmSource.name for poll in polls):
             yield _before_first_poll(connection)._replace(cluster=own.cluster)
 

@@ -20,7 +20,7 @@ from monster.metrics.nodes import node_families
 from monster.metrics.queue import queue_families
 from monster.metrics.readings import Readings, power_families
 from monster.metrics.scheduler import scheduler_families, share_families
-from monster.records import Alias, BmcPoll, Snapshot
+from monster.records import BmcPoll, Snapshot
 from monster.records.polls import P
 
 # By the value of the label `cluster`. None is for no such label.
@@ -144,17 +144,13 @@ class _Served:
 
     def hardware(self) -> Iterator[Family]:
         if self._bmc_poll and self._bmc_poll.states:
-            yield from hardware_families(self._bmc_poll, self._readings.current(self._now), self._aliases())
+            yield from hardware_families(
+                self._bmc_poll, self._readings.current(self._now), self._bmc_source.aliases
+            )
 
     @property
     def _bmc_source(self) -> BmcSource:
         return cast(BmcSource, self._collector.workers[BmcSource.name].source)
-
-    def _aliases(self) -> Mapping[str, Alias]:
-        """Gives what the mapping says of the nodes, as the BMCs' source last resolved it."""
-        assert self._bmc_source._mapped
-        mapping, hostnames = self._bmc_source._mapped
-        return mapping.resolve(dict(hostnames or dict.fromkeys(mapping.hosts)))
 
 
 def _servable(worker: Worker[P]) -> P | None:

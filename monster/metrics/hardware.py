@@ -14,8 +14,8 @@ def hardware_families(
 ) -> Iterator[Family]:
     """Gives at most six series for each node. `readings` has only those that are current."""
     states, hardware = poll.states or {}, poll.hardware or {}
-    # A poll carries a node's last known health, also if its BMC has failed or fallen silent since.
-    current = {node: each for node, each in hardware.items() if node in readings and not states[node].error}
+    # A poll carries a node's last known health, also if its BMC has fallen silent since.
+    current = {node: each for node, each in hardware.items() if node in readings}
     yield Family(
         "monster_bmc_up",
         "1 if the last reading of the node's BMC had no error.",

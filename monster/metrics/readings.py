@@ -7,12 +7,11 @@ from typing import NamedTuple
 from monster.collect.polled.bmc import LastReadings
 from monster.metrics.family import Family
 from monster.records import BmcPoll, Snapshot
-from monster.records.bmcs import whole_node_place
+from monster.records.bmcs import NodeMeters
 
 # As possible_watts and reading_lasts in sql/views/41_base_power.sql.
 _MOST_WATTS = 50_000
 _INTERVALS_LASTED, _LONGEST_DELAY = 3, 300
-_JOULES_PER_KWH = 3.6e6
 
 
 class Reading(NamedTuple):
@@ -79,11 +78,8 @@ def power_families(snapshot: Snapshot | None, readings: Readings, now: float) ->
 
 def _reading(sample: LastReadings, lasts: int, before: Reading | None) -> Reading:
     sensors, values = sample.sensors, sample.values
-    power, energy = whole_node_place(sensors, "power"), whole_node_place(sensors, "energy")
-    watts = None if power is None else _possible(values[power])
-    joules = None
-    if energy is not None and (count := values[energy]) is not None:
-        joules = count * (_JOULES_PER_KWH if sensors[energy].unit == "kWh" else 1)
+    watts, joules = NodeMeters(sensors).read(values)
+    watts = _possible(watts)
     if watts is None and joules is not None and before and before.joules is not None:
         seconds = sample.time - before.time
         watts = (_possible((joules - before.joules) / seconds) or None) if 0 < seconds <= lasts else None

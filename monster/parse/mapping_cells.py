@@ -15,6 +15,7 @@ _OPEN_RANGE = re.compile(r"\[[^\[\]]*[\d-]")
 _IPV6 = re.compile(r"\[[^\[\]:]*:[^\[\]]*\]")
 _IPV6_WITH_RANGES = re.compile(r"\[([^\[\]:]*:(?:[^\[\]]|\[[\d,-]+\])*)\]")
 _IPV6_WITH_PORTS = re.compile(rf"{_IPV6.pattern}:\d+(?: *, *{_IPV6.pattern}:\d+)+")
+_LOGIN = re.compile(r"^(\w+://)?[^:/@]*:.*@")
 _MANGLED = re.compile(r"\d[.,]\d+E\+\d+|#[A-Z/0]+[!?]")
 
 
@@ -32,7 +33,9 @@ def split_cells(line: str, further_lines: Iterator[str], separator: str, strict:
     if '"' in line:
         lines = (re.sub(f'" +(?=[{separator}]|$)', '"', text) + "\n" for text in chain([line], further_lines))
         cells = next(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict))
-    return [cell.strip().replace("\0", ",") for cell in cells]
+    cells = [cell.strip().replace("\0", ",") for cell in cells]
+    # An address that was pasted as USER:PASSWORD@HOST must not bring the password into the database.
+    return [_LOGIN.sub(r"\1***@", cell) for cell in cells] if "@" in line else cells
 
 
 def check_cell(cell: str) -> None:

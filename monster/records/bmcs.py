@@ -7,11 +7,14 @@ from typing import Literal
 import msgspec
 
 from monster.records.base import Record
+from monster.records.nodes import Alias
 from monster.records.polls import Poll
 
 SensorKind = Literal["power", "energy", "temperature", "fan", "usage", "other"]
 Component = Literal["node", "inlet", "exhaust", "cpu", "memory", "gpu"]
 Problem = Literal["unreachable", "certificate", "changed certificate", "login", "mapping", "reply"]
+
+_JOULES_PER_KWH = 3.6e6
 
 
 class Sensor(Record, frozen=True):
@@ -107,6 +110,8 @@ class BmcPoll(Poll, frozen=True, kw_only=True):
     pushed_samples: tuple[BmcSample, ...] = ()
     # The nodes whose BMCs have neither answered nor failed yet. All other polled nodes have a state.
     untried: tuple[str, ...] = ()
+    # The mapping, where no poll of Slurm stores it.
+    aliases: Mapping[str, Alias] | None = None
 
 
 def digest(value: object) -> int:
@@ -117,3 +122,17 @@ def digest(value: object) -> int:
 def whole_node_place(sensors: Sequence[Sensor], kind: SensorKind) -> int | None:
     """Finds the sensor of the whole node's power, or its energy counter."""
     return next((i for i, each in enumerate(sensors) if (each.kind, each.component) == (kind, "node")), None)
+
+
+class NodeMeters:
+    """Picks the whole node's watts and joules from the values of a set of sensors."""
+
+    def __init__(self, sensors: Sequence[Sensor]) -> None:
+        self._power, self._energy = whole_node_place(sensors, "power"), whole_node_place(sensors, "energy")
+        in_kwh = self._energy is not None and sensors[self._energy].unit == "kWh"
+        self._joules_per_unit = _JOULES_PER_KWH if in_kwh else 1
+
+    def read(self, values: Sequence[float | None]) -> tuple[float | None, float | None]:
+        watts = None if self._power is None else values[self._power]
+        count = None if self._energy is None else values[self._energy]
+        return watts, None if count is None else count * self._joules_per_unit

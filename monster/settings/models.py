@@ -140,7 +140,7 @@ class ClusterSettings(Section):
     """Describes one of several clusters. What it leaves out is as at the top level, except for `slurm`."""
 
     name: ClusterName
-    slurm: SlurmSettings
+    slurm: SlurmSettings = SlurmSettings()
     interval: Interval | None = None
     hosts: UserPath | None = None
     host_rules: tuple[HostRule, ...] | None = None

@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec.structs import astuple
 
-from monster.records import BmcEvent, BmcPoll, BmcSample, BmcState, Hardware, Sensor
-from monster.records.bmcs import digest, whole_node_place
+from monster.records import Alias, BmcEvent, BmcPoll, BmcSample, BmcState, Hardware, Sensor
+from monster.records.bmcs import NodeMeters, digest
 from monster.store import rollups
 from monster.store.bulk import Bulk, table_name
 from monster.store.intervals import Boundary, Intervals
@@ -17,7 +17,6 @@ from monster.store.statements import column_list, statements
 BMCS = statements("bmcs")
 _SAMPLE_COLUMNS = ("time", "cluster_id", "node_id", "sensor_set", "wholes", "thousandths", "floats")
 _POLLED_COLUMNS = (*_SAMPLE_COLUMNS, "watts", "joules", "interval_seconds", "delay_seconds")
-_JOULES_PER_KWH = 3.6e6
 _SMALLINT_LIMIT, _INTEGER_LIMIT = 2**15, 2**31
 
 
@@ -33,6 +32,8 @@ def write_bmc_poll(bulk: Bulk, cluster_id: int, poll: BmcPoll) -> None:
     if bulk.rows(BMCS["mark"], cluster_id, poll.part) == [(poll.time,)]:
         writer.set_states(poll.states)
         writer.set_hardware(poll.hardware or {})
+        if poll.aliases is not None:
+            writer.set_aliases(poll.aliases)
     earliest = poll.time + min((sample.offset_seconds for sample in poll.samples), default=0)
     rollups.reopen(bulk, cluster_id, BMC, earliest)
 
@@ -57,7 +58,7 @@ class _PollWriter:
 
     def add_samples(self) -> None:
         poll = self._poll
-        meters = {key: _Meters(sensors) for key, sensors in (poll.sensor_sets or {}).items()}
+        meters = {key: NodeMeters(sensors) for key, sensors in (poll.sensor_sets or {}).items()}
         polled = [
             (
                 *self._sample_row(sample),
@@ -94,6 +95,17 @@ class _PollWriter:
             intervals.set((self._ids[node],), value, Boundary(self._poll.time))
         intervals.flush()
 
+    def set_aliases(self, aliases: Mapping[str, Alias]) -> None:
+        """Stores the mapping for the nodes that are polled, unless a poll of Slurm has taken that over."""
+        if not self._bulk.rows(BMCS["lock_unless_slurm_is_polled"], self._cluster_id):
+            return
+        intervals = Intervals(self._bulk, self._cluster_id, "node_aliases", ["node_id"], Alias)
+        for node in self._poll.states or ():
+            intervals.set((self._ids[node],), aliases.get(node), Boundary(self._poll.time))
+        if intervals.changed_since is not None:
+            intervals.flush()
+            self._bulk.connection.execute(BMCS["count_change"], [self._cluster_id])
+
     def _sample_row(self, sample: BmcSample) -> tuple[Any, ...]:
         time = self._poll.time + sample.offset_seconds
         return (time, self._cluster_id, self._ids[sample.node], sample.sensor_set, *_narrowed(sample.values))
@@ -103,20 +115,6 @@ class _PollWriter:
             stage = self._bulk.stage(table, columns, rows)
             names = {"table": table_name(table), "columns": column_list(columns), "stage": stage}
             self._bulk.connection.execute(BMCS["add_new"].format(**names))
-
-
-class _Meters:
-    """Picks the whole node's watts and joules from the values of a set of sensors."""
-
-    def __init__(self, sensors: Sequence[Sensor]) -> None:
-        self._power, self._energy = whole_node_place(sensors, "power"), whole_node_place(sensors, "energy")
-        in_kwh = self._energy is not None and sensors[self._energy].unit == "kWh"
-        self._joules_per_unit = _JOULES_PER_KWH if in_kwh else 1
-
-    def read(self, values: Sequence[float | None]) -> tuple[float | None, float | None]:
-        watts = None if self._power is None else values[self._power]
-        count = None if self._energy is None else values[self._energy]
-        return watts, None if count is None else count * self._joules_per_unit
 
 
 def _narrowed(values: Sequence[float | None]) -> Iterable[Sequence[float | None]]:

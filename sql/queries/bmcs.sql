@@ -15,3 +15,10 @@ JOIN monster_data.nodes n USING (node_id)
 JOIN monster_data.clusters c ON c.cluster_id = f.cluster_id
 WHERE c.name = %s AND f.end_time IS NULL
 ORDER BY node_id
+
+-- name: lock_unless_slurm_is_polled
+SELECT cluster_id FROM monster_data.clusters WHERE cluster_id = %s AND mark IS NULL FOR UPDATE SKIP LOCKED
+
+-- name: count_change
+-- A collector of Slurm then reads the cluster's intervals again.
+UPDATE monster_data.clusters SET revision = revision + 1 WHERE cluster_id = %s

@@ -13,9 +13,3 @@ FROM monster_data.source_marks m
 JOIN monster_data.clusters c USING (cluster_id)
 JOIN monster_data.source_polls p ON (p.cluster_id, p.source, p.part, p.time) = (m.cluster_id, m.source, m.part, m.mark)
 ORDER BY 1, 2, 3
-
--- name: bmc_states
-SELECT cluster, node, problem, error, warning, stream_error
-FROM monster.bmc_states
-WHERE end_time IS NULL AND cluster = coalesce(%s, cluster)
-ORDER BY cluster, node

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from monster.demo.bmc import Machine, SimulatedBmc
 from monster.demo.bmc.sensors import ABSENT, INLET, NODE_POWER
 from monster.demo.bmc.simulated import PASSWORD, USER
+from monster.demo.bmc.wire import refusal
 from monster.errors import SettingsError
 from monster.records import BmcPoll, BmcSample, Sensor
 from monster.records.bmcs import digest
@@ -243,7 +244,7 @@ def test_one_machines_power_counts_for_none_of_the_nodes_that_share_it(serve, db
     assert db.value("SELECT count(watts) FROM monster_data.bmc_samples") == 0
     assert "counts for none" in fleet.status()["sled1"].warning
     assert fleet.status()["lost"].problem == "mapping"
-    assert "secret" not in str(fleet.status())
+    assert "secret" not in str([fleet.status(), db.rows("TABLE node_aliases")])
 
 
 def test_a_changed_mapping_is_followed(serve, db):
@@ -371,6 +372,47 @@ def test_a_stream_that_ends_is_a_recorded_gap_and_is_polled_meanwhile(serve, db)
     keys = [(row.time, row.sensor) for row in pushed(db)]
     assert len(keys) == len(set(keys))
     assert bmc.logins == 1
+
+
+def test_what_is_pushed_after_the_last_poll_is_stored_at_the_end(serve, db):
+    fleet = serve(bmc := SimulatedBmc())
+    bmc.report_seconds = 0.1
+    fleet.start(bmc={"telemetry": True})
+    eventually(lambda: fleet.tick(fleet.now - T0 + 1) or fleet.status()["n1"].streaming)
+    fleet.now += 20
+    sent = bmc.reports_made
+    eventually(lambda: bmc.reports_made > sent + 20)
+    fleet.collector.close()
+    assert max(epoch(row.time) for row in pushed(db)) > fleet.now - 10
+
+
+def test_a_site_without_slurm_has_its_racks_until_slurm_takes_the_mapping_over(serve, db, slurm):
+    fleet = serve(bmc := SimulatedBmc())
+    fleet.hosts.write_text(f"hostname,bmc,rack\nn1,{bmc.address},A1\n")
+    slurm.show(nodes=[node("n1")])
+    nodes, slurm["nodes"] = slurm["nodes"], lambda _: None
+    both, alone = fleet.start("both", slurm_url=slurm.url), fleet.start()
+    assert fleet.tick(0, both, "slurm")
+    assert fleet.tick(0, alone) is None
+    assert db.column("SELECT name FROM power_at(to_timestamp(%s), 'rack')", T0 + 5) == ["A1"]
+    slurm["nodes"] = nodes
+    fleet.hosts.write_text(f"hostname,bmc,rack\nn1,{bmc.address},B2\n")
+    assert fleet.tick(60, both, "slurm") is fleet.tick(120, alone) is None
+    racks = db.rows("SELECT rack, start_time FROM node_aliases ORDER BY start_time")
+    assert [(rack, epoch(since)) for rack, since in racks] == [("A1", T0), ("B2", T0 + 60)]
+
+
+def test_a_bmc_that_forbids_everything_under_basic_gets_the_password_once(serve):
+    fleet = serve(bmc := SimulatedBmc())
+    answer = bmc.answer
+    bmc.answer = lambda request: (
+        answer(request) if request.path == "/redfish/v1" else refusal(403, "No", "No.")
+    )
+    fleet.start(bmc={"authentication": "basic"})
+    for seconds in (0, 60, 120):
+        fleet.tick(seconds)
+    assert len([path for _, path in bmc.requests if path != "/redfish/v1"]) == 1
+    assert fleet.status()["n1"].problem == "login"
 
 
 def test_nothing_is_streamed_unless_that_is_turned_on(serve, db):

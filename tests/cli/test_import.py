@@ -6,6 +6,11 @@ import threading
 import pytest
 
 from monster.cli.accounting_file import AccountingFile
+from monster.records import BmcPoll
+from monster.store.bmc_writer import write_bmc_poll
+from monster.store.database import Database
+from monster.store.poll_log import LoggedWriter
+from monster.store.session import Session
 
 HEADER = "JobID|JobIDRaw|JobName|State|Submit|Start|End|NCPUS|NodeList|Cluster\n"
 
@@ -110,6 +115,15 @@ def test_undoing_all_of_a_cluster_removes_it(db, run, command):
     run(HEADER + line(1, "slip"))
     assert command("import", "--undo", "--cluster", "slip", "--database-url", db.url).status == 0
     assert db.column("SELECT cluster FROM clusters") == ["lab"]
+
+
+def test_undoing_an_import_keeps_a_cluster_whose_bmcs_were_polled(db, run, command):
+    with contextlib.closing(Session(Database(db.url))) as session:
+        poll = BmcPoll(time=1, interval_seconds=60, address="", cluster="lab")
+        LoggedWriter(session, "bmc", write_bmc_poll).write(poll)
+    run(HEADER + line(1))
+    assert command("import", "--undo", "--database-url", db.url).status == 0
+    assert db.column("SELECT cluster FROM source_polls") == ["lab"]
 
 
 def test_runs_in_frozen_hours_are_pointed_out(db, run):

@@ -14,6 +14,7 @@ from typing import NoReturn
 import msgspec
 import structlog
 import uvloop
+from msgspec.structs import replace
 
 from monster.collect.bmc.fleet import Fleet
 from monster.collect.bmc.host import Shared
@@ -81,7 +82,7 @@ async def serve() -> None:
 
 
 async def _answer_orders(link: Link, fleet: Fleet, clock: PollClock) -> None:
-    next_order = asyncio.create_task(link.receive())
+    order, next_order = None, asyncio.create_task(link.receive())
     while message := await next_order:
         order = msgspec.msgpack.decode(message, type=Order)
         clock.set(order.now, order.blank.time)
@@ -93,6 +94,10 @@ async def _answer_orders(link: Link, fleet: Fleet, clock: PollClock) -> None:
         with contextlib.suppress(asyncio.CancelledError):
             await reading
         await link.answer(fleet.take(order.blank))
+    if order:
+        leftover = fleet.take(replace(order.blank, time=max(int(clock()), order.blank.time + 1)))
+        if leftover.samples or leftover.pushed_samples:
+            await link.answer(leftover)
 
 
 async def _read(fleet: Fleet, order: Order) -> None:

@@ -57,6 +57,8 @@ class Host:
         # The time of the poll under which its last sample is stored.
         self.sampled: int | None = None
         self.hardware: Hardware | None = None
+        # False if that is from before its last reading.
+        self.knows_hardware = True
         # What failed of its last reading.
         self.error: BmcError | None = None
         self._has_moved = False
@@ -77,6 +79,7 @@ class Host:
         """Takes over from an earlier discovery, whose findings stand until the next reading."""
         self.sampled, self.hardware, self.error = before.sampled, before.hardware, before.error
         self._lacks_node_power, self._log_error = before._lacks_node_power, before._log_error
+        self.knows_hardware = before.knows_hardware
         self.machine.succeed(before.machine)
 
     def warning(self, target: Target) -> str | None:
@@ -104,7 +107,9 @@ class Host:
         failures = await self._read_sensors()
         try:
             self._note_hardware(await self.machine.read_hardware(self._get))
+            self.knows_hardware = True
         except BadReply as error:
+            self.knows_hardware = False
             failures.append(error.to_keep())
         if self.error and not failures:
             self.note_outage()

@@ -11,6 +11,7 @@ import pickle
 import socket
 import subprocess
 import sys
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -25,8 +26,11 @@ from monster.sources.bmc.targets import Target
 # In seconds: how far a poll may run over its interval, and how long logging out may take.
 _LONGEST_OVERRUN, _LONGEST_LOGOUT = 120, 45
 
+# With the usual four threads, a few names that take long to resolve would hold up all others.
+_DNS_THREADS = {"UV_THREADPOOL_SIZE": "64"}
 # Each message begins with its length, in this many bytes.
 LENGTH_BYTES = 8
+_NO_ANSWER = (msgspec.DecodeError, OSError)
 
 log = structlog.get_logger()
 
@@ -59,7 +63,7 @@ class FleetProcess:
             self._process = subprocess.Popen(
                 # It imports from where this process does, and not from the working directory.
                 [sys.executable, "-P", "-m", "monster.collect.bmc"],
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))} | _DNS_THREADS,
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 # Ctrl-C is for the collector, which then closes the socket.
@@ -67,6 +71,9 @@ class FleetProcess:
             )
         self._socket.sendall(framed(pickle.dumps((settings, data_dir))))
         self._targets: Sequence[Target] | None = None
+        self._answers, self._reading = self._socket.makefile("rb"), threading.Lock()
+        # What the BMCs said between the last poll and the end.
+        self.leftover: BmcPoll | None = None
 
     @property
     def has_ended(self) -> bool:
@@ -76,29 +83,33 @@ class FleetProcess:
         """Raises MonsterError if the process has failed, after which `has_ended` is true."""
         order = Order(blank, now, None if targets is self._targets else targets, patient)
         self._targets = targets
-        try:
-            self._socket.settimeout(None if patient else blank.interval_seconds + _LONGEST_OVERRUN)
+        with self._reading, contextlib.suppress(*_NO_ANSWER):
             self._socket.sendall(framed(msgspec.msgpack.encode(order)))
-            with self._socket.makefile("rb") as file:
-                length = int.from_bytes(file.read(LENGTH_BYTES))
-                answer = msgspec.msgpack.decode(file.read(length), type=Answer)
-        except (msgspec.DecodeError, OSError):
-            self.end()
-            raise MonsterError(
-                f"the process that polls the BMCs ended with status {self._process.returncode}, and is "
-                "started again for the next poll. If this recurs, check the free memory and the log."
-            ) from None
-        for level, fields in answer.log_lines:
-            getattr(log, level)(**fields)
-        return answer.poll
+            return self._receive(None if patient else blank.interval_seconds + _LONGEST_OVERRUN)
+        self.end()
+        raise MonsterError(
+            f"the process that polls the BMCs ended with status {self._process.returncode}, and is "
+            "started again for the next poll. If this recurs, check the free memory and the log."
+        )
 
     def end(self) -> None:
         """Has it give up the poll under way and log out, and waits for that. Any thread may call this."""
         with contextlib.suppress(OSError):
             self._socket.shutdown(socket.SHUT_WR)
-        try:
-            self._process.wait(_LONGEST_LOGOUT)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
+        killer = threading.Timer(_LONGEST_LOGOUT, self._process.kill)
+        killer.start()
+        with self._reading:
+            with contextlib.suppress(*_NO_ANSWER):
+                self.leftover = self._receive(None)
             self._process.wait()
-        self._socket.close()
+            killer.cancel()
+            self._answers.close()
+            self._socket.close()
+
+    def _receive(self, seconds: float | None) -> BmcPoll:
+        self._socket.settimeout(seconds)
+        length = int.from_bytes(self._answers.read(LENGTH_BYTES))
+        answer = msgspec.msgpack.decode(self._answers.read(length), type=Answer)
+        for level, fields in answer.log_lines:
+            getattr(log, level)(**fields)
+        return answer.poll

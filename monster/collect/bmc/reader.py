@@ -75,7 +75,11 @@ class BmcReader:
                 streaming=streaming,
                 stream_error=stream_error,
             )
-            yield target.node, state, host.hardware if host and not self._error else None
+            yield (
+                target.node,
+                state,
+                host.hardware if host and host.knows_hardware and not self._error else None,
+            )
 
     async def stop(self) -> None:
         """Ends its tasks. The login stays, for whoever reads the BMC next."""

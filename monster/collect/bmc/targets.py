@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from monster.errors import DatabaseError
 from monster.parse.mapping import HostMapping
+from monster.records import Alias
 from monster.settings import Settings
 from monster.sources.bmc.targets import Target
 from monster.store.bmc_writer import BMCS
@@ -15,10 +16,13 @@ from monster.store.query import reading
 Hostnames = Mapping[str, str | None]
 
 
+def mapped_aliases(mapping: HostMapping, hostnames: Hostnames | None) -> dict[str, Alias]:
+    """Gives what the mapping says of each of Slurm's nodes. Without those, the file's rows name the nodes."""
+    return mapping.resolve(dict.fromkeys(mapping.hosts) if hostnames is None else dict(hostnames))
+
+
 def mapped_targets(mapping: HostMapping, hostnames: Hostnames | None) -> list[Target]:
-    """Gives a target for each of Slurm's nodes that has a BMC. Without those, the file's rows name nodes."""
-    if hostnames is None:
-        hostnames = dict.fromkeys(mapping.hosts)
+    """Gives a target for each of those nodes that has a BMC."""
     return [
         Target(
             node=node,
@@ -26,9 +30,9 @@ def mapped_targets(mapping: HostMapping, hostnames: Hostnames | None) -> list[Ta
             bmc_name=alias.bmc,
             system_id=alias.bmc_system,
             service_tag=alias.service_tag,
-            hostname=hostnames[node],
+            hostname=hostnames[node] if hostnames else None,
         )
-        for node, alias in mapping.resolve(dict(hostnames)).items()
+        for node, alias in mapped_aliases(mapping, hostnames).items()
         if (address := alias.bmc_address or alias.bmc)
     ]
 

@@ -11,13 +11,13 @@ from msgspec.structs import replace
 
 from monster.collect.bmc.node_list import NodeList
 from monster.collect.bmc.process import FleetProcess
-from monster.collect.bmc.targets import Hostnames, listed_hostnames, mapped_targets
+from monster.collect.bmc.targets import Hostnames, listed_hostnames, mapped_aliases, mapped_targets
 from monster.collect.hosts import Hosts
 from monster.collect.polling import Clock
 from monster.collect.source import Source
 from monster.errors import DatabaseError, MonsterError, SettingsError
 from monster.parse.mapping import HostMapping
-from monster.records import BmcPoll, BmcState, Sensor
+from monster.records import Alias, BmcPoll, BmcState, Sensor
 from monster.settings import Settings
 from monster.sources.bmc.targets import Target, access_by_node, listed_nodes
 from monster.sources.slurm import hostlists
@@ -63,6 +63,7 @@ class BmcSource(Source[BmcPoll]):
         self._node_list: NodeList | None = None
         # The targets, and what they were worked out from.
         self._targets: list[Target] = []
+        self.aliases: Mapping[str, Alias] = {}
         self._mapped: tuple[HostMapping, Hostnames | None] | None = None
         self._process: FleetProcess | None = None
         # Keeps `close`, in another thread, from missing a process that is being started.
@@ -95,7 +96,8 @@ class BmcSource(Source[BmcPoll]):
             self.stand_by()
         self._log_changes(poll.states or {})
         self._keep_last_readings(poll)
-        return poll
+        is_without_slurm = self._mapped is not None and self._mapped[1] is None
+        return replace(poll, aliases=self.aliases) if is_without_slurm else poll
 
     @staticmethod
     def store(bulk: Bulk, cluster_id: int, poll: BmcPoll) -> None:
@@ -106,13 +108,19 @@ class BmcSource(Source[BmcPoll]):
         return {"bmcs_read": len({sample.node for sample in poll.samples}), "failing": failing}
 
     def stand_by(self) -> None:
-        if self._process:
-            self._process.end()
+        if process := self._process:
+            process.end()
+            self._process = None
 
     def close(self) -> None:
         with self._process_lock:
             self._is_closed = True
-        self.stand_by()
+        if process := self._process:
+            process.end()
+
+    def take_leftover(self) -> BmcPoll | None:
+        process, self._process = self._process, None
+        return process.leftover if process else None
 
     def _running_process(self) -> FleetProcess:
         with self._process_lock:
@@ -134,6 +142,7 @@ class BmcSource(Source[BmcPoll]):
                 for target in mapped_targets(mapping, hostnames)
                 if (self._part is None or target.node in self._part) and self._access(target.node).user
             ]
+            self.aliases = mapped_aliases(mapping, hostnames)
             if hostnames is None:
                 log.warning(
                     "no poll of Slurm is stored for this cluster, so the mapping file names its nodes"

@@ -61,7 +61,7 @@ class SimulatedBmc(Account):
         # How many connections it has ever accepted, and how many streams it has begun.
         self.connections = self.streams = 0
         self.listener: Listener | None = None
-        self._reports = 0
+        self.reports_made = 0
         self.fault = fault
 
     @property
@@ -130,9 +130,9 @@ class SimulatedBmc(Account):
         return NOT_FOUND if body is None else Reply(200, body)
 
     def metric_report(self, report: str) -> bytes:
-        self._reports += 1
+        self.reports_made += 1
         document = telemetry.metric_report(
-            self.machines[0], self.clock(), self.clock_offset, report, self._reports
+            self.machines[0], self.clock(), self.clock_offset, report, self.reports_made
         )
         return json.dumps(document).encode()
 

@@ -64,7 +64,7 @@ class Login:
         self._gate_for = gate_for
         self._clock = clock
         self._basic = access.authentication == "basic"
-        self._has_root = False
+        self._has_root = self._has_read_by_basic = False
         self._session: _Session | None = None
         self._to_delete: _Session | None = None
         self._logging_in: asyncio.Task[None] | None = None
@@ -131,12 +131,14 @@ class Login:
         await gate.enter(self._name)
         try:
             reply = await send(f"Authorization: Basic {encoded}\r\n")
-            if reply.status == 401:
+            # Once anything has been read, a 403 is about one resource.
+            if reply.status == 401 or (reply.status == 403 and not self._has_read_by_basic):
                 gate.refused(self._name)
                 self._basic = self._access.authentication == "basic"
                 raise BmcUnavailable("login", REFUSED)
             # Anyone may read the root.
             if reply.status == 200 and not _is_root(path):
+                self._has_read_by_basic = True
                 gate.accepted(self._name)
             return reply
         finally:
