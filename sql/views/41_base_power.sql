@@ -100,10 +100,10 @@ BEGIN
         FROM pairs
         WHERE t1 > t0 AND t1 > first AND t0 < last AND apart <= greatest(lasts, 900)
     ), coarse AS (
-        -- Without watts, all that such a counter tells is the mean of the hour.
-        SELECT node_id, hour,
+        -- In an hour without watts, all that such a counter tells is the mean. In another, its step has what the watts count too.
+        SELECT node_id, hour, CASE WHEN NOT bool_or(has_watts) THEN
                nullif(sum(counted * (least(t1, hour + 3600) - greatest(t0, hour))) FILTER (WHERE w0 + w1 IS NULL), 0)
-               / sum(least(t1, hour + 3600) - greatest(t0, hour)) FILTER (WHERE w0 + w1 IS NULL AND counted IS NOT NULL)::float8 AS mean
+               / sum(least(t1, hour + 3600) - greatest(t0, hour)) FILTER (WHERE w0 + w1 IS NULL AND counted IS NOT NULL)::float8 END AS mean
         FROM judged WHERE (SELECT bool_or(stands_still) FROM judged)
         GROUP BY node_id, hour HAVING bool_or(stands_still)
     ), of_bmc AS MATERIALIZED (
