@@ -5,10 +5,14 @@ CREATE OR REPLACE FUNCTION monster_data.unstored_runs(cluster integer, since tim
 RETURNS jsonb
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off SET work_mem = '64MB' AS $$
     SELECT coalesce(jsonb_object_agg(job_id || ' ' || epoch(submit_time), sums), '{}')
-    FROM (SELECT job_id, submit_time, jsonb_build_array(sum(joules), sum(slurm_joules), sum(seconds), max(watts), bool_or(estimated)) AS sums
-          FROM (SELECT job_id, submit_time, sum(joules) AS joules, sum(joules * from_slurm::integer) AS slurm_joules,
-                       sum(seconds) AS seconds, sum(watts) AS watts, bool_or(estimated) AS estimated
-                FROM metered_parts(cluster, since, until, of_nodes) WHERE kind = 'job' GROUP BY job_id, submit_time, time) slots
+    FROM (SELECT job_id, submit_time, jsonb_build_array(
+                     sum(joules), sum(slurm_joules), sum(seconds), max(watts), bool_or(estimated), sum(least(seconds, 3600))) AS sums
+          FROM (SELECT job_id, submit_time, sum(joules) AS joules, sum(slurm_joules) AS slurm_joules, sum(seconds) AS seconds,
+                       max(watts) AS watts, bool_or(estimated) AS estimated
+                FROM (SELECT job_id, submit_time, time, sum(joules) AS joules, sum(joules * from_slurm::integer) AS slurm_joules,
+                             sum(seconds) AS seconds, sum(watts) AS watts, bool_or(estimated) AS estimated
+                      FROM metered_parts(cluster, since, until, of_nodes) WHERE kind = 'job' GROUP BY 1, 2, 3) slots
+                GROUP BY job_id, submit_time, hour(time)) hours
           GROUP BY 1, 2) runs
 $$;
 
@@ -46,8 +50,8 @@ CREATE OR REPLACE VIEW monster.job_energy AS
 SELECT c.cluster, j.job_id, j.submit_time, e.joules / 3.6e6 AS kwh, least(coalesce(e.seconds, 0) / nullif(r.node_seconds, 0), 1) AS coverage,
        CASE WHEN e.joules IS NOT NULL THEN e.estimated OR e.seconds < 0.99 * r.node_seconds OR r.ran < 300 END AS estimated,
        e.slurm_joules / 3.6e6 AS slurm_kwh, monster_data.energy_source(e.joules, e.slurm_joules) AS source,
-       e.joules / nullif(least(e.seconds, r.ran), 0) AS mean_watts,
-       greatest(e.peak_watts, e.joules / nullif(least(e.seconds, r.ran), 0)) AS peak_watts,
+       e.joules / nullif(least(e.read, r.ran), 0) AS mean_watts,
+       greatest(e.peak_watts, e.joules / nullif(least(e.read, r.ran), 0)) AS peak_watts,
        j.energy_joules AS accounted_joules, j.user_name, j.account, j.partition, j.start_time, j.end_time
 FROM monster_data.jobs j
 JOIN (SELECT p.*, jobs_seen FROM monster_data.energy_progress p JOIN monster_data.clusters USING (cluster_id) OFFSET 0) c USING (cluster_id)
@@ -70,14 +74,15 @@ CROSS JOIN LATERAL (
     OFFSET 0) r
 CROSS JOIN LATERAL (
     SELECT sum(joules) AS joules, sum(slurm_joules) AS slurm_joules, sum(seconds) AS seconds, max(peak_watts) AS peak_watts,
-           bool_or(estimated) AS estimated
-    FROM (SELECT joules, slurm_joules, seconds, peak_watts, estimated FROM monster_data.hourly_job_energy h
+           bool_or(estimated) AS estimated, sum(read) AS read
+    -- `seconds` are those of all its nodes together, and `read` those in which any of them can have been read.
+    FROM (SELECT joules, slurm_joules, seconds, peak_watts, estimated, least(seconds, 3600) AS read FROM monster_data.hourly_job_energy h
           -- Only the job's id is written so that an index can serve it.
           WHERE h.job_id = j.job_id AND (h.cluster_id, h.submit_time) IS NOT DISTINCT FROM (j.cluster_id, j.submit_time)
             AND (hour < c.rolled) IS TRUE
           UNION ALL
           SELECT (unstored -> 0)::float8, (unstored -> 1)::float8, (unstored -> 2)::float8, (unstored -> 3)::float8,
-                 (unstored -> 4)::boolean) parts) e
+                 (unstored -> 4)::boolean, (unstored -> 5)::float8) parts) e
 WHERE j.start_time IS NOT NULL;
 
 CALL monster_data.describe('job_energy', $$
@@ -87,7 +92,7 @@ coverage: The part of the run's node-seconds for which readings and the nodes' j
 estimated: Whether the run shared a node, has coverage under 0.99, ran for under five minutes, has times or sizes that were guessed, or was measured by Slurm's plugin.
 slurm_kwh: The part of kwh that came from Slurm's plugin, which may measure only CPUs and memory.
 source: bmc, slurm or mixed.
-mean_watts: The mean power over all its nodes that have readings, while it ran.
+mean_watts: The mean power over all its nodes that have readings, while it ran. Hours without any are left out.
 peak_watts: The highest mean of five minutes, over all its nodes.
 accounted_joules: The energy that Slurm's own accounting gives, which does not split a shared node.
 start_time: When the run started.

@@ -124,6 +124,24 @@ def test_a_counter_alone_gives_energy(db, session):
     assert set(db.rows("SELECT node, watts FROM node_power")) == {("fine", 600), ("reset-twice", 600)}
 
 
+def test_a_coarse_counters_step_is_not_put_where_one_reading_lacks_watts(db, session):
+    readings = [
+        Reading("n1", T0 + t, None if t == 1800 else 300, 3.6e6 * (5 + (t >= 1800)))
+        for t in range(0, HOUR + 1, 60)
+    ]
+    store_readings(session, readings)
+    assert kwh(db, 0, HOUR) == pytest.approx((0.29, 0, 0, 0.29, 120))
+
+
+def test_hours_without_readings_do_not_lower_the_mean_power_of_a_run_on_several_nodes(db, session):
+    nodes = {"n1": 0, "n2": 0}
+    store_slurm(session, nodes, POLLS, [Hold(1, node, 0, 3 * HOUR, 64) for node in nodes])
+    store_readings(session, [each for node in nodes for each in steady(HOUR, 2 * HOUR, 500, node)])
+    for _ in range(2):
+        assert db.row("SELECT kwh, coverage, mean_watts FROM job_energy") == pytest.approx((1, 1 / 3, 1000))
+        roll_up(session, "lab", math.inf)
+
+
 def test_impossible_watts_are_no_reading(db, session):
     odd = [Reading("n1", T0 + 60, -5), Reading("n1", T0 + 120, 1e300), Reading("n1", T0 + 600, 1e-300)]
     store_readings(session, [*steady(0, 0, 300), *steady(180, 180, 300), *odd, *steady(660, 2 * HOUR, 0)])
