@@ -94,7 +94,8 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
         )
         SELECT CASE WHEN splits_nodes(grouped_by) THEN kind ELSE 'all' END, coalesce(s.name, z.name), joules / 3.6e6,
                watt_seconds / 1000 / CASE WHEN splits_nodes(grouped_by) THEN (SELECT length FROM sums WHERE kind = 'cluster') ELSE length END,
-               peak / 1000, slurm_joules / 3.6e6, energy_source(joules, slurm_joules), nodes,
+               peak / 1000, slurm_joules / 3.6e6,
+               CASE WHEN joules > 0 OR NOT splits_nodes(grouped_by) THEN energy_source(joules, slurm_joules) END, nodes,
                float8smaller(coalesce(covered, 0) / nullif(nodes * seconds(c.since, c.until), 0), 1)
         FROM (SELECT * FROM sums WHERE (kind = 'cluster') = (grouped_by = 'cluster')) s
         FULL JOIN sizes z ON ARRAY[s.name] = ARRAY[z.name]) g
@@ -125,7 +126,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
            total / CASE WHEN splits_nodes(grouped_by) THEN cluster_slots ELSE slots END, peak, source
     FROM energy_periods(since, until, in_cluster) c, LATERAL (
         SELECT step_of(slot, length) AS time, kind, name, sum(w) AS total, count(*) AS slots, max(w) AS peak,
-               energy_source(sum(joules), sum(slurm_joules)) AS source,
+               CASE WHEN sum(joules) > 0 OR NOT splits_nodes(grouped_by) THEN energy_source(sum(joules), sum(slurm_joules)) END AS source,
                max(count(*)) OVER (PARTITION BY step_of(slot, length)) AS cluster_slots
         FROM (SELECT kind, name, joules, slurm_joules, unnest(watts) AS w,
                      generate_series(hour, hour + interval '55 minutes', interval '5 minutes') AS slot
