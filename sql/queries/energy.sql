@@ -36,7 +36,9 @@ SELECT least(monster_data.skip_unmetered(%(cluster_id)s, to_timestamp(%(since)s)
 -- name: readings_per_hour
 SELECT (SELECT count(*) FROM monster_data.nodes WHERE cluster_id = %(cluster_id)s) * 3600 / least(60, (
     SELECT interval_seconds FROM monster_data.source_polls
-    WHERE (cluster_id, source) = (%(cluster_id)s, 'bmc') AND time >= to_timestamp(%(since)s) ORDER BY time LIMIT 1))
+    WHERE (cluster_id, source) = (%(cluster_id)s, 'bmc') AND time >= to_timestamp(%(since)s) ORDER BY time LIMIT 1), (
+    SELECT interval_seconds FROM monster_data.polls
+    WHERE cluster_id = %(cluster_id)s AND time >= to_timestamp(%(since)s) ORDER BY time LIMIT 1))
 
 -- name: changed_hours
 -- Notes what the hours are about to be made from, and gives the first and the end of those for which that is new.
