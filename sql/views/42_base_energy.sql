@@ -58,7 +58,8 @@ BEGIN
                   UNION ALL
                   SELECT unnest(backfilled) FROM clusters WHERE cluster_id = cluster
                   UNION ALL
-                  SELECT tstzrange(first_poll, accounted_until)
+                  SELECT unnest(multirange(tstzrange(first_poll, accounted_until)) - (
+                      SELECT coalesce(range_agg(tstzrange(start_time, end_time)), '{}') FROM unreadable_periods WHERE cluster_id = cluster))
                   FROM clusters, (SELECT min(time) AS first_poll FROM polls WHERE cluster_id = cluster) p
                   WHERE cluster_id = cluster AND first_poll < accounted_until) accounted);
     END IF;
@@ -81,6 +82,16 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
             SELECT min(start_time) FROM monster_data.node_configs WHERE cluster_id = cluster) THEN start_time ELSE since END) s (began)
     WHERE cluster_id = cluster AND (of_nodes IS NULL OR node_id = ANY(of_nodes)) AND began < until AND (end_time > began) IS NOT FALSE
       AND (end_time > since) IS NOT FALSE
+    GROUP BY node_id
+$$;
+
+-- The time in a period for which each node's BMC said that it was not on.
+CREATE OR REPLACE FUNCTION monster_data.nodes_off(cluster integer, since timestamptz, until timestamptz, of_nodes integer[])
+RETURNS TABLE (node_id integer, spans int8multirange)
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT node_id, range_agg(int8range(monster_data.epoch(start_time), monster_data.epoch(end_time))) FROM monster_data.node_hardware
+    WHERE cluster_id = cluster AND (of_nodes IS NULL OR node_id = ANY(of_nodes)) AND power_state <> 'On'
+      AND start_time < until AND (end_time > since) IS NOT FALSE
     GROUP BY node_id
 $$;
 
@@ -141,9 +152,7 @@ BEGIN
               WHERE cluster_id = cluster AND (of_nodes IS NULL OR node_id = ANY(of_nodes))) n
         LEFT JOIN (SELECT node_id, range_agg(int8range(t0, t1)) AS busy, range_agg(int8range(t0, t1)) FILTER (WHERE accounted) AS accounted
                    FROM shares GROUP BY 1) s USING (node_id)
-        LEFT JOIN (SELECT node_id, range_agg(int8range(epoch(start_time), epoch(end_time))) AS off FROM node_hardware
-                   WHERE cluster_id = cluster AND (of_nodes IS NULL OR node_id = ANY(of_nodes)) AND power_state <> 'On'
-                     AND start_time < last_hour AND (end_time > first_hour) IS NOT FALSE GROUP BY 1) h USING (node_id)
+        LEFT JOIN nodes_off(cluster, first_hour, last_hour, of_nodes) h (node_id, off) USING (node_id)
     ), node_hours AS (
         SELECT node_id, from_slurm, hour, min(least(w0, w1)) AS lowest,
                sum(t1 - t0) FILTER (WHERE is_empty) AS empty_seconds, array_agg((w0 + w1) / 2) FILTER (WHERE is_empty) AS empty_watts

@@ -27,6 +27,9 @@ BEGIN
         since := coalesce(OLD.accounted_until, (SELECT min(time) FROM polls WHERE cluster_id = NEW.cluster_id));
         since := CASE WHEN since < NEW.accounted_until THEN lower(
             multirange(tstzrange(since, NEW.accounted_until)) - observed(NEW.cluster_id, since, NEW.accounted_until, true)) END;
+    WHEN 'readable' THEN
+        -- A cluster that is being dropped gets no new row.
+        INSERT INTO energy_changes SELECT OLD.start_time, cluster_id FROM energy_changes WHERE cluster_id = OLD.cluster_id LIMIT 1;
     WHEN 'backfill' THEN
         since := NEW.backfilled_from;
         NEW.backfilled := coalesce(OLD.backfilled, '{}') + multirange(tstzrange(since, NEW.backfilled_until));
@@ -51,6 +54,9 @@ EXECUTE FUNCTION monster_data.reopen_energy('runs');
 
 CREATE OR REPLACE TRIGGER reopen_energy_for_accounting BEFORE UPDATE OF accounted_until ON monster_data.clusters
 FOR EACH ROW EXECUTE FUNCTION monster_data.reopen_energy('accounting');
+
+CREATE OR REPLACE TRIGGER reopen_energy_for_readable_period AFTER DELETE ON monster_data.unreadable_periods
+FOR EACH ROW EXECUTE FUNCTION monster_data.reopen_energy('readable');
 
 CREATE OR REPLACE TRIGGER reopen_energy_for_backfill BEFORE UPDATE OF backfilled_until ON monster_data.clusters
 FOR EACH ROW WHEN (NEW.backfilled_from < NEW.backfilled_until) EXECUTE FUNCTION monster_data.reopen_energy('backfill');
@@ -167,6 +173,8 @@ BEGIN
         FROM node_shares(cluster, since, until, NULL)
         UNION ALL
         SELECT spans, node_id::text FROM nodes_listed(cluster, since, until, NULL)
+        UNION ALL
+        SELECT spans, 'off ' || node_id FROM nodes_off(cluster, since, until, NULL)
         UNION ALL
         SELECT known, 'known'
     )

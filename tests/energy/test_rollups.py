@@ -8,7 +8,7 @@ import psycopg
 import pytest
 
 from monster.collect import loading
-from monster.records import AccountingRow, Run
+from monster.records import AccountingRow, Run, UnreadablePeriod
 from monster.store import energy
 from monster.store.accounting import imports, progress
 from monster.store.clusters import copy_clusters, drop_cluster
@@ -137,6 +137,37 @@ def test_late_idle_readings_change_how_later_hours_are_split(history):
     history.expect(4 * HOUR, 5 * HOUR, 0.4, 0.35, 0.05, 0, 0)
 
 
+def test_a_change_of_power_state_alone_has_the_hours_split_again(db, history):
+    history.poll(range(0, END + 1, STEP), [(1, 4, HOUR, END)])
+    history.read(0, HOUR - STEP, 100)
+    history.read(HOUR, END, 400)
+    history.expect(4 * HOUR, 5 * HOUR, 0.4, 0.35, 0.05, 0, 0)
+    db.rows("UPDATE monster_data.node_hardware SET power_state = 'Off'")
+    with history.session.transaction() as bulk:
+        energy.reopen(bulk, 1, T0)
+    history.expect(4 * HOUR, 5 * HOUR, 0.4, 0.2, 0.2, 0, 0)
+
+
+def test_a_step_is_shorter_where_slurm_is_polled_often(db, slurm, rig):
+    History(db, slurm, rig, step=5).poll([0], watts=100)
+    db.rows("INSERT INTO monster_data.nodes (cluster_id, name) SELECT 1, i FROM generate_series(1, 99) i")
+    with rig.writer.session.transaction() as bulk:
+        # 100 nodes give 72,000 readings an hour.
+        assert energy.step_seconds(bulk, 1, T0) == 2 * HOUR
+
+
+def test_no_energy_is_not_ascribed_to_bmcs_that_a_site_lacks(db, history):
+    history.poll(range(0, 3 * HOUR + 1, STEP), [(1, 8, 0, END)], watts=100)
+    period = moment(T0), moment(T0 + HOUR)
+    for _ in range(2):
+        for function in ("power_by(%s, %s, 'user')", "power_series(%s, %s, '1 hour', 'user')"):
+            assert set(db.rows(f"SELECT kind, source FROM {function}", *period)) == {
+                ("job", "slurm"),
+                ("idle", None),
+            }
+        history.roll_up()
+
+
 def test_spooled_polls_fill_a_gap(gap):
     gap.poll(range(2 * HOUR, 3 * HOUR, STEP))
     gap.expect(0, 4 * HOUR, 1.6, 0, 1.6, 0, 0)
@@ -149,6 +180,17 @@ def test_slurmdbd_fills_a_gap(gap):
     with gap.session.transaction() as bulk:
         progress.note_complete(bulk, 1, T0, T0 + END)
     gap.expect(0, 4 * HOUR, 1.6, 0.1, 1.5, 0, 0)
+
+
+def test_a_gap_stays_unknown_while_slurmdbds_records_of_it_cannot_be_read(gap):
+    period = UnreadablePeriod(T0 + 2 * HOUR, T0 + 2 * HOUR + 1800, ())
+    with gap.session.transaction() as bulk:
+        progress.note_unreadable(bulk, 1, period, T0 + END)
+        progress.note_complete(bulk, 1, T0, T0 + END)
+    gap.expect(0, 4 * HOUR, 1.6, 0, 1.4, 0.2, 0)
+    with gap.session.transaction() as bulk:
+        progress.forget_unreadable(bulk, 1, period)
+    gap.expect(0, 4 * HOUR, 1.6, 0, 1.6, 0, 0)
 
 
 def test_a_backfill_fills_a_gap_but_for_the_time_of_runs_without_nodes(gap):
@@ -239,6 +281,8 @@ def test_a_copy_has_the_same_energy_and_a_drop_leaves_none(db, gap, postgresql_u
         with psycopg.connect(db.url, autocommit=True) as source:
             copy_clusters(source, session, lambda table, rows: None)
         assert kwh(target, 0, END) == kwh(db, 0, END) == pytest.approx((2.4, 0, 2, 0.4, 0))
+    with gap.session.transaction() as bulk:
+        progress.note_unreadable(bulk, 1, UnreadablePeriod(T0, T0 + HOUR, ()), T0)
     drop_cluster(gap.session, "lab")
     for table in (*(f"hourly_{name}" for name in TABLES), "energy_changes", "energy_inputs"):
         assert db.value(f"SELECT count(*) FROM monster_data.{table}") == 0
