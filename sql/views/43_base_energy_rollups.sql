@@ -34,8 +34,8 @@ BEGIN
         since := NEW.backfilled_from;
         NEW.backfilled := coalesce(OLD.backfilled, '{}') + multirange(tstzrange(since, NEW.backfilled_until));
     WHEN 'import' THEN
-        -- Before its first end, a file has only the runs that lasted long enough.
-        SELECT min(end_time), tstzrange(min(end_time), max(end_time)) INTO since, NEW.period
+        -- Before its first end, a file has only the runs that lasted long enough. It may have changed whom they were for.
+        SELECT least(min(start_time), min(end_time)), tstzrange(min(end_time), max(end_time)) INTO since, NEW.period
         FROM jobs WHERE (cluster_id, import_id) = (NEW.cluster_id, NEW.import_id) HAVING count(end_time) > 0;
     END CASE;
     INSERT INTO energy_changes SELECT since, NEW.cluster_id WHERE since IS NOT NULL;
