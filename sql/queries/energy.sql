@@ -126,7 +126,11 @@ FROM monster_data.energy_progress WHERE cluster_id = %(cluster_id)s
 
 -- name: prune
 -- A run that lasts keeps its early hours.
-WITH inputs AS (DELETE FROM monster_data.energy_inputs WHERE cluster_id = %(cluster_id)s AND hour < to_timestamp(%(until)s))
+WITH inputs AS (
+    DELETE FROM monster_data.energy_inputs WHERE cluster_id = %(cluster_id)s AND hour < to_timestamp(%(until)s)
+), idle AS (
+    DELETE FROM monster_data.hourly_idle_watts
+    WHERE cluster_id = %(cluster_id)s AND hour < to_timestamp(%(until)s) - monster_data.idle_memory())
 DELETE FROM monster_data.hourly_job_energy e
 WHERE cluster_id = %(cluster_id)s AND hour < to_timestamp(%(until)s) AND NOT EXISTS (
     SELECT FROM monster_data.jobs j WHERE (j.job_id, j.cluster_id, j.submit_time) = (e.job_id, e.cluster_id, e.submit_time) OFFSET 0)

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import math
+from datetime import timedelta
 
 import psycopg
 import pytest
@@ -210,6 +211,14 @@ def test_an_import_fills_a_gap_until_it_is_undone(gap):
     gap.expect(0, 4 * HOUR, 1.6, 0, 1.2, 0.4, 0)
 
 
+def test_an_import_that_corrects_an_account_moves_all_the_runs_energy(db, gap):
+    for account in ("wrong", "right"):
+        loading.load(gap.session, "lab", [accounted(1, 0, 4 * HOUR, account=account)], file="sacct.txt")
+        gap.roll_up()
+        query = "SELECT account, kwh FROM energy_usage(%s, %s) WHERE kind = 'job'"
+        assert dict(db.rows(query, moment(T0), moment(T0 + END))) == pytest.approx({account: 1.6})
+
+
 @on_both_servers
 def test_slurms_watts_stand_in_where_the_bmc_gives_none(db, history):
     history.poll(range(0, END + 1, STEP), [(1, 8, 0, HOUR)], watts=100)
@@ -253,6 +262,20 @@ def test_retention_waits_for_the_rollup_which_then_stays_as_it_is(db, slurm, rig
     assert db.column("SELECT watts FROM job_power(2)") == pytest.approx([400] * 114)
     # A frozen hour is not cut.
     assert kwh(db, 600, HOUR + 600)[0] == pytest.approx(0.4)
+
+
+def test_retention_deletes_the_idle_watts_that_no_hour_can_need(db, slurm, rig, monkeypatch):
+    history = History(db, slurm, rig, step=HOUR)
+    monkeypatch.setattr("monster.store.retention.server_time", lambda bulk: T0 + 20 * DAY)
+    history.poll(range(2 * DAY, 4 * DAY, HOUR))
+    history.poll(range(10 * DAY, 12 * DAY, HOUR), watts=100)
+    history.read(2 * DAY, 4 * DAY, 100)
+    history.roll_up()
+    query = "SELECT min(hour) FROM monster_data.hourly_idle_watts"
+    assert db.value(query) == moment(T0 + 2 * DAY)
+    prune(history.session, "lab", math.inf, 2)
+    frozen = db.value("SELECT frozen FROM monster_data.energy_progress")
+    assert frozen - timedelta(days=8) <= db.value(query) <= frozen - timedelta(days=7)
 
 
 def test_writers_and_other_collectors_do_not_wait_for_the_rollup(db, gap, monkeypatch):
