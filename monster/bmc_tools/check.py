@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from monster.bmc_tools.visits import Trust, pin_and_visit
-from monster.collect.bmc.targets import mapped_targets, stored_hostnames
+from monster.collect.bmc.targets import NO_ACCOUNT, PolledNodes, stored_hostnames
 from monster.collect.hosts import Hosts
 from monster.errors import SettingsError
 from monster.parse.mapping import host_key
@@ -16,13 +16,8 @@ from monster.sources.bmc.connections import Connections
 from monster.sources.bmc.errors import BadReply, BmcError, BmcUnavailable
 from monster.sources.bmc.machine import discover
 from monster.sources.bmc.service import Service, choose_system, read_service
-from monster.sources.bmc.targets import Target, access_by_node, listed_nodes
+from monster.sources.bmc.targets import Target, listed_nodes
 from monster.sources.bmc.trust import Untrusted
-
-NO_ACCOUNT = (
-    "no BMC account is set: give user and password_file under [bmc] in the settings file, "
-    "or set MONSTER_BMC__USER and MONSTER_BMC__PASSWORD"
-)
 
 
 class Checked(NamedTuple):
@@ -46,19 +41,14 @@ def polled_targets(settings: Settings) -> dict[Target, BmcAccess]:
     """Gives the nodes whose BMCs a collector with these settings would read."""
     if not settings.bmc.is_on:
         return {}
-    access_of = access_by_node(settings.bmc)
+    polled = PolledNodes(settings.bmc)
     if (mapping := Hosts(settings.hosts, settings.host_rules).current()) is None:
         raise SettingsError(
             "no node is mapped to a BMC: give a mapping file with --hosts. `monster bmc discover` writes one"
         )
     hostnames = stored_hostnames(settings)
-    part = listed_nodes(settings.bmc.nodes, "bmc.nodes") if settings.bmc.nodes else None
-    if hostnames is None and part:
-        # They stand in for Slurm's nodes, so that the host rules apply.
-        hostnames = dict.fromkeys(part)
-    wanted = set(part or ())
-    targets = [each for each in mapped_targets(mapping, hostnames) if not part or each.node in wanted]
-    return {each: access for each in targets if (access := access_of(each.node)).user}
+    targets = polled.targets(polled.aliases(mapping, hostnames), hostnames)
+    return {each: polled.access(each.node) for each in targets}
 
 
 def choose_targets(

@@ -3,9 +3,9 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 
-from monster.bmc_tools.check import NO_ACCOUNT
 from monster.bmc_tools.matching import nodes_by_address
 from monster.bmc_tools.visits import pin_and_visit
+from monster.collect.bmc.targets import NO_ACCOUNT
 from monster.errors import SettingsError
 from monster.records import Alias
 from monster.settings import Settings

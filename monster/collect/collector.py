@@ -107,12 +107,15 @@ class Collector:
 
     def roll_up_energy(self) -> None:
         """Looks after the rollups of energy, which follow several sources and must delay none."""
-        first = self.first
-        is_at_work = first.health.last_good_time and first.session.is_open and not first.health.standing_by
-        if not (self._energy_session and first.source.cluster and is_at_work):
+        cluster = self.first.source.cluster
+        is_at_work = any(
+            worker.health.last_good_time and worker.session.is_open and not worker.health.standing_by
+            for worker in self.workers.values()
+        )
+        if not (self._energy_session and cluster and is_at_work):
             return
         try:
-            keep_energy_rolled(self._energy_session, first.source.cluster, ENERGY_SECONDS / 2)
+            keep_energy_rolled(self._energy_session, cluster, ENERGY_SECONDS / 2)
         except DatabaseError as error:
             if not self._is_stopping:
                 log.warning("the rollups of energy wait for the next try", error=str(error))

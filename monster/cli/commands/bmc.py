@@ -80,7 +80,7 @@ def discover(
     from monster.cli.destination import printing_to
     from monster.cli.logs import log_to_stderr
     from monster.cli.output import note
-    from monster.collect.bmc.targets import stored_hostnames
+    from monster.collect.bmc.targets import mapped_aliases, stored_hostnames
     from monster.collect.hosts import Hosts
     from monster.sources.bmc.errors import BmcError
 
@@ -100,7 +100,7 @@ def discover(
         # The settings already name the file that is about to be written.
         settings = settings.model_copy(update={"hosts": None})
     mapping, hostnames = Hosts(settings.hosts, settings.host_rules).current(), stored_hostnames(settings)
-    aliases = mapping.resolve(hostnames or dict.fromkeys(mapping.hosts)) if mapping else {}
+    aliases = mapped_aliases(mapping, hostnames) if mapping else {}
     with printing_to(output):
         answers = _run(ask_addresses(settings, wanted, aliases, trust=trust, retry=retry, tell=note))
         services = {address: each for address, each in answers.items() if not isinstance(each, BmcError)}

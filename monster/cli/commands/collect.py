@@ -32,8 +32,8 @@ def collect(
     metrics
         Serve Prometheus metrics at HOST:PORT. A bare PORT is on 127.0.0.1.
     """
+    from monster.collect.bmc.targets import NO_ACCOUNT
     from monster.collect.collector import Collector
-    from monster.collect.polled.bmc import NO_ACCOUNT
     from monster.store.database import open_database
 
     if once and metrics is not None:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from monster.collect.bmc.node_list import NodeList
 from monster.collect.bmc.process import FleetProcess
-from monster.collect.bmc.targets import Hostnames, listed_hostnames, mapped_aliases, mapped_targets
+from monster.collect.bmc.targets import NO_ACCOUNT, Hostnames, PolledNodes, listed_hostnames
 from monster.collect.hosts import Hosts
 from monster.collect.polling import Clock
 from monster.collect.source import Source
@@ -19,14 +19,12 @@ from monster.errors import DatabaseError, MonsterError, SettingsError
 from monster.parse.mapping import HostMapping
 from monster.records import Alias, BmcPoll, BmcState, Sensor
 from monster.settings import Settings
-from monster.sources.bmc.targets import Target, access_by_node, listed_nodes
+from monster.sources.bmc.targets import Target
 from monster.sources.slurm import hostlists
 from monster.store.bmc_writer import write_bmc_poll
 from monster.store.bulk import Bulk
 from monster.store.poll_log import Writer
 from monster.store.session import Session
-
-NO_ACCOUNT = "no BMC account is set: set MONSTER_BMC__USER and MONSTER_BMC__PASSWORD"
 
 log = structlog.get_logger()
 
@@ -58,8 +56,7 @@ class BmcSource(Source[BmcPoll]):
             )
         self.address = f"the BMCs of {settings.cluster}" if settings.cluster else "the BMCs"
         self._hosts = Hosts(settings.hosts, settings.host_rules)
-        self._access = access_by_node(settings.bmc)
-        self._part = set(listed_nodes(settings.bmc.nodes, "bmc.nodes")) if settings.bmc.nodes else None
+        self._polled = PolledNodes(settings.bmc)
         self._node_list: NodeList | None = None
         # The targets, and what they were worked out from.
         self._targets: list[Target] = []
@@ -88,7 +85,7 @@ class BmcSource(Source[BmcPoll]):
         if targets := self._current_targets():
             poll = self._running_process().poll(blank, self.clock(), targets, patient=self.is_last_poll)
         else:
-            among = " among those of bmc.nodes" if self._part else ""
+            among = " among those of bmc.nodes" if blank.part else ""
             error = f"no node{among} has both a BMC in the mapping and an account. Run: monster bmc check"
             poll = replace(blank, states={}, error=error)
         if poll.error and not poll.states:
@@ -137,12 +134,8 @@ class BmcSource(Source[BmcPoll]):
         assert mapping is not None
         if self._mapped != (mapping, hostnames):
             self._mapped = mapping, hostnames
-            self._targets = [
-                target
-                for target in mapped_targets(mapping, hostnames)
-                if (self._part is None or target.node in self._part) and self._access(target.node).user
-            ]
-            self.aliases = mapped_aliases(mapping, hostnames)
+            self.aliases = self._polled.aliases(mapping, hostnames)
+            self._targets = self._polled.targets(self.aliases, hostnames)
             if hostnames is None:
                 log.warning(
                     "no poll of Slurm is stored for this cluster, so the mapping file names its nodes"
