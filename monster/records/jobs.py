@@ -102,6 +102,12 @@ class Run(Record, frozen=True):
         return self.billing / self.cpus if self.billing is not None and self.cpus else None
 
     @property
+    def booking(self) -> tuple[object, ...]:
+        """What the rollups take from it for every hour that it ran. A change has those hours made again."""
+        charged = self.account, self.user_name, self.partition, self.billing
+        return *charged, self.exclusive, self.start_estimated, self.size_estimated
+
+    @property
     def key(self) -> tuple[int, int]:
         return self.job_id, self.submit_time
 

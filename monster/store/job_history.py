@@ -61,6 +61,8 @@ class JobHistory:
         self._fragments: list[tuple[int, int]] = []
         # The time of this object's first poll, until that is written.
         self._first_look: int | None = None
+        # The starts of the runs that are now booked otherwise than before.
+        self._rebooked: list[int] = []
         # The job ids whose rows of listed_jobs are to be written, and to be deleted.
         self._relisted: set[int] = set()
         self._unlisted: set[int] = set()
@@ -142,9 +144,10 @@ class JobHistory:
         return bool(news)
 
     def flush(self) -> int | None:
-        """Writes the changes, and gives the earliest time of which allocations or endings changed."""
+        """Writes the changes, and gives the earliest time whose rollups they change."""
         bulk, cluster_id = self._bulk, self._cluster_id
         ends = [row.run.end_time for row in self._unwritten.values()]
+        rebooked, self._rebooked = self._rebooked, []
         if self._unlisted:
             bulk.connection.execute(WRITER["unlist_runs"], [cluster_id, list(self._unlisted)])
         if self._unwritten:
@@ -157,7 +160,7 @@ class JobHistory:
             ends += [end for (end,) in bulk.rows(WRITER["end_unlisted"], cluster_id, self._first_look)]
             self._first_look = None
         self._waits.flush()
-        return min(filter(None, [self._allocations.flush(), *ends]), default=None)
+        return min(filter(None, [self._allocations.flush(), *ends, *rebooked]), default=None)
 
     def _upsert_runs(self) -> None:
         columns = ["cluster_id", "priority", "details_time", *Run.__struct_fields__]
@@ -215,6 +218,8 @@ class JobHistory:
             self._first_polled += [(*before.key, self._node_ids[name]) for name in job.allocations]
             before = None
         run, goes_on, cut_off = after_sighting(before, job.run, now.time)
+        if before and before.start_time and run is not before and run.booking != before.booking:
+            self._rebooked.append(before.start_time)
         if goes_on:
             self._allocations.follow(before, job, now, last_seen)
             self._note_wait(before, run, now, last_seen)

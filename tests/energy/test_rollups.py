@@ -219,6 +219,33 @@ def test_an_import_that_corrects_an_account_moves_all_the_runs_energy(db, gap):
         assert dict(db.rows(query, moment(T0), moment(T0 + END))) == pytest.approx({account: 1.6})
 
 
+def booked(db):
+    """Gives the kWh of jobs and their CPU-hours, each by account."""
+    period = moment(T0), moment(T0 + 4 * HOUR)
+    kwh_by_account = db.rows("SELECT account, kwh FROM energy_usage(%s, %s) WHERE kind = 'job'", *period)
+    return dict(kwh_by_account), dict(db.rows("SELECT account, cpu_hours FROM usage_hours(%s, %s)", *period))
+
+
+def test_slurmdbd_moves_the_stored_hours_of_an_imported_run_to_its_account(db, gap):
+    loading.load(gap.session, "lab", [accounted(1, 0, 4 * HOUR, account="wrong")], file="sacct.txt")
+    gap.roll_up()
+    with gap.session.transaction() as bulk:
+        loading.store_rows(bulk, "lab", [accounted(1, 0, 4 * HOUR, account="right")])
+    gap.roll_up()
+    assert booked(db) == ({"right": pytest.approx(1.6)}, {"right": 32})
+
+
+def test_a_running_jobs_new_account_gets_its_stored_hours(db, history, slurm, rig):
+    history.poll(range(0, END + 1, STEP), [(1, 8, 0, DAY)])
+    history.read(0, END, 400)
+    history.roll_up()
+    moved = job(1, {"n1": 8}, submit_time=T0, start_time=T0, end_time=T0 + DAY, account="right")
+    slurm.show(jobs=[moved], nodes=[node("n1")])
+    rig.poll(T0 + END + STEP)
+    history.roll_up()
+    assert booked(db) == ({"right": pytest.approx(1.6)}, {"right": 32})
+
+
 @on_both_servers
 def test_slurms_watts_stand_in_where_the_bmc_gives_none(db, history):
     history.poll(range(0, END + 1, STEP), [(1, 8, 0, HOUR)], watts=100)

@@ -118,6 +118,7 @@ class Changes:
         # Rollups count whole runs at their end, and allocations over their time.
         times = [each.run.end_time for each in written] + [each.old.run.end_time for each in changed]
         with_other_intervals = added + [each.old for each in absorbed]
+        with_other_intervals += [new for old, new in changed if old.run.booking != new.run.booking]
         for old, new in reallocated:
             with_other_intervals += [old, new]
         times += [interval.start_time for each in with_other_intervals for interval in each.intervals]
