@@ -168,6 +168,7 @@ def test_nothing_is_said_of_a_period_after_the_last_poll(reader):
                          AND pronamespace = 'monster'::regnamespace"""
     arguments = {"capacity_series": ", 'demo', '1h'", "node_series": ", 'demo', '1h', '{cpu01}'"}
     arguments |= {"node_timeline": ", 'demo'", "queue_series": ", 'demo', '1h'", "periods": ", 'day'"}
+    arguments["sensor_series"] = ", 'demo', '1h', 'cpu01', 'power'"
     found = {
         name: reader.rows(f"SELECT * FROM {name}(%s, %s{arguments.get(name, '')})", *later)
         for name in reader.column(taking_a_period)
@@ -175,6 +176,9 @@ def test_nothing_is_said_of_a_period_after_the_last_poll(reader):
     assert {row.observed_hours for row in found.pop("coverage")} == {0}
     assert all(row.total_hours == row.unobserved_hours for row in found.pop("capacity_hours"))
     assert {row.jobs for row in found.pop("queue_series")} == {None}
+    assert {(row.measured_kwh, row.uncovered_seconds) for row in found.pop("energy")} == {(None, 79_200)}
+    assert {(row.kwh, row.coverage) for row in found.pop("power_by")} == {(None, 0)}
+    assert {row.value for row in found.pop("sensor_series")} <= {None}
     assert {name for name, rows in found.items() if rows} == {"periods", "unobserved"}
     assert reader.rows("SELECT * FROM who_was_on('cpu01', %s, %s)", *later) == []
 
