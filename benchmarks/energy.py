@@ -9,6 +9,7 @@ import psycopg
 
 from benchmarks.figures import Figure
 from benchmarks.queries import timed
+from benchmarks.readings import MONSTER_LAYOUT, compare
 from monster.store.database import Database
 from monster.store.energy import keep_energy_rolled
 from monster.store.rollups import roll_up
@@ -50,17 +51,20 @@ def seconds_of(connection, name, since, until):
 def month(server_url, nodes):
     with filled(server_url, nodes, 30) as (connection, rolling):
         yield Figure(f"Rolling up an hour of {nodes:,} nodes : the hour", rolling, HOUR)
-        hour = NOW // HOUR * HOUR
-        for label, end in {"whole hours": hour, "up to now": NOW}.items():
+        ends = {"whole hours": NOW // HOUR * HOUR, "up to now": NOW}
+        for label, end in ends.items():
             ours, baseline = (
                 seconds_of(connection, name, end - 30 * DAY, end)
                 for name in ("energy_by_account", "hours_by_account")
             )
             yield Figure(f"Energy by account, 30 days, {label} : usage_hours", ours, baseline, "s", 2, 1)
-        ours = seconds_of(connection, "fleet_watts", hour - 30 * DAY, hour)
-        baseline = 30 * seconds_of(connection, "fleet_watts_from_readings", hour - DAY, hour)
-        work = "The fleet's watts, 30 days : 30 x averaging a day's readings"
-        yield Figure(work, ours, baseline, "s", 1 / 200, 1 / 200)
+        connection.execute(MONSTER_LAYOUT["create"])
+        connection.execute(MONSTER_LAYOUT["fill_watts"], [29])
+        connection.execute("VACUUM ANALYZE idrac.powercontrol")
+        for label, end in ends.items():
+            ours, baseline = compare(connection, "fleet_watts", end - 30 * DAY, end)
+            work = f"The fleet's watts, 30 days, {label} : MonSter's layout"
+            yield Figure(work, ours, baseline, "s", 1 / 50, 1 / 200)
         yield Figure(
             "A week's jobs by energy", seconds_of(connection, "largest_jobs", NOW - 7 * DAY, NOW + 1)
         )
@@ -71,7 +75,7 @@ def one_job(server_url, nodes):
         for label, end in {"of yesterday": NOW - DAY // 2, "that has just ended": NOW}.items():
             job = week.execute(SQL["last_job_by"], [moment(end)]).fetchone()
             # In turn, so that the machine's moods hit both alike.
-            rounds = [[timed(each, SQL["one_job"], job)[0] for each in (year, week)] for _ in range(10)]
+            rounds = [[timed(each, SQL["one_job"], job)[0] for each in (year, week)] for _ in range(100)]
             ours, baseline = map(min, zip(*rounds, strict=True))
             yield Figure(f"A job {label}, with a year stored : a week", ours, baseline, "s", 1.2, 1.05)
 

@@ -78,12 +78,6 @@ SELECT account, sum(kwh) FROM energy_usage(%s, %s) GROUP BY 1
 -- name: hours_by_account
 SELECT account, sum(cpu_hours) FROM usage_hours(%s, %s) GROUP BY 1
 
--- name: fleet_watts
-SELECT time, watts FROM power_series(%s, %s)
-
--- name: fleet_watts_from_readings
-SELECT date_trunc('hour', time), avg(watts) FROM monster_data.bmc_samples WHERE time >= %s AND time < %s GROUP BY 1
-
 -- name: largest_jobs
 SELECT job_id, kwh FROM job_energy WHERE end_time >= %s AND end_time < %s ORDER BY kwh DESC NULLS LAST LIMIT 10
 

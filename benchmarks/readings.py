@@ -65,10 +65,10 @@ def settle(db):
     db.rows("VACUUM ANALYZE")
 
 
-def fill_monsters(db, *, only_watts=False):
+def fill_monsters(db):
     db.rows(MONSTER_LAYOUT["create"])
     for kind, table in TABLES.items():
-        db.rows(MONSTER_LAYOUT["fill"].format(table=table), kind, 0, only_watts)
+        db.rows(MONSTER_LAYOUT["fill"].format(table=table), kind)
 
 
 def size(db, tables):
@@ -78,14 +78,14 @@ def size(db, tables):
     return db.value(MONSTER_LAYOUT["size"].format(size=expression), tables)
 
 
-def compare(db, name, days):
-    period = {"since": END - days * DAY, "until": END}
-    with psycopg.connect(db.url, autocommit=True, options="-c jit=off", prepare_threshold=None) as connection:
-        return [timed(connection, MONSTER_LAYOUT[each], period)[0] for each in (name, f"{name}_of_monster")]
+def compare(connection, name, since, until):
+    """Gives the seconds of a query, and of the same from MonSter's layout."""
+    period = {"since": since, "until": until}
+    return [timed(connection, MONSTER_LAYOUT[each], period)[0] for each in (name, f"{name}_of_monster")]
 
 
-def a_day(server_url):
-    """200 nodes with 50 sensors."""
+def measure(server_url, _):
+    """A day of 200 nodes with 50 sensors each."""
     community_url, ours = os.environ.get("MONSTER_TEST_COMMUNITY_URL"), r"\.(bmc_s|hourly_sensors)"
     with contextlib.ExitStack() as stack:
         db, *others = (stack.enter_context(new_database(url)) for url in (server_url, community_url) if url)
@@ -103,28 +103,6 @@ def a_day(server_url):
             other.rows("SELECT compress_chunk(show_chunks('monster_data.bmc_samples'))")
             compressed = size(other, ours) / count
         yield Figure("The same, compressed", compressed, theirs, "B", 1 / 10, 1 / 50)
-        yield Figure(
-            "One node's sensors for a day : MonSter's layout", *compare(db, "one_node", 1), "s", 1, 1 / 3
-        )
-
-
-def a_month(server_url):
-    """200 nodes. MonSter's table has only the whole node's watts, and none of its parts'."""
-    with new_database(server_url) as db:
-        collect([db], 200, 60)
-        db.rows(MONSTER_LAYOUT["repeat_samples"], 3600, 30 * 24 - 1)
-        db.rows("UPDATE monster_data.source_marks SET rolled = to_timestamp(%s)", END - 30 * DAY)
-        fill_monsters(db, only_watts=True)
-        settle(db)
-        yield Figure(
-            "The fleet's watts for 30 days : MonSter's layout",
-            *compare(db, "fleet_watts", 30),
-            "s",
-            1 / 50,
-            1 / 200,
-        )
-
-
-def measure(server_url, _):
-    yield from a_day(server_url)
-    yield from a_month(server_url)
+        with psycopg.connect(db.url, options="-c jit=off", prepare_threshold=None) as connection:
+            seconds = compare(connection, "one_node", END - DAY, END)
+        yield Figure("One node's sensors for a day : MonSter's layout", *seconds, "s", 1, 1 / 3)

@@ -23,20 +23,20 @@ INSERT INTO idrac.{table}
 SELECT time, node_id, 1, place, value
 FROM monster_data.bmc_samples JOIN monster_data.bmc_sensors USING (sensor_set, cluster_id),
      monster_data.reading(wholes, thousandths, floats, place) value
-WHERE kind = %s AND value IS NOT NULL AND time >= to_timestamp(%s) AND (component = 'node' OR NOT %s)
+WHERE kind = %s AND value IS NOT NULL
 ORDER BY time, node_id, place
 
 -- name: size
 SELECT sum({size})::float8 FROM pg_class
 WHERE relkind = 'r' AND (relnamespace::regnamespace || '.' || relname) ~ %s
 
--- name: repeat_samples
--- Repeats the stored minutes so many times before themselves.
-INSERT INTO monster_data.bmc_samples
-SELECT time - number * make_interval(secs => %s), sensor_set, watts, joules, cluster_id, node_id, interval_seconds,
-       delay_seconds, wholes, thousandths, floats
-FROM generate_series(1, %s) number, monster_data.bmc_samples
-ORDER BY 1, node_id
+-- name: fill_watts
+-- The last day's watts of the whole nodes, and so many days like it before that.
+INSERT INTO idrac.powercontrol
+SELECT time - days * interval '24 hours', node_id, 1, 1, watts
+FROM generate_series(%s, 0, -1) days, (
+    SELECT * FROM monster_data.bmc_samples
+    WHERE time > (SELECT max(time) FROM monster_data.bmc_samples) - interval '24 hours' ORDER BY time OFFSET 0) last_day
 
 -- name: one_node
 SELECT time, sensor, value FROM monster.bmc_readings

@@ -65,7 +65,7 @@ def demo(*, hours: int = 26 * 7 * 24, options: Options = NO_OPTIONS) -> None:
 
 def fill(database: "Database", folder: Path, end: int, hours: int) -> int:
     """Stores the hours before `end` as a collector would have, and gives the number of polls."""
-    from concurrent.futures import ThreadPoolExecutor
+    from concurrent.futures import Future, ThreadPoolExecutor
 
     from monster.cli.progress import progress_bar
     from monster.collect.loading import load
@@ -84,29 +84,31 @@ def fill(database: "Database", folder: Path, end: int, hours: int) -> int:
     cluster.accounting.on_row = rows.append
     with (
         contextlib.closing(Session(database)) as session,
-        contextlib.closing(Session(database)) as upkeep_session,
-        ThreadPoolExecutor(1) as upkeep,
+        contextlib.closing(Session(database)) as bmc_session,
+        contextlib.closing(Session(database)) as rollup_session,
+        ThreadPoolExecutor(2) as threads,
         progress_bar() as bar,
     ):
         drop_cluster(session, cluster.name)
         writer = SnapshotWriter(session)
         shares_writer = LoggedWriter(session, SharesSource.name, SharesSource.store)
-        bmc_writer = LoggedWriter(session, BMC, write_bmc_poll)
+        bmc_writer = LoggedWriter(bmc_session, BMC, write_bmc_poll)
         polls = iter(bar.track(_polls(cluster, plan, folder), len(plan), description="Collecting"))
-        rolling = None
+        rolling: Future[object] = threads.submit(rollup_session.open)
         while batch := list(itertools.islice(polls, _POLLS_PER_WRITE)):
-            if rolling:
-                rolling.result()
             snapshots, shares, readings = zip(*batch, strict=True)
             writer.write(*snapshots)
+            writing = threads.submit(bmc_writer.write, *readings)
             shares_writer.write(*filter(None, shares))
-            bmc_writer.write(*readings)
             load(session, cluster.name, rows)
             rows.clear()
-            # The server does this while the next polls are simulated.
-            rolling = upkeep.submit(_roll_up, upkeep_session, cluster.name)
-        if rolling:
-            rolling.result()
+            writing.result()
+            # The server rolls up while the next polls are simulated.
+            if rolling.done():
+                rolling.result()
+                rolling = threads.submit(_roll_up, rollup_session, cluster.name)
+        rolling.result()
+        _roll_up(session, cluster.name)
     return len(plan)
 
 
