@@ -363,3 +363,16 @@ def test_a_reader_gets_what_the_owner_gets(db, history, command):
         rows = db.rows(f"SELECT * FROM {source}")
         assert rows
         assert reader.run(f"SELECT * FROM {source}") == rows, source
+
+
+@pytest.mark.parametrize("db", ["community"], indirect=True)
+def test_late_and_repeated_readings_go_into_compressed_chunks(db, history):
+    history.poll(range(0, END + 1, STEP), [(1, 8, 0, HOUR)])
+    history.read(2 * HOUR, END, 400)
+    history.roll_up()
+    chunk = "format('%I.%I', chunk_schema, chunk_name)::regclass"
+    db.rows(f"SELECT compress_chunk({chunk}) FROM timescaledb_information.chunks")
+    history.expect(0, 4 * HOUR, 0.8, 0, 0.8, 0, 2 * HOUR)
+    history.read(0, 3 * HOUR, 400)
+    history.expect(0, 4 * HOUR, 1.6, 0.4, 1.2, 0, 0)
+    assert db.value("SELECT count(*) FROM node_power") == END // STEP + 1

@@ -148,7 +148,9 @@ def test_compression_is_on_and_changes_no_answer(db):
         for time in range(START, START + 1200, 60):
             rig.poll(time)
         policies = "SELECT count(*) FROM timescaledb_information.jobs WHERE proc_name = 'policy_compression'"
-        assert db.value(policies) == db.value("SELECT count(*) FROM timescaledb_information.hypertables") == 9
+        assert (
+            db.value(policies) == db.value("SELECT count(*) FROM timescaledb_information.hypertables") == 11
+        )
         before = stored_history(db), rollups(db)
         compress(db)
         assert db.value("SELECT bool_and(is_compressed) FROM timescaledb_information.chunks")
