@@ -187,4 +187,5 @@ def test_real_prometheus_scrapes_two_clusters(db, whole_slurm, start_collector, 
         stack.enter_context(socket.create_connection(("127.0.0.1", port)))
         collector.terminate()
         assert (collector.wait(20), "Traceback" in collector.log()) == (0, False)
-    assert sum(path.endswith("/shares") for path, _ in whole_slurm.requests) == 1
+    # Once at the start, and once more if the clock passes a multiple of five minutes meanwhile.
+    assert sum(path.endswith("/shares") for path, _ in whole_slurm.requests) in (1, 2)
