@@ -60,7 +60,7 @@ def test_a_listed_section_adds_its_figures_findings_and_notes_to_the_json(report
 def test_a_listed_section_is_numbered_on_the_page_and_names_stay_text(site, tmp_path, add_toy):
     add_toy()
     shown = write(site, tmp_path / "report.html")
-    section = shown.text.partition("8A toy")[2]
+    section = shown.text.partition(f"{len(sections.SECTIONS)}A toy")[2]
     assert "Partitions: " in section
     assert NASTY.replace("\u202e", r"\u202e") in section
     assert "There are 2." in shown.text

@@ -8,6 +8,7 @@ import pytest
 from matplotlib.image import imread
 
 from monster.cli.app import run
+from monster.report.sections import SECTIONS
 from tests import labs
 from tests.replay import T0, job
 from tests.report.site import NASTY
@@ -51,7 +52,7 @@ def test_a_browser_shows_and_prints_it_with_no_network(site, tmp_path):
     # Whatever the page tried to load or run would be refused there.
     assert "CONSOLE" not in done.stderr
     page = Page(done.stdout)
-    assert (page.tags.count("h2"), page.tags.count("svg"), page.links) == (7, 4, {"data:,"})
+    assert (page.tags.count("h2"), page.tags.count("svg"), page.links) == (len(SECTIONS), 4, {"data:,"})
     assert not {"script", "img"} & set(page.tags)
     shown = NASTY.replace("\u202e", r"\u202e")
     for sentence in (f"largest account, {shown},", f"reason was “{shown}”", f"Partition {shown}: CPUs"):
@@ -75,7 +76,7 @@ def test_no_scope_leaves_a_hole_in_the_page(site, tmp_path, flags):
     path = tmp_path / "report.html"
     assert run(["report", "--database-url", site.url, "-o", str(path), *flags]) == 0
     page = Page(path.read_text(encoding="utf-8"))
-    assert (page.tags.count("h2"), re.findall(r"\b(?:None|nan|inf)\b", page.text)) == (7, [])
+    assert (page.tags.count("h2"), re.findall(r"\b(?:None|nan|inf)\b", page.text)) == (len(SECTIONS), [])
 
 
 def test_accounting_alone(imported, tmp_path):
