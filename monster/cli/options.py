@@ -38,6 +38,12 @@ PeriodEnd = Annotated[Until, Parameter(help="The end of the period.")]
 InPartition = Annotated[
     str | None, Parameter(name=["--partition", "-p"], help="Only these partitions, separated by commas.")
 ]
+OfUsers = Annotated[
+    str | None, Parameter(name=["--user", "-u"], help="Only these users, separated by commas.")
+]
+OfAccounts = Annotated[
+    str | None, Parameter(name=["--account", "-A"], help="Only these accounts, with their sub-accounts.")
+]
 FileColumns = Annotated[
     str | None, Parameter(help="For a file without a header: its columns, as given to sacct --format.")
 ]
@@ -133,6 +139,16 @@ class ReadOptions(Options):
         return LAST if self.demo and at in (None, "now") else at
 
 
+@Parameter(name="*", group="Settings")
+@dataclass(frozen=True, kw_only=True)
+class ClustersOptions(ReadOptions):
+    """Is for the commands that can show several clusters together."""
+
+    cluster: str | None = None
+    """The cluster's name, several with commas, or all. Default: the only one."""
+
+
 # The defaults of a command's `options` parameter.
 NO_OPTIONS = Options()
 NO_READ_OPTIONS = ReadOptions()
+NO_CLUSTERS_OPTIONS = ClustersOptions()

@@ -11,6 +11,7 @@ from psycopg.adapt import Loader
 from psycopg.types.datetime import DateLoader, TimestampLoader, TimestamptzLoader
 
 from monster.errors import DatabaseError, SettingsError
+from monster.settings.cluster_lists import expand_clusters
 from monster.store import timescale
 from monster.store.database import Connection, Database, database_errors, one_row
 from monster.store.schema import SCHEMA, require_current
@@ -27,15 +28,29 @@ def reading(database: Database) -> Iterator[Connection]:
         yield connection
 
 
-def choose_cluster(connection: Connection, wanted: str | None) -> str:
-    """Gives the cluster that a command is about: the one named, or else the only one stored."""
+def choose_clusters(connection: Connection, wanted: str | None) -> list[str]:
+    """Gives the stored clusters that --cluster names, or else the only one stored."""
     names: list[str] = [name for (name,) in connection.execute(statements("cluster_choice")["clusters"])]
     if not names:
         raise DatabaseError("the database holds no cluster yet: run 'monster collect' or 'monster import'")
-    if wanted in names or (wanted is None and len(names) == 1):
-        return wanted or names[0]
-    problem = "several clusters are stored" if wanted is None else f"no cluster {wanted!r} is stored"
+    chosen = names if wanted is None else expand_clusters(wanted, names)
+    if wanted is None and len(names) > 1:
+        problem = "several clusters are stored"
+    elif unknown := [name for name in chosen if name not in names]:
+        problem = f"no cluster {unknown[0]!r} is stored"
+    else:
+        return chosen
     raise SettingsError(f"{problem}: give --cluster with one of {', '.join(names)}")
+
+
+def choose_cluster(connection: Connection, wanted: str | None) -> str:
+    """Gives the cluster of a command that works on one only."""
+    first, *others = chosen = choose_clusters(connection, wanted)
+    if others:
+        raise SettingsError(
+            f"this takes one cluster at a time: give --cluster with one of {', '.join(chosen)}"
+        )
+    return first
 
 
 def run_query(connection: Connection, query: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
