@@ -96,6 +96,12 @@ class Run(Record, frozen=True):
     start_estimated: bool = False
     # The source did not say what the run held, so its request stands in.
     size_estimated: bool = False
+    # As private as the command.
+    comment: str | None = None
+    # What it waits or waited for, including the parts that have been met.
+    dependency: str | None = None
+    required_nodes: str | None = None
+    nice: Int4 | None = None
 
     @property
     def billing_per_cpu(self) -> float | None:

@@ -43,6 +43,8 @@ class NodeConfig(Record, frozen=True):
     boot_time: int | None
     # How many of the GPUs can lend shards, where Slurm says.
     shard_gpus: Int4 | None = None
+    # Of the nodes that fit a job, Slurm takes those with the lowest weight.
+    weight: int | None = None
 
     @property
     def cpus_per_core(self) -> int:

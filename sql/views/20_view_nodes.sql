@@ -7,7 +7,7 @@ SELECT c.name AS cluster, n.name AS node, f.hostname, a.bmc, a.service_tag, f.cp
        nullif(array_to_string(f.gpu_models, ','), '') AS gpu_model, f.shards,
        coalesce(f.features, '{}') AS features, f.sockets, f.cores, f.threads, f.address, f.boot_time,
        monster_data.node_type(f.cpus, f.memory_mib, f.gpu_models, f.gpu_counts) AS node_type,
-       a.bmc_system, a.rack, a.purchased, a.warranty_end
+       a.bmc_system, a.rack, a.purchased, a.warranty_end, f.weight
 FROM monster_data.nodes n
 JOIN monster_data.clusters c USING (cluster_id)
 JOIN monster_data.node_configs f ON f.node_id = n.node_id AND f.end_time IS NULL
@@ -29,6 +29,7 @@ bmc_system: Which of its BMC's systems the node is, where that has several.
 rack: The rack that it stands in.
 purchased: The day on which it was bought.
 warranty_end: The last day of its warranty.
+weight: Slurm's Weight. Of the nodes that fit a job, those with the lowest are taken first.
 $$);
 
 CREATE OR REPLACE VIEW monster.node_configs AS
@@ -37,7 +38,8 @@ SELECT c.name AS cluster, n.name AS node, f.start_time, f.end_time, f.hostname, 
        f.gpus, nullif(array_to_string(f.gpu_models, ','), '') AS gpu_model, f.shards, f.gres,
        coalesce(f.features, '{}') AS features, coalesce(f.partitions, '{}') AS partitions,
        f.architecture, f.operating_system, f.slurm_version, f.boot_time,
-       monster_data.node_type(f.cpus, f.memory_mib, f.gpu_models, f.gpu_counts) AS node_type, f.shard_gpus
+       monster_data.node_type(f.cpus, f.memory_mib, f.gpu_models, f.gpu_counts) AS node_type, f.shard_gpus,
+       f.weight
 FROM monster_data.node_configs f
 JOIN monster_data.nodes n USING (node_id)
 JOIN monster_data.clusters c ON c.cluster_id = f.cluster_id;
@@ -57,6 +59,7 @@ architecture: The processor's architecture.
 operating_system: The kernel's name and version.
 slurm_version: The version of its slurmd.
 shard_gpus: Number of its GPUs that can lend shards. NULL where Slurm does not say.
+weight: Slurm's Weight. Of the nodes that fit a job, those with the lowest are taken first.
 $$);
 
 CREATE OR REPLACE VIEW monster.node_gpu_models AS

@@ -21,7 +21,8 @@ SELECT c.name AS cluster, j.job_id, j.submit_time, j.array_job_id, j.array_task_
        j.state_description, j.cancelled_by_name, j.start_estimated,
        CASE WHEN j.end_time IS NOT NULL THEN j.details_time ELSE (
            SELECT coalesce(l.details_time, c.queue_time) FROM monster_data.listed_jobs l
-           WHERE (l.job_id, l.cluster_id, l.submit_time) = (j.job_id, j.cluster_id, j.submit_time)) END AS details_time
+           WHERE (l.job_id, l.cluster_id, l.submit_time) = (j.job_id, j.cluster_id, j.submit_time)) END AS details_time,
+       j.dependency, j.required_nodes, j.nice
 FROM monster_data.runs j
 JOIN monster_data.clusters c USING (cluster_id);
 
@@ -86,11 +87,14 @@ state_description: Slurm's sentence about the state, which squeue prints in plac
 cancelled_by_name: The name of the user who cancelled it, from accounting.
 start_estimated: Whether the source did not say when it started, so that its wait is unknown.
 details_time: When a poll last read its reason, priority and limits or, once it has ended, its ending. NULL if none did.
+dependency: What it waits or waited for, as in afterok:58. Parts that have been met stay, if a poll saw them.
+required_nodes: The nodes that it asked for by name, as a Slurm host list. From polls only.
+nice: What is taken off its priority, as with sbatch --nice. From polls only.
 $$);
 
--- Apart from monster.jobs because command lines and paths can be confidential.
+-- Apart from monster.jobs because command lines, paths and comments can be confidential.
 CREATE OR REPLACE VIEW monster.job_commands AS
-SELECT c.name AS cluster, j.job_id, j.submit_time, j.command, j.working_directory
+SELECT c.name AS cluster, j.job_id, j.submit_time, j.command, j.working_directory, j.comment
 FROM monster_data.jobs j
 JOIN monster_data.clusters c USING (cluster_id);
 
@@ -98,6 +102,7 @@ CALL monster_data.describe('job_commands', $$
 What each run ran. A reader sees this only if made with --commands.
 command: The script or command line.
 working_directory: The directory that it ran in.
+comment: The comment that it was given, as with sbatch --comment.
 $$);
 
 CREATE OR REPLACE VIEW monster.running_times AS

@@ -11,7 +11,7 @@ from monster.records import Node, NodeConfig, NodeState, NodeUse, Sample
 from monster.sources.slurm.gres import SHARED_GPUS, Gres, gpus_in, parse_gres, parse_tres
 from monster.sources.slurm.states import node_state
 from monster.sources.slurm.unreadable import NODE, fields_in_doubt
-from monster.sources.slurm.values import Count, Name, NonzeroCount, Payload, Text, Time, Words
+from monster.sources.slurm.values import Count, Name, NonzeroCount, Number, Payload, Text, Time, Words
 
 # Load and free memory come from slurmd. Without it Slurm repeats the last reading, or says 0.
 _SILENT = frozenset({"NOT_RESPONDING", "POWERED_DOWN", "POWERING_UP", "FUTURE"})
@@ -55,6 +55,7 @@ class NodePayload(Payload):
     gres: Text = None
     gres_used: Text = None
     features: Words = ()
+    weight: Number = None
     partitions: Words = ()
     architecture: Text = None
     operating_system: Text = None
@@ -99,6 +100,7 @@ class NodePayload(Payload):
             shards=gpus.shards,
             gres=self.gres,
             features=self.features,
+            weight=self.weight,
             partitions=tuple(sorted(self.partitions)),
             architecture=self.architecture,
             operating_system=self.operating_system,
