@@ -35,6 +35,10 @@ At = Annotated[
 ]
 PeriodStart = Annotated[Since, Parameter(help="The start of the period.")]
 PeriodEnd = Annotated[Until, Parameter(help="The end of the period.")]
+Month = Annotated[
+    str | None,
+    Parameter(help="A calendar month: 2026-12, last or this. Default: the history's last full one."),
+]
 InPartition = Annotated[
     str | None, Parameter(name=["--partition", "-p"], help="Only these partitions, separated by commas.")
 ]
@@ -44,6 +48,7 @@ OfUsers = Annotated[
 OfAccounts = Annotated[
     str | None, Parameter(name=["--account", "-A"], help="Only these accounts, with their sub-accounts.")
 ]
+OfQos = Annotated[str | None, Parameter(name=["--qos", "-q"], help="Only these QOS, separated by commas.")]
 FileColumns = Annotated[
     str | None, Parameter(help="For a file without a header: its columns, as given to sacct --format.")
 ]

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import datetime, tzinfo
+from datetime import datetime
 from typing import Any
 
 from monster.answers.rows import ResultSet, Row
@@ -24,7 +24,7 @@ class Output:
 
     def __init__(self, format: str, timezone: str | None) -> None:
         self.format = format
-        self.zone: tzinfo = parse_zone(timezone)
+        self.zone = parse_zone(timezone)
         # The titles of the columns that had no room, in order and each once.
         self._hidden: dict[str, None] = {}
 

@@ -149,6 +149,19 @@ def _read_written(
     return first.astimezone(UTC)
 
 
+def parse_month(text: str, zone: tzinfo) -> tuple[datetime, datetime]:
+    """Parses 2026-12, `last` or `this` into the start of that month in `zone`, and that of the next."""
+    words, now = text.strip().lower(), datetime.now(zone)
+    if words in ("last", "this"):
+        months = now.year * 12 + now.month - 1 - (words == "last")
+    elif found := re.fullmatch(r"(19[7-9]\d|[2-8]\d{3})[-/](0?[1-9]|1[0-2])", words):
+        months = int(found[1]) * 12 + int(found[2]) - 1
+    else:
+        raise SettingsError(f"{text!r} is not a month: give one like 2026-12, or last or this")
+    start, end = (datetime(each // 12, each % 12 + 1, 1, tzinfo=zone) for each in (months, months + 1))
+    return start.astimezone(UTC), end.astimezone(UTC)
+
+
 def format_time(moment: datetime, zone: tzinfo) -> str:
     """Formats a time with its zone, in a form that `parse_time` takes back."""
     return f"{moment.astimezone(zone):%Y-%m-%d %H:%M:%S %Z}"
