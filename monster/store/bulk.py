@@ -14,7 +14,7 @@ from monster.store.statements import column_list, statements
 
 BULK = statements("bulk")
 # PostgreSQL counts microseconds from 2000-01-01.
-_POSTGRES_EPOCH = 946_684_800
+POSTGRES_EPOCH = 946_684_800
 _INT8 = struct.Struct("!q")
 
 R = TypeVar("R", bound=Record)
@@ -30,7 +30,7 @@ class _EpochDumper(Dumper):
     oid = postgres.types["timestamptz"].oid
 
     def dump(self, obj: int) -> bytes:
-        return _INT8.pack((obj - _POSTGRES_EPOCH) * 1_000_000)
+        return _INT8.pack((obj - POSTGRES_EPOCH) * 1_000_000)
 
 
 class _EpochLoader(Loader):
@@ -38,7 +38,7 @@ class _EpochLoader(Loader):
 
     def load(self, data: Buffer) -> int:
         microseconds: int = _INT8.unpack(data)[0]
-        return microseconds // 1_000_000 + _POSTGRES_EPOCH
+        return microseconds // 1_000_000 + POSTGRES_EPOCH
 
 
 class Bulk:

@@ -34,6 +34,7 @@ def import_(
     delimiter: FileDelimiter = None,
     timezone: FileTimezone = None,
     undo: Switch = False,
+    from_monster: str | None = None,
     options: Options = NO_OPTIONS,
 ) -> None:
     """Load sacct output, or a trace in the Standard Workload Format.
@@ -44,12 +45,18 @@ def import_(
         The file, which may be gzipped, or - for standard input.
     undo
         Take back the cluster's latest import instead.
+    from_monster
+        Load a database of MonSter or Omnia instead, from its URL.
     """
     from monster.cli.accounting_file import AccountingFile
     from monster.collect.loading import load, roll_up_and_analyze
     from monster.store.session import open_session
 
     settings = options.settings()
+    if from_monster is not None:
+        from monster.cli.old_database import import_from_monster
+
+        return import_from_monster(settings, from_monster)
     if (undo and file) or not (undo or file):
         raise SettingsError("give either a file to import or --undo: see 'monster import --help'")
     if file is None:

@@ -1,0 +1,5 @@
+"""Converts a database of MonSter or Omnia. `CONVERTERS` lists what converts its tables, in order."""
+
+from monster.collect.conversion.converter import FindConverters
+
+CONVERTERS: list[FindConverters] = []

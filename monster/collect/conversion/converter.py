@@ -1,0 +1,73 @@
+"""The contract of a converter, which turns some tables of an old database into history."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from monster.sources.monster_db.catalogue import OldTable, Period
+from monster.sources.monster_db.database import OldDatabase
+from monster.store.bulk import Bulk
+
+# What became of a row. Any other text is a reason for leaving it out.
+STORED = "stored"
+ALREADY_STORED = "already stored"
+UNKNOWN_NODE = "of an unknown node"
+
+# Counts rows by their table's name and by what became of them. Each row that was read counts once.
+Tally = Counter[tuple[str, str]]
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Target:
+    """The cluster that an old database goes into."""
+
+    cluster: str
+    cluster_id: int
+    # The old database's number within the cluster, from 1.
+    old_database: int
+    # monster's node_id for each old nodeid. Several may be one node.
+    node_ids: Mapping[int, int]
+    # The same for each service tag that names one node, in upper case.
+    by_service_tag: Mapping[str, int]
+
+
+class Converter(ABC, Generic[T]):
+    """Converts some tables, one slice of time after another, from the oldest.
+
+    A slice may come again, as the latest minutes do at each import. Storing it again must change nothing.
+    """
+
+    # Slices grow or shrink until they have about this many rows. They begin and end at whole minutes.
+    slice_rows = 500_000
+    # The old collector may still add rows that are up to this much older than the present.
+    settle_seconds = 600
+
+    def __init__(self, old: OldDatabase, name: str, tables: Sequence[OldTable]) -> None:
+        """`name` is for the progress, such as "node samples"."""
+        self.old, self.name, self.tables = old, name, tables
+
+    def extent(self, table: OldTable, within: Period) -> Period | None:
+        """Gives the shortest period that holds all of a table's rows within another, or None without any."""
+        return self.old.extent(table, within)
+
+    @abstractmethod
+    def read(self, target: Target, period: Period) -> T:
+        """Reads a slice and does the slow work. It holds no lock, and may run beside the `store` before."""
+
+    @abstractmethod
+    def store(self, bulk: Bulk, target: Target, period: Period, read: T) -> Tally:
+        """Stores a slice, in the transaction that also notes how far the tables are read.
+
+        It takes the locks that it needs, and marks the rollups that must be made again.
+        """
+
+    def finish(self, bulk: Bulk, target: Target) -> None:
+        """Runs after the last slice of each import, in a transaction of its own."""
+
+
+# Gives the converters for those tables of an old database that it knows.
+FindConverters = Callable[[OldDatabase], Sequence[Converter[Any]]]

@@ -1,0 +1,1 @@
+"""The rules by which the rows of MonSter and Omnia become records."""

@@ -1,0 +1,1 @@
+"""Reads a database of MonSter or Omnia, the "old database". Nothing here writes to it."""

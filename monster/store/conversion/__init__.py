@@ -1,0 +1,1 @@
+"""Stores what is converted from an old database. The rules are in parse/conversion."""

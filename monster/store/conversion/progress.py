@@ -1,0 +1,25 @@
+"""Keeps the list of old databases, and how far each of their tables was read."""
+
+from collections.abc import Sequence
+
+from monster.store.bulk import Bulk
+from monster.store.database import Connection, one_row
+from monster.store.statements import statements
+
+_SQL = statements("conversion")
+
+
+def add_old_database(bulk: Bulk, cluster_id: int, identity: str, name: str) -> int:
+    """Gives an old database's number within a cluster. The caller holds the cluster's lock."""
+    parameters = {"cluster_id": cluster_id, "identity": identity, "name": name}
+    number: int = one_row(bulk.connection, _SQL["add_old_database"], parameters)[0]
+    return number
+
+
+def read_until(connection: Connection, cluster: str, identity: str) -> dict[str, int]:
+    """Gives, by table, the time before which all rows are converted."""
+    return dict(connection.execute(_SQL["read_until"], [cluster, identity]).fetchall())
+
+
+def note_read(bulk: Bulk, cluster_id: int, old_database: int, tables: Sequence[str], until: int) -> None:
+    bulk.connection.execute(_SQL["note_read"], [cluster_id, old_database, list(tables), until])
