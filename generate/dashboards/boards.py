@@ -94,7 +94,8 @@ def jobs() -> Board:
     board.table(
         "waste",
         "Waste",
-        "The 100 largest, of the runs that ended in the range. CPU and memory need accounting.",
+        "The 100 largest, of the runs that ended in the range, without those that were requeued, preempted "
+        "or on a node that failed. CPU and memory need accounting.",
         {"CPU efficiency": SHARE},
         width=12,
     )

@@ -30,8 +30,8 @@ GROUP BY 1, 2 ORDER BY 3 DESC NULLS LAST, 1 LIMIT 100
 SELECT user_name AS "User", sum(runs) AS "Runs", round(sum(unused_cpu_hours)) AS "Unused CPU-hours",
        1 - sum(unused_cpu_hours) / nullif(sum(measured_cpu_hours), 0) AS "CPU efficiency",
        round(sum(unused_memory_mib_hours) / 1024) AS "Unused GiB-hours",
-       round(sum(cpu_hours * (state NOT IN ('COMPLETED', 'CANCELLED'))::integer)) AS "CPU-hours that failed"
-FROM monster.outcomes(:period) WHERE :job_chosen AND :user_chosen
+       round(sum(failed_cpu_hours)) AS "CPU-hours that failed"
+FROM monster.waste(:period) WHERE :job_chosen AND :user_chosen
 GROUP BY 1 ORDER BY 3 DESC NULLS LAST, 6 DESC NULLS LAST, 1 LIMIT 100
 
 -- name: latest

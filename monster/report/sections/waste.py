@@ -1,6 +1,5 @@
 """The section on what jobs held and did not use."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -8,10 +7,8 @@ from msgspec import Struct
 from monster.report.formatting import RESOURCE_NAMES, listed, percent
 from monster.report.scope import SQL, Scope
 from monster.report.section import Part, Report, ReportSection
-from monster.report.sums import grouped, total
+from monster.report.sums import total
 
-# Runs that gave nothing back, or had to start again. A run that timed out may have saved its work.
-_LOST_STATES = ("FAILED", "OUT_OF_MEMORY", "NODE_FAIL", "BOOT_FAIL", "PREEMPTED", "REQUEUED")
 _STATE_LABELS = {
     "TIMEOUT": "timed out",
     "NODE_FAIL": "lost to a node failure",
@@ -22,12 +19,12 @@ _WASTE_LABELS = {
     "unused_cpu": ("CPUs held but not computing", "CPU-hours"),
     "unused_memory": ("Memory held but never filled", "GiB-hours"),
     "unused_gpu": ("GPUs held but not computing", "GPU-hours"),
-    "lost_cpu": ("Jobs that failed or had to restart", "CPU-hours"),
+    "lost_cpu": ("Jobs that failed or ran out of memory", "CPU-hours"),
 }
 
 
 class UserWaste(Struct):
-    """`hours` are part of `of_hours`: all that was measured or, for lost work, all that ended."""
+    """`hours` are part of `of_hours`: all that was measured or, for failed work, all that was not lost."""
 
     user_name: str | None
     hours: float
@@ -46,13 +43,22 @@ class EndedRuns(Struct):
 
     runs_by_state: dict[str, int]
     waste: list[Waste]
+    # These were requeued, preempted or on a node that failed, and are nobody's waste.
+    interrupted_runs: int
+    interrupted_cpu_hours: float
 
 
-class _OutcomeRow(Struct):
-    user_name: str | None
+class _StateRow(Struct):
     state: str
     runs: int
+
+
+class _WasteRow(Struct):
+    user_name: str | None
     cpu_hours: float | None
+    failed_cpu_hours: float | None
+    lost_runs: int
+    lost_cpu_hours: float | None
     measured_cpu_hours: float | None
     unused_cpu_hours: float | None
     measured_memory_hours: float | None
@@ -66,26 +72,25 @@ class _OutcomeRow(Struct):
             "unused_cpu": (self.unused_cpu_hours, self.measured_cpu_hours),
             "unused_memory": (self.unused_memory_hours, self.measured_memory_hours),
             "unused_gpu": (self.unused_gpu_hours, self.measured_gpu_hours),
-            "lost_cpu": (self.cpu_hours if self.state in _LOST_STATES else 0, self.cpu_hours),
+            "lost_cpu": (self.failed_cpu_hours, self.cpu_hours),
         }
 
 
 def _read_outcomes(scope: Scope, report: Report) -> EndedRuns:
-    rows = scope.rows(_OutcomeRow, SQL["outcomes"])
-    states: Counter[str] = Counter()
-    for row in rows:
-        states[row.state] += row.runs
-    by_user = grouped(rows, lambda row: row.user_name)
+    states = {row.state: row.runs for row in scope.rows(_StateRow, SQL["outcomes"])}
+    rows = scope.rows(_WasteRow, SQL["waste"])
     waste = []
     for kind in _WASTE_LABELS:
         users = []
-        for user_name, own in by_user.items():
-            wasted, out_of = zip(*(row.waste()[kind] for row in own), strict=True)
-            users.append(UserWaste(user_name, total(wasted), total(out_of)))
+        for row in rows:
+            wasted, out_of = row.waste()[kind]
+            users.append(UserWaste(row.user_name, wasted or 0, out_of or 0))
         if of_hours := total(user.of_hours for user in users):
             ranked = sorted((user for user in users if user.hours), key=lambda user: -user.hours)
             waste.append(Waste(kind, total(user.hours for user in users), of_hours, ranked))
-    return EndedRuns(dict(states.most_common()), waste)
+    return EndedRuns(
+        states, waste, sum(row.lost_runs for row in rows), total(row.lost_cpu_hours for row in rows)
+    )
 
 
 def _count_ended_runs(scope: Scope, report: Report) -> int:

@@ -1,0 +1,100 @@
+-- What jobs held and did not use.
+
+CREATE OR REPLACE FUNCTION monster.sub_accounts(of_accounts text[], in_cluster text DEFAULT NULL)
+RETURNS TABLE (cluster text, account text, during tstzmultirange)
+LANGUAGE sql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = monster_data, pg_temp ROWS 100 AS $$
+    SELECT c.name, a.account, range_agg(a.period)
+    FROM clusters c, LATERAL (
+        SELECT account, period FROM account_paths(c.cluster_id) WHERE path && of_accounts
+        UNION ALL SELECT unnest(of_accounts), tstzrange('-infinity', 'infinity')) a
+    WHERE c.name = coalesce(in_cluster, c.name)
+    GROUP BY 1, 2
+$$;
+
+CALL monster_data.describe('sub_accounts', $$
+Some accounts, and all that have been below them in the tree. Where no tree is stored, it gives just those accounts.
+of_accounts: The accounts' names.
+account: One of them, or an account below one.
+during: The times at which it was there.
+$$);
+
+-- The runs that ended in a period, in resource-hours, and for the time before retention their hourly sums.
+-- What is unused is NULL where it was not measured. A run that ran out of memory filled it, whatever its last sample says.
+CREATE OR REPLACE FUNCTION monster_data.ended_runs(cluster integer, since timestamptz, until timestamptz, pruned timestamptz)
+RETURNS TABLE (
+    job_id bigint, submit_time timestamptz, end_time timestamptz, partition text, account text, user_name text, qos text,
+    state text, runs bigint, lost boolean, failed boolean, cpu_hours float8, memory_mib_hours float8, gpu_hours float8,
+    measured_cpu_hours float8, unused_cpu_hours float8, measured_memory_mib_hours float8, unused_memory_mib_hours float8,
+    measured_gpu_hours float8, unused_gpu_hours float8, unused_limit_cpu_hours float8)
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT job_id, submit_time, end_time, partition, account, user_name, qos, state, runs,
+           monster_data.is_lost(state), state IN ('FAILED', 'OUT_OF_MEMORY'),
+           cpus / 3600, memory_mib / 3600, gpus / 3600, measured_cpus / 3600, unused_cpus / 3600, measured_memory_mib / 3600,
+           unused_memory_mib * (state <> 'OUT_OF_MEMORY')::integer / 3600,
+           measured_gpus / 3600, unused_gpus / 3600, unused_limit_cpus / 3600
+    FROM (
+        SELECT job_id, submit_time, end_time, partition, account, user_name, qos, state,
+               coalesce(array_task_count, 1)::bigint AS runs, ran * cpus AS cpus, ran * memory_mib AS memory_mib,
+               ran * (gpus + CASE WHEN shards > 0 AND ran > 0 THEN shards * (
+                   monster_data.run_shard_size(cluster, job_id, submit_time, partition, allocated_tres)).gpus_per_shard
+                   ELSE 0 END) AS gpus,
+               CASE WHEN cpu_seconds IS NOT NULL THEN steady * cpus END AS measured_cpus,
+               float8larger(steady * cpus - cpu_seconds, 0) AS unused_cpus,
+               CASE WHEN used_memory_mib IS NOT NULL THEN steady * memory_mib END AS measured_memory_mib,
+               steady * float8larger(memory_mib - used_memory_mib, 0) AS unused_memory_mib,
+               CASE WHEN gpu_percent IS NOT NULL THEN steady * gpus END AS measured_gpus,
+               steady * float8larger(gpus - gpu_percent / 100, 0) AS unused_gpus,
+               cpus * float8larger(60.0::float8 * time_limit_minutes - elapsed_seconds, 0) AS unused_limit_cpus
+        FROM (SELECT *, coalesce(elapsed_seconds, 0) AS ran, CASE WHEN resize_time IS NULL THEN elapsed_seconds END AS steady
+              FROM monster_data.runs
+              WHERE cluster_id = cluster AND end_time >= greatest(since, pruned) AND end_time < until) r
+        UNION ALL
+        SELECT NULL, NULL, hour, partition, account, user_name, NULL, state, runs, cpus, NULL, gpus, measured_cpus,
+               unused_cpus, measured_memory_mib, unused_memory_mib, measured_gpus, unused_gpus, unused_limit_cpus
+        FROM monster_data.hourly_ends
+        WHERE cluster_id = cluster AND hour < pruned
+          AND hour >= monster_data.period_edge(since, pruned) AND hour < monster_data.period_edge(until, pruned)) ended
+$$;
+
+CREATE OR REPLACE FUNCTION monster.waste(
+    since timestamptz, until timestamptz DEFAULT now(), in_cluster text DEFAULT NULL, in_accounts text[] DEFAULT NULL)
+RETURNS TABLE (
+    cluster text, partition text, account text, user_name text, qos text, runs bigint, cpu_hours float8,
+    memory_mib_hours float8, gpu_hours float8, measured_cpu_hours float8, unused_cpu_hours float8,
+    measured_memory_mib_hours float8, unused_memory_mib_hours float8, measured_gpu_hours float8, unused_gpu_hours float8,
+    unused_limit_cpu_hours float8, failed_cpu_hours float8, lost_runs bigint, lost_cpu_hours float8, lost_gpu_hours float8)
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off SET work_mem = '64MB'
+SET enable_sort = off AS $$
+    SELECT check_period(since, until);
+    SELECT c.name, w.* FROM clusters c, LATERAL (
+        SELECT partition, account, user_name, qos, coalesce(sum(runs) FILTER (WHERE NOT lost), 0)::bigint,
+               sum(CASE WHEN lost THEN 0 ELSE cpu_hours END), sum(CASE WHEN lost THEN 0 ELSE memory_mib_hours END),
+               sum(CASE WHEN lost THEN 0 ELSE gpu_hours END),
+               sum(measured_cpu_hours) FILTER (WHERE NOT lost), sum(unused_cpu_hours) FILTER (WHERE NOT lost),
+               sum(measured_memory_mib_hours) FILTER (WHERE NOT lost), sum(unused_memory_mib_hours) FILTER (WHERE NOT lost),
+               sum(measured_gpu_hours) FILTER (WHERE NOT lost), sum(unused_gpu_hours) FILTER (WHERE NOT lost),
+               sum(unused_limit_cpu_hours) FILTER (WHERE NOT lost), sum(CASE WHEN failed THEN cpu_hours ELSE 0 END),
+               coalesce(sum(runs) FILTER (WHERE lost), 0)::bigint,
+               sum(CASE WHEN lost THEN cpu_hours ELSE 0 END), sum(CASE WHEN lost THEN gpu_hours ELSE 0 END)
+        FROM ended_runs(c.cluster_id, since, until, c.pruned) e
+        LEFT JOIN monster.sub_accounts(in_accounts, c.name) a USING (account)
+        WHERE in_accounts IS NULL OR 'root' = ANY(in_accounts) OR a.during @> e.end_time
+        GROUP BY 1, 2, 3, 4, cpu_hours IS NULL, memory_mib_hours IS NULL, gpu_hours IS NULL) w
+    WHERE c.name = coalesce(in_cluster, c.name)
+$$;
+
+CALL monster_data.describe('waste', $$
+What the runs that ended in a period held and did not use, each counted whole. What accounting did not measure is NULL.
+A run that was requeued, preempted or on a node that failed is nobody's waste, and is only in the lost_ columns.
+Runs of an unknown amount have rows of their own, in which it is NULL. The rows add up in any way.
+in_accounts: Only these accounts and those below them, by the tree as it was when each run ended. NULL is all.
+qos: The quality of service. NULL for the time before retention.
+runs: Number of runs that were not lost, with the tasks of a cancelled array expanded.
+memory_mib_hours: MiB times hours. NULL where accounting does not say, and for the time before retention.
+gpu_hours: GPUs times hours. A shard is its part of a card. NULL where accounting does not say.
+unused_memory_mib_hours: The part of measured_memory_mib_hours above each run's peak. A run that ran out of memory has none.
+failed_cpu_hours: The part of cpu_hours of runs that failed or ran out of memory. One that timed out may have saved its work.
+lost_runs: Number of runs that ended as NODE_FAIL, BOOT_FAIL, PREEMPTED or REQUEUED.
+lost_cpu_hours: The CPU-hours of those runs.
+lost_gpu_hours: The GPU-hours of those runs.
+$$);
