@@ -4,6 +4,7 @@ from psycopg import sql
 
 from monster.store import energy, series
 from monster.store.bulk import Bulk, table_name
+from monster.store.conversion.progress import is_importing
 from monster.store.database import one_row
 from monster.store.rollups import Progress
 from monster.store.series import SLURM
@@ -30,7 +31,7 @@ def freeze_limit(bulk: Bulk, polls: Progress, rolled: int, days: int) -> int | N
     # This settles nearly every poll without a query.
     if polls.last_poll is None or limit_at(polls.last_poll, rolled) is None:
         return None
-    if (confirmed := _confirmed_time(bulk, polls)) is None:
+    if is_importing(bulk, polls.cluster_id) or (confirmed := _confirmed_time(bulk, polls)) is None:
         return None
     now = min(polls.last_poll, server_time(bulk), confirmed)
     if (due := limit_at(now, rolled)) is None:

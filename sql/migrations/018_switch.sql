@@ -7,6 +7,9 @@ CREATE TABLE old_databases (
     -- The server's system identifier and the database's oid, which a replica shares.
     identity text NOT NULL,
     name text NOT NULL,
+    -- When an import last stored a slice, and whether it has more to come.
+    import_time timestamptz NOT NULL DEFAULT now(),
+    importing boolean NOT NULL DEFAULT true,
     PRIMARY KEY (cluster_id, old_database),
     UNIQUE (cluster_id, identity)
 );
@@ -19,3 +22,15 @@ CREATE TABLE old_tables (
     read_until timestamptz NOT NULL,
     PRIMARY KEY (cluster_id, old_database, name)
 );
+
+-- The times for which an old collector saw nodes and jobs. It stored no capacity and no queue, so its polls are
+-- not in `polls`, from which those figures are averaged. Spans never touch, and retention leaves them.
+CREATE TABLE imported_spans (
+    cluster_id integer NOT NULL,
+    start_time timestamptz NOT NULL,
+    end_time timestamptz NOT NULL,
+    PRIMARY KEY (cluster_id, end_time)
+);
+
+-- NULL in monster's own samples. In an old collector's, whether that poll also saw the jobs.
+ALTER TABLE samples ADD imported_saw_jobs boolean;

@@ -5,6 +5,7 @@
 SET default_transaction_read_only = on;
 SET search_path = pg_catalog;
 SET timezone = 'UTC';
+SET work_mem = '64MB';
 SELECT set_config(name, 'off', false) FROM pg_settings WHERE name = 'jit'
 
 -- name: identity
@@ -32,6 +33,10 @@ ORDER BY 1, 2
 -- name: between
 -- The bounds are constants, so that the planner leaves out the other chunks.
 (SELECT * FROM {table} WHERE {time} >= {since} AND {time} < {until})
+
+-- name: count_outside
+SELECT (SELECT count(*) FROM {table} WHERE {time} < {since}) + (SELECT count(*) FROM {table} WHERE {time} >= {until})
+       + (SELECT count(*) FROM {table} WHERE {time} IS NULL)
 
 -- name: extent
 SELECT floor(date_part('epoch', (SELECT {time} FROM {rows} t ORDER BY 1 LIMIT 1)))::bigint,

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 from monster.sources.monster_db.catalogue import OldTable, Period
 from monster.sources.monster_db.database import OldDatabase
 from monster.store.bulk import Bulk
+from monster.store.session import Session
 
 # What became of a row. Any other text is a reason for leaving it out.
 STORED = "stored"
@@ -41,14 +42,24 @@ class Converter(ABC, Generic[T]):
     A slice may come again, as the latest minutes do at each import. Storing it again must change nothing.
     """
 
-    # Slices grow or shrink until they have about this many rows. They begin and end at whole minutes.
-    slice_rows = 500_000
+    # Slices grow or shrink until they have about this many rows, as `size` counts them.
+    slice_rows = 1_000_000
+    # They begin and end at multiples of this.
+    step_seconds = 60
     # The old collector may still add rows that are up to this much older than the present.
     settle_seconds = 600
 
     def __init__(self, old: OldDatabase, name: str, tables: Sequence[OldTable]) -> None:
         """`name` is for the progress, such as "node samples"."""
         self.old, self.name, self.tables = old, name, tables
+
+    def service_tags(self) -> Sequence[str]:
+        """Gives the tags by which its rows name nodes. Each gets a node, also if `nodes` does not list it."""
+        return ()
+
+    def count_undated(self, table: OldTable, until: int) -> int:
+        """Counts the rows that no slice has, because their time is missing, before 1970 or from `until` on."""
+        return self.old.count_outside(table, Period(0, until))
 
     def extent(self, table: OldTable, within: Period) -> Period | None:
         """Gives the shortest period that holds all of a table's rows within another, or None without any."""
@@ -64,6 +75,13 @@ class Converter(ABC, Generic[T]):
 
         It takes the locks that it needs, and marks the rollups that must be made again.
         """
+
+    def size(self, tally: Tally) -> int:
+        """Says how many rows a slice counts as. Some rows may be much more work than others."""
+        return tally.total()
+
+    def after_slice(self, session: Session, target: Target, period: Period) -> None:
+        """Runs once a slice is committed, for work that has transactions of its own."""
 
     def finish(self, bulk: Bulk, target: Target) -> None:
         """Runs after the last slice of each import, in a transaction of its own."""

@@ -9,7 +9,7 @@ from monster.collect.conversion.slices import convert, unread
 from monster.sources.monster_db.catalogue import Period
 from monster.sources.monster_db.database import OldDatabase
 from monster.sources.monster_db.nodes import NODES, read_nodes
-from monster.store.conversion.progress import add_old_database, read_until
+from monster.store.conversion.progress import add_old_database, note_importing, read_until
 from monster.store.node_history import NodeIds
 from monster.store.rollups import roll_up
 from monster.store.session import Session
@@ -35,4 +35,6 @@ def import_old_database(
         if whole := unread(converter, marks, old.now() + 1):
             tally += convert(session, target, converter, whole, lambda t: reached(converter.name, whole, t))  # noqa: B023
     roll_up(session, cluster, math.inf)
+    with session.transaction() as bulk:
+        note_importing(bulk, cluster_id, number, importing=False)
     return tally

@@ -1,6 +1,7 @@
 """Takes a converter through its tables, in slices that each are one short transaction."""
 
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from monster.collect.conversion.converter import Converter, Tally, Target
@@ -8,10 +9,9 @@ from monster.sources.monster_db.catalogue import Period
 from monster.store.conversion.progress import note_read
 from monster.store.session import Session
 
-_MINUTE = 60
-_FIRST_SECONDS = 10 * _MINUTE
+_FIRST_SECONDS = 600
 _MAX_SECONDS = 7 * 86_400
-_MAX_GROWTH = 4
+_MAX_GROWTH = 8
 
 
 def unread(converter: Converter[Any], read_until: Mapping[str, int], until: int) -> Period | None:
@@ -29,27 +29,43 @@ def unread(converter: Converter[Any], read_until: Mapping[str, int], until: int)
 def convert(
     session: Session, target: Target, converter: Converter[Any], whole: Period, reached: Callable[[int], None]
 ) -> Tally:
-    """Converts a period, and calls `reached` with the end of each slice."""
+    """Converts a period, and calls `reached` with the end of each slice.
+
+    The old server reads each slice while the one before is stored.
+    """
     tally = Tally()
     names = [table.name for table in converter.tables]
-    settled = min(whole.until, converter.old.now() - converter.settle_seconds)
-    since, seconds = whole.since // _MINUTE * _MINUTE, _FIRST_SECONDS
-    while since < whole.until:
-        period = Period(since, since + seconds)
-        read = converter.read(target, period)
-        with session.transaction() as bulk:
-            counted = converter.store(bulk, target, period, read)
-            note_read(bulk, target.cluster_id, target.old_database, names, min(period.until, settled))
-        tally += counted
-        reached(min(period.until, whole.until))
-        since = period.until
-        if rows := counted.total():
-            seconds = min(seconds * converter.slice_rows // rows, seconds * _MAX_GROWTH, _MAX_SECONDS)
-            seconds = max(seconds // _MINUTE, 1) * _MINUTE
-        elif rest := unread(converter, dict.fromkeys(names, since), whole.until):
-            since = rest.since // _MINUTE * _MINUTE
-        else:
-            break
+    settled = min(whole.until, converter.old.opened_time - converter.settle_seconds)
+    seconds = _FIRST_SECONDS
+
+    def read_from(since: int, seconds: int, *, skip: bool) -> tuple[Period, Any] | None:
+        """Reads the slice that begins at `since` or, with `skip`, at the next row."""
+        rest: Period | None = Period(since, whole.until)
+        if skip:
+            rest = unread(converter, dict.fromkeys(names, since), whole.until)
+        if rest is None or rest.since >= whole.until:
+            return None
+        step = converter.step_seconds
+        since, last = rest.since // step * step, -(-whole.until // step) * step
+        period = Period(since, min(since + max(seconds // step, 1) * step, last))
+        return period, converter.read(target, period)
+
+    with ThreadPoolExecutor(1) as reader:
+        reading = reader.submit(read_from, whole.since, seconds, skip=False)
+        was_empty = False
+        while found := reading.result():
+            period, read = found
+            reading = reader.submit(read_from, period.until, seconds, skip=was_empty)
+            with session.transaction() as bulk:
+                counted = converter.store(bulk, target, period, read)
+                note_read(bulk, target.cluster_id, target.old_database, names, min(period.until, settled))
+            converter.after_slice(session, target, period)
+            reached(min(period.until, whole.until))
+            tally += counted
+            was_empty = not counted
+            if size := converter.size(counted):
+                length = period.until - period.since
+                seconds = min(length * converter.slice_rows // size, length * _MAX_GROWTH, _MAX_SECONDS)
     with session.transaction() as bulk:
         converter.finish(bulk, target)
     return tally

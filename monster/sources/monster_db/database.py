@@ -31,6 +31,7 @@ class OldDatabase:
         self.name: str
         self.identity: str
         ((self.name, self.identity),) = self.rows(SQL["identity"])
+        self.opened_time = self.now()
         # By name, such as "slurm.jobs". Views are no tables, since monster's own have MonSter's names.
         self.tables: dict[str, OldTable] = {}
         self.views: set[str] = set()
@@ -61,14 +62,22 @@ class OldDatabase:
 
     def between(self, table: OldTable, period: Period) -> sql.Composed:
         """Gives a subquery of a table's rows in a period, for a statement's FROM. It needs an alias."""
-        since, until = (datetime.fromtimestamp(time, UTC) for time in period)
-        return SQL["between"].format(table=table.identifier, time=table.time_column, since=since, until=until)
+        return _in_period(SQL["between"], table, period)
+
+    def count_outside(self, table: OldTable, period: Period) -> int:
+        count: int = self.rows(_in_period(SQL["count_outside"], table, period))[0][0]
+        return count
 
     def extent(self, table: OldTable, within: Period) -> Period | None:
         """Gives the shortest period that holds all of a table's rows within another, or None without any."""
         query = SQL["extent"].format(rows=self.between(table, within), time=table.time_column)
         ((first, last),) = self.rows(query)
         return None if first is None else Period(first, last + 1)
+
+
+def _in_period(statement: sql.SQL, table: OldTable, period: Period, **more: Any) -> sql.Composed:
+    since, until = (datetime.fromtimestamp(time, UTC) for time in period)
+    return statement.format(table=table.identifier, time=table.time_column, since=since, until=until, **more)
 
 
 @contextlib.contextmanager

@@ -23,3 +23,13 @@ def read_until(connection: Connection, cluster: str, identity: str) -> dict[str,
 
 def note_read(bulk: Bulk, cluster_id: int, old_database: int, tables: Sequence[str], until: int) -> None:
     bulk.connection.execute(_SQL["note_read"], [cluster_id, old_database, list(tables), until])
+    note_importing(bulk, cluster_id, old_database, importing=True)
+
+
+def note_importing(bulk: Bulk, cluster_id: int, old_database: int, *, importing: bool) -> None:
+    bulk.connection.execute(_SQL["note_importing"], [importing, cluster_id, old_database])
+
+
+def is_importing(bulk: Bulk, cluster_id: int) -> bool:
+    """Says whether an import is under way or interrupted. Hours that froze now would lack its rows."""
+    return bool(bulk.rows(_SQL["is_importing"], cluster_id)[0][0])
