@@ -34,3 +34,14 @@ CREATE TABLE imported_spans (
 
 -- NULL in monster's own samples. In an old collector's, whether that poll also saw the jobs.
 ALTER TABLE samples ADD imported_saw_jobs boolean;
+-- An old collector stored no node's size, so the share of its memory that was in use cannot be worked out.
+ALTER TABLE samples ADD imported_memory_percent_x100 integer[];
+
+-- Which node each nodeid of an old database was found to be, so that every import puts its rows in one place.
+CREATE TABLE old_node_matches (
+    cluster_id integer NOT NULL,
+    old_database integer NOT NULL,
+    nodeid integer NOT NULL,
+    node_id integer NOT NULL,
+    PRIMARY KEY (cluster_id, old_database, nodeid)
+);

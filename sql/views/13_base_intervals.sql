@@ -37,7 +37,8 @@ CREATE OR REPLACE VIEW monster_data.node_samples AS
 SELECT n.cluster_id, n.node_id, n.name, s.time,
        s.cpu_load_x100[n.node_id % 64 + 1] AS cpu_load_x100,
        nullif(s.memory_used_mib[n.node_id % 64 + 1], 0) AS memory_used_mib,
-       s.power_watts[n.node_id % 64 + 1] AS power_watts, s.imported_saw_jobs
+       s.power_watts[n.node_id % 64 + 1] AS power_watts, s.imported_saw_jobs,
+       (s.imported_memory_percent_x100[n.node_id % 64 + 1] / 100.0)::real AS imported_memory_percent
 FROM monster_data.samples s
 JOIN monster_data.nodes n USING (cluster_id, sample_block)
 WHERE s.listed & (1::bigint << (n.node_id % 64)) <> 0;

@@ -53,12 +53,8 @@ class Converter(ABC, Generic[T]):
         """`name` is for the progress, such as "node samples"."""
         self.old, self.name, self.tables = old, name, tables
 
-    def service_tags(self) -> Sequence[str]:
-        """Gives the tags by which its rows name nodes. Each gets a node, also if `nodes` does not list it."""
-        return ()
-
     def count_undated(self, table: OldTable, until: int) -> int:
-        """Counts the rows that no slice has, because their time is missing, before 1970 or from `until` on."""
+        """Counts the rows that no slice has: those without a time, before 1970 or from `until` on."""
         return self.old.count_outside(table, Period(0, until))
 
     def extent(self, table: OldTable, within: Period) -> Period | None:
