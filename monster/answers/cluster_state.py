@@ -46,6 +46,10 @@ class ClusterState:
         return self.is_live and not self.saw_jobs
 
     @property
+    def name(self) -> str:
+        return self.snapshot.cluster or ""
+
+    @property
     def time(self) -> datetime:
         return datetime.fromtimestamp(self.snapshot.time, UTC)
 

@@ -1,8 +1,12 @@
 """Answers `monster jobs`: the runs that match some filters."""
 
-from collections.abc import Generator, Iterator, Sequence
+import contextlib
+import heapq
+from collections import deque
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from monster.answers.clusters import require_partitions
 from monster.answers.history import ClusterHistory
 from monster.answers.names import require_known, suggest_names
 from monster.answers.node_names import find_host_list
@@ -47,6 +51,7 @@ class JobFilters(NamedTuple):
 
     job_id: JobId | None = None
     users: list[str] | None = None
+    # With the accounts below them.
     accounts: list[str] | None = None
     partitions: list[str] | None = None
     states: list[str] | None = None
@@ -61,15 +66,35 @@ def query_runs(history: ClusterHistory, filters: JobFilters) -> ResultSet:
     return history.query("runs", filters.period or ALWAYS, **_parameters(history, filters))
 
 
-def stream_runs(history: ClusterHistory, filters: JobFilters) -> tuple[Sequence[str], Generator[Row]]:
-    """Returns the fields, and rows that are fetched as they are used."""
-    period, parameters = filters.period or ALWAYS, _parameters(history, filters)
-    # A stream does not tell its columns if it has no rows.
-    fields = history.query("runs", period, **{**parameters, "limit": 0}).fields
-    return fields, history.stream("runs", period, **parameters)
+def stream_runs(
+    lists: Mapping[ClusterHistory, JobFilters], *, several: bool
+) -> tuple[Sequence[str], Generator[Row]]:
+    """Returns the fields, and rows that are fetched as they are used.
+
+    With `several`, they have a leading field `cluster`, and the limit is of all the clusters together.
+    """
+    streams = {}
+    for history, filters in lists.items():
+        period, parameters = filters.period or ALWAYS, _parameters(history, filters)
+        # A stream does not tell its columns if it has no rows.
+        fields = history.query("runs", period, **{**parameters, "limit": 0}).fields
+        streams[history.cluster] = history.stream("runs", period, **parameters)
+    if several:
+        return ["cluster", *fields], _merged(streams, filters.limit)
+    return fields, streams[history.cluster]
 
 
-def unknown_names(history: ClusterHistory, filters: JobFilters) -> Iterator[str]:
+def _merged(streams: Mapping[str, Generator[Row]], limit: int | None) -> Generator[Row]:
+    def named(cluster: str, rows: Iterator[Row]) -> Iterator[Row]:
+        return ({"cluster": cluster, **row} for row in rows)
+
+    with contextlib.ExitStack() as stack:
+        each = [named(name, stack.enter_context(contextlib.closing(rows))) for name, rows in streams.items()]
+        merged = heapq.merge(*each, key=lambda row: row["submit_time"])
+        yield from merged if limit is None else deque(merged, limit)
+
+
+def unknown_names(histories: Sequence[ClusterHistory], filters: JobFilters) -> Iterator[str]:
     """Gives a note for each user and account of the filters that no job has, to explain an empty list.
 
     These are no errors, since someone may never have run a job.
@@ -80,7 +105,9 @@ def unknown_names(history: ClusterHistory, filters: JobFilters) -> Iterator[str]
     ):
         if not names:
             continue
-        known = history.names_in_jobs(column)
+        known = {name for history in histories for name in history.names_in_jobs(column)}
+        if kind == "account":
+            known |= {row["account"] for history in histories for row in history.query("all_accounts").rows}
         for name in names:
             if name not in known:
                 yield f"No stored job has the {kind} {name!r}{suggest_names(name, known)}"
@@ -92,8 +119,6 @@ def _parameters(history: ClusterHistory, filters: JobFilters) -> dict[str, Any]:
     if filters.states:
         states = [_ABBREVIATIONS.get(state.upper(), state.upper()) for state in filters.states]
         require_known("job state", states, _STATES)
-    if filters.partitions:
-        _require_known_partitions(history, filters.partitions)
     if filters.nodes is not None:
         nodes = find_host_list(history, filters.nodes, filters.period or ALWAYS)
     job_id = filters.job_id._asdict() if filters.job_id else dict.fromkeys(JobId._fields)
@@ -109,8 +134,11 @@ def _parameters(history: ClusterHistory, filters: JobFilters) -> dict[str, Any]:
     }
 
 
-def _require_known_partitions(history: ClusterHistory, partitions: list[str]) -> None:
-    polled = {row["name"] for row in history.query("all_partitions").rows}
+def require_known_partitions(histories: Sequence[ClusterHistory], partitions: list[str] | None) -> None:
+    """Raises unless each partition is one that some cluster has had."""
+    if not partitions:
+        return
+    polled = {row["name"] for history in histories for row in history.query("all_partitions").rows}
     if not polled.issuperset(partitions):
         # Accounting may name partitions that no poll saw.
-        require_known("partition", partitions, polled | history.names_in_jobs("partition"))
+        require_partitions(partitions, [polled, *(each.names_in_jobs("partition") for each in histories)])

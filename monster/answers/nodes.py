@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TypedDict
 
 from monster.answers.cluster_state import ClusterState, JobsNeed, MemberNodes
-from monster.answers.rows import ResultSet, fields_of, percent
+from monster.answers.rows import ResultSet, fields_of, percent, sum_of_all
 from monster.parse.capacity import is_blocked_by_gpus, unavailability
 from monster.records import Capacity, Node, NodeState
 from monster.settings import CapacitySettings
@@ -56,8 +56,7 @@ def node_totals(nodes: ResultSet) -> ResultSet:
     total = {"nodes": len(nodes.rows), "cpu_load": mean_load}
     for resource, percent_field in _PERCENT_FIELDS.items():
         for key in (f"{resource}_allocated", f"{resource}_available", f"{resource}_total"):
-            amounts = [row[key] for row in nodes.rows]
-            total[key] = None if None in amounts else sum(amounts)
+            total[key] = sum_of_all(nodes.rows, key)
         total[percent_field] = percent(total[f"{resource}_allocated"], total[f"{resource}_total"])
     return ResultSet(list(total), [total])
 

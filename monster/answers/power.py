@@ -1,9 +1,10 @@
 """Answers `monster power`: the power of groups at a moment, and their energy over a period."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from monster.answers.clusters import stack
 from monster.answers.history import ClusterHistory
 from monster.answers.names import natural_key
 from monster.answers.period import Period
@@ -15,7 +16,12 @@ from monster.settings.energy import EnergySettings, Footprint
 JOB_GROUPS = ("partition", "account", "user")
 _KINDS = ("all", "job", "idle", "unknown")
 _USES = ("job_kwh", "idle_kwh", "unknown_kwh")
+_NOT_ADDITIVE = ("kind", "name", "source", "mean_kw", "peak_kw", "coverage")
 _NODE_FIELDS = (*_USES, "nodes_without_reading", "uncovered_seconds")
+
+
+class NoReadings(MonsterError):
+    """Nothing was measured at that time."""
 
 
 class Power(NamedTuple):
@@ -54,6 +60,15 @@ def energy_during(
     rows = [complete(group, members[group["name"]]) for group in groups]
     result = ResultSet([*fields, *_NODE_FIELDS, *Footprint._fields], rows)
     return Power(_sorted(result, "kwh"), complete(total, metered))
+
+
+def add_clusters(powers: Mapping[str, Power]) -> Power:
+    """Joins several clusters' groups. Their peaks and means are of different times, so the total has none."""
+    totals = [power.total for power in powers.values()]
+    total: dict[str, object] = dict.fromkeys(totals[0])
+    total |= {field: sum_known(totals, field) for field in total if field not in _NOT_ADDITIVE}
+    total |= {"cluster": "Total", "kind": "total", "source": common_source(each["source"] for each in totals)}
+    return Power(stack({name: power.groups for name, power in powers.items()}, several=True), total)
 
 
 def _query(
@@ -114,4 +129,4 @@ def _require_readings(
         why = f"Try 'monster bmc check'. The commonest error of the BMCs was: {errors[0]['error']}"
     else:
         why = "No BMC gave watts then: give another time, or see what one said with 'monster node'."
-    raise MonsterError(f"there is no reading of the power of {whose} {when}. {why}")
+    raise NoReadings(f"there is no reading of the power of {whose} {when}. {why}")

@@ -25,6 +25,12 @@ def sum_known(rows: Iterable[Row], key: str) -> float | None:
     return sum(known) if known else None
 
 
+def sum_of_all(rows: Iterable[Row], key: str) -> float | None:
+    """Adds up a field. The sum is None if any row lacks it."""
+    amounts = [row[key] for row in rows]
+    return None if None in amounts else sum(amounts)
+
+
 def common_source(sources: Iterable[str | None]) -> str | None:
     """Returns where some readings came from together: bmc, slurm or mixed."""
     known = set(sources) - {None}

@@ -5,7 +5,7 @@ from typing import Any
 
 from monster.answers.cluster_state import ClusterState, JobsNeed, MemberNodes
 from monster.answers.names import natural_key
-from monster.answers.rows import ResultSet, percent
+from monster.answers.rows import ResultSet, percent, sum_of_all
 from monster.records import CAUSES, CLASSES, Capacity, Node
 
 # Memory is shown first, since it is the usual cause.
@@ -62,6 +62,18 @@ def utilization_rows(cluster: ClusterState, partitions: list[str] | None) -> Res
     return ResultSet(FIELDS, list(rows.values()))
 
 
+def add_clusters(rows: ResultSet) -> ResultSet:
+    """Adds up several clusters' rows by resource. A sum is unknown if any cluster's part is."""
+    by_resource = defaultdict(list)
+    for row in rows.rows:
+        by_resource[row["resource"]].append(row)
+    totals = []
+    for resource, own in by_resource.items():
+        sums: _Amounts = {field: sum_of_all(own, field) for field in FIELDS[1:]}
+        totals.append(sums | _percentages(sums) | {"resource": resource})
+    return ResultSet(FIELDS, totals)
+
+
 def _is_busy(members: MemberNodes) -> bool:
     return any(capacity.allocated_cpus for _, capacity in members)
 
@@ -84,13 +96,21 @@ def _blank_what_only_jobs_tell(rows: dict[str, _Amounts]) -> None:
 def _row(resource: str, sums: Counter[str]) -> _Amounts:
     configured = sum(sums[name] for name in CLASSES)
     eligible = configured - sums["down"]
-    return {name: sums[name] for name in _SUMMED} | {
+    amounts: _Amounts = {name: sums[name] for name in _SUMMED} | {
         "resource": resource,
         "mixed": None,
         "kept_for_system": sums["unallocatable"] - sum(sums[name] for name in _CAUSES),
         "lacking_cpus_or_held_exclusively": sums["lacking_cpus"] + sums["held_exclusively"],
         "eligible": eligible,
         "configured": configured,
-        "percent_unallocatable": percent(sums["unallocatable"], eligible),
-        "percent_allocated_or_unallocatable": percent(sums["allocated"] + sums["unallocatable"], eligible),
+    }
+    return amounts | _percentages(amounts)
+
+
+def _percentages(amounts: _Amounts) -> _Amounts:
+    unallocatable, eligible = amounts["unallocatable"], amounts["eligible"]
+    taken = None if unallocatable is None else amounts["allocated"] + unallocatable
+    return {
+        "percent_unallocatable": percent(unallocatable, eligible),
+        "percent_allocated_or_unallocatable": percent(taken, eligible),
     }

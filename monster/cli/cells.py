@@ -1,6 +1,6 @@
 """Formats values, and makes the kinds of table column that the commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime, tzinfo
 from typing import Any
 
@@ -57,6 +57,11 @@ def value(key: str, show: Callable[[Any], str] = str, unknown: str = UNKNOWN) ->
 def name(title: str, key: str, rank: int = 0) -> TableColumn:
     """Makes a column of names. They are never cut short, since they are typed into the next command."""
     return TableColumn(title, value(key), rank=rank)
+
+
+def led_by_cluster(fields: Sequence[str], columns: Sequence[TableColumn]) -> list[TableColumn]:
+    """Puts a column of clusters first, if the rows have that field."""
+    return [name("Cluster", "cluster"), *columns] if "cluster" in fields else list(columns)
 
 
 def text(title: str, key: str, rank: int = 0) -> TableColumn:

@@ -5,10 +5,10 @@ from functools import partial
 from typing import Any
 
 from monster.answers.rows import ResultSet, Row
-from monster.answers.utilization import NOT_OF_NODES
+from monster.answers.utilization import NOT_OF_NODES, add_clusters
 from monster.cli import cells
 from monster.cli.cells import format_load, format_memory, format_percent, memory, number
-from monster.cli.layout import UNKNOWN, TableColumn
+from monster.cli.layout import UNKNOWN, TableColumn, print_title
 from monster.cli.output import Output, note
 from monster.cli.times import format_duration
 
@@ -62,7 +62,7 @@ def print_outages(output: Output, rows: ResultSet) -> None:
     if output.for_people and not rows.rows:
         print("No node is out of service.")
         return
-    output.print_rows(rows, columns)
+    output.print_rows(rows, cells.led_by_cluster(rows.fields, columns))
     if output.for_people:
         for accuracy in sorted({row["accuracy"] for row in rows.rows} & _AGE_NOTES.keys()):
             note(_AGE_NOTES[accuracy])
@@ -141,6 +141,17 @@ def print_utilization(output: Output, rows: ResultSet) -> None:
     output.print_section("GPUs by model", ResultSet((), models), _GPU_MODELS)
     if any(row["overallocated"] for row in by_resource.values()):
         note(_OVERALLOCATED)
+
+
+def print_utilization_of_clusters(output: Output, rows: ResultSet) -> None:
+    """Prints each cluster's tables, and then those of all together."""
+    clusters = dict.fromkeys(row["cluster"] for row in rows.rows)
+    for cluster in clusters:
+        print_title(cluster)
+        print_utilization(output, ResultSet((), [row for row in rows.rows if row["cluster"] == cluster]))
+    if len(clusters) > 1:
+        print_title("Together")
+        print_utilization(output, add_clusters(rows))
 
 
 def _amount(resource: Row, line: Row) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from monster.cli.logs import log_to_stderr
 from monster.cli.times import format_time
-from monster.errors import SettingsError
+from monster.errors import MonsterError, SettingsError
 from monster.settings import Settings
 
 # The live commands import this module, and must not load the database's driver.
@@ -37,6 +37,22 @@ def open_histories(settings: Settings, zone: tzinfo) -> Iterator[list["ClusterHi
 
     with _open(settings, zone, lambda connection: choose_clusters(connection, settings.cluster)) as histories:
         yield histories
+
+
+def refuse_nodes_of_several(nodes: str | None, histories: list["ClusterHistory"]) -> None:
+    if nodes is not None and len(histories) > 1:
+        raise SettingsError("--node names the nodes of one cluster: give --cluster with only that one")
+
+
+@contextlib.contextmanager
+def naming_cluster(cluster: str | None) -> Iterator[None]:
+    """Begins the message of a failure with the cluster's name, if one is given."""
+    try:
+        yield
+    except MonsterError as error:
+        if cluster:
+            error.args = (f"{cluster}: {error}",)
+        raise
 
 
 @contextlib.contextmanager

@@ -73,12 +73,21 @@ def note_period(history: ClusterHistory, period: Period | None, last_poll: datet
     note(f"{history.cluster}{when}, {polled}")
 
 
-def note_gaps(history: ClusterHistory, period: Period) -> None:
+def note_gaps(history: ClusterHistory, period: Period, *, named: bool = False) -> None:
+    """Notes the gaps in a period. With `named`, the note says whose they are."""
     gaps = history.gaps(period).rows
+    whose = f"{history.cluster}: " if named else ""
     if gaps and period.is_moment:
-        note(f"That moment is in a gap: no poll saw it. {gaps[0]['error'] or ''}".rstrip())
+        note(f"{whose}That moment is in a gap: no poll saw it. {gaps[0]['error'] or ''}".rstrip())
     elif gaps:
         longest = max(gaps, key=lambda gap: gap["seconds"])
         total = format_duration(sum(gap["seconds"] for gap in gaps))
         start, end = history.format_time(longest["start_time"]), history.format_time(longest["end_time"])
-        note(f"Gaps in the polls cover {total} of this period. The longest is from {start} to {end}.")
+        longest_gap = f"The longest is from {start} to {end}."
+        note(f"{whose}Gaps in the polls cover {total} of this period. {longest_gap}")
+
+
+def note_missing_tree(history: ClusterHistory, accounts: list[str] | None) -> None:
+    """Says so if -A cannot take in sub-accounts."""
+    if accounts and "root" not in accounts and not history.query("all_accounts").rows:
+        note(f"No account tree of {history.cluster} is stored, so -A takes in no sub-accounts.")

@@ -1,8 +1,10 @@
 """Prints `monster power`."""
 
+from dataclasses import replace
+
 from monster.answers.power import JOB_GROUPS, Power
 from monster.answers.rows import ResultSet, Row
-from monster.cli.cells import name, number, value
+from monster.cli.cells import led_by_cluster, name, number, value
 from monster.cli.energy_text import (
     SOURCE_NAMES,
     footprint_columns,
@@ -19,13 +21,18 @@ _LABELS = {"idle": "(idle)", "unknown": "(unknown)", "total": "Total"}
 def print_power(output: Output, power: Power, by: str, currency: str) -> None:
     """Prints the groups, for people with their total, and says what the figures rest on."""
     (fields, rows), total = power
-    if output.for_people and by != "cluster":
+    has_total = by != "cluster" or len(rows) > 1
+    if output.for_people and has_total:
         rows = [*rows, total]
     columns = _period_columns(power, by, currency) if "kwh" in fields else _moment_columns(by)
-    if total["source"] == "mixed" and by != "cluster":
+    if total["source"] == "mixed" and has_total:
         columns.append(name("Source", "source", rank=1))
     label = TableColumn(by.capitalize(), lambda row: _LABELS.get(row["kind"]) or row["name"] or f"(no {by})")
-    output.print_rows(ResultSet(fields, rows), [label, *columns])
+    labels = [label]
+    if "cluster" in fields and by != "cluster":
+        without_total = replace(label, cell=lambda row: "" if row is total else label.cell(row))
+        labels = led_by_cluster(fields, [without_total])
+    output.print_rows(ResultSet(fields, rows), [*labels, *columns])
     _note_readings(total)
     if any(row["kind"] == "unknown" for row in rows) or total.get("unknown_kwh"):
         note("Unknown is what was drawn while no poll of Slurm or accounting shows the node's jobs.")
@@ -75,11 +82,14 @@ def _note_readings(total: Row) -> None:
         said.append(f"From {SOURCE_NAMES[total['source']]}.")
     if unread := total["nodes_without_reading"]:
         said.append(f"No reading of {unread:,} of {total['nodes']:,} nodes, which the total leaves out.")
-    if total.get("uncovered_seconds") and total["coverage"] is not None:
+    if total.get("uncovered_seconds"):
         hours = format_amount(total["uncovered_seconds"] / 3600)
-        said.append(
-            f"Readings cover {format_coverage(total['coverage'])} of the nodes' time. "
-            f"No energy is counted for the other {hours} node-hours."
-        )
+        if total["coverage"] is None:
+            said.append(f"No energy is counted for {hours} node-hours without readings.")
+        else:
+            said.append(
+                f"Readings cover {format_coverage(total['coverage'])} of the nodes' time. "
+                f"No energy is counted for the other {hours} node-hours."
+            )
     note(" ".join(said))
     note_slurm_source([total["source"]])

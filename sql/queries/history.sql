@@ -132,7 +132,8 @@ GROUP BY state, flags, reason
 
 -- name: runs
 -- The latest runs that pass every filter. A filter that is NULL passes all.
-WITH matching AS NOT MATERIALIZED (
+WITH below AS MATERIALIZED (SELECT account, during FROM monster.sub_accounts(%(accounts)s, %(cluster)s)),
+matching AS NOT MATERIALIZED (
     SELECT * FROM monster.jobs
     WHERE cluster = %(cluster)s AND submit_time < %(until)s AND (end_time IS NULL OR end_time >= %(since)s)
       AND CASE WHEN %(id)s::bigint IS NULL THEN true
@@ -141,7 +142,12 @@ WITH matching AS NOT MATERIALIZED (
                WHEN %(component)s::bigint IS NOT NULL THEN het_job_id = %(id)s AND het_job_offset = %(component)s
                ELSE job_id = %(id)s OR array_job_id = %(id)s OR het_job_id = %(id)s END
       AND (%(users)s::text[] IS NULL OR user_name = ANY(%(users)s))
-      AND (%(accounts)s::text[] IS NULL OR account = ANY(%(accounts)s))
+      -- A run counts if its account was below at any time that it ran. Only an account that moved needs that search.
+      AND (%(accounts)s::text[] IS NULL OR 'root' = ANY(%(accounts)s)
+           OR (account IN (SELECT account FROM below)
+               AND (account IN (SELECT account FROM below WHERE during @> tstzrange('-infinity', 'infinity'))
+                    OR EXISTS (SELECT FROM below b WHERE b.account = jobs.account AND b.during && tstzrange(
+                        least(coalesce(start_time, submit_time), end_time), end_time, '[]')))))
       AND (%(partitions)s::text[] IS NULL OR string_to_array(partition, ',') && %(partitions)s::text[])
       -- As for sacct, RUNNING, PENDING and SUSPENDED with a period mean at some time in it.
       AND (%(states)s::text[] IS NULL
@@ -194,6 +200,9 @@ ORDER BY submit_time, coalesce(array_job_id, job_id), array_task_id, job_id
 -- Every name in a column of jobs, where a value may list several.
 SELECT DISTINCT unnest(string_to_array(value, ',')) AS name
 FROM (SELECT DISTINCT {column} AS value FROM monster.jobs WHERE cluster = %(cluster)s) distinct_values
+
+-- name: all_accounts
+SELECT DISTINCT account FROM monster.accounts WHERE cluster = %(cluster)s
 
 -- name: all_partitions
 SELECT DISTINCT partition AS name FROM monster.partitions WHERE cluster = %(cluster)s

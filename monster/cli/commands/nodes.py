@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from monster.cli.options import NO_READ_OPTIONS, At, Exact, InPartition, ReadOptions, Since, Switch
+from monster.cli.options import NO_CLUSTERS_OPTIONS, At, ClustersOptions, Exact, InPartition, Since, Switch
 from monster.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def nodes(
     out_of_service: Annotated[Switch, Parameter(name=["--out-of-service", "-R"])] = False,
     since: Since = None,
     exact: Exact = False,
-    options: ReadOptions = NO_READ_OPTIONS,
+    options: ClustersOptions = NO_CLUSTERS_OPTIONS,
 ) -> None:
     """Show what is allocated and available on each node.
 
@@ -50,52 +50,77 @@ def _show_nodes(
     output: "Output", settings: "Settings", wanted: list[str] | None, at: str | None, *, exact: bool
 ) -> None:
     from monster.answers.nodes import jobs_needed_for_nodes, node_rows, node_totals
+    from monster.answers.rows import ResultSet
+    from monster.cli.cells import led_by_cluster
     from monster.cli.cluster_tables import NODE_TOTALS, NODES
-    from monster.cli.read_state import read_state
+    from monster.cli.read_state import read_states
 
-    cluster = read_state(settings, at, output, partial(jobs_needed_for_nodes, partitions=wanted, exact=exact))
-    rows = node_rows(cluster, cluster.members(wanted))
-    output.print_rows(rows, NODES)
+    states = read_states(settings, at, output, wanted, partial(jobs_needed_for_nodes, exact=exact))
+    rows = states.rows(lambda cluster, own: node_rows(cluster, cluster.members(own)))
+    output.print_rows(rows, led_by_cluster(rows.fields, NODES))
     if output.for_people:
-        output.print_rows(node_totals(rows), NODE_TOTALS, "Totals")
+        fields, totals = states.rows(
+            lambda cluster, own: node_totals(node_rows(cluster, cluster.members(own)))
+        )
+        if len(totals) > 1:
+            totals = [*totals, {"cluster": "Total", **node_totals(rows).rows[0]}]
+        output.print_rows(ResultSet(fields, totals), led_by_cluster(fields, NODE_TOTALS), "Totals")
 
 
 def _show_outages(output: "Output", settings: "Settings", wanted: list[str] | None, at: str | None) -> None:
     from monster.answers.cluster_state import JobsNeed
     from monster.answers.outages import outage_rows, present_costs, present_outages
+    from monster.cli.cells import led_by_cluster
     from monster.cli.cluster_tables import REASON_COSTS, print_outages
-    from monster.cli.read_state import read_past_states, read_state
+    from monster.cli.read_state import read_past_states, read_states
 
-    cluster = read_state(settings, at, output, lambda _: JobsNeed.NONE)
-    outages = present_outages(cluster, cluster.members(wanted), read_past_states(settings, cluster, output))
-    print_outages(output, outage_rows(cluster, outages))
+    states = read_states(settings, at, output, wanted, lambda *_: JobsNeed.NONE)
+    outages = {
+        cluster.name: present_outages(
+            cluster, cluster.members(own), read_past_states(settings, cluster, output)
+        )
+        for cluster, own in states.parts
+    }
+    print_outages(output, states.rows(lambda cluster, _: outage_rows(cluster, outages[cluster.name])))
     if output.for_people:
-        output.print_section("Cost so far", present_costs(cluster, outages), REASON_COSTS)
+        costs = states.rows(lambda cluster, _: present_costs(cluster, outages[cluster.name]))
+        output.print_section("Cost so far", costs, led_by_cluster(costs.fields, REASON_COSTS))
 
 
 def _show_costs(
     output: "Output", settings: "Settings", wanted: list[str] | None, at: str | None, since: str
 ) -> None:
+    from monster.answers.clusters import stack
     from monster.answers.outages import outage_rows, present_outages, reason_costs
     from monster.answers.past_states import past_states, time_in_states
     from monster.answers.period import Period
+    from monster.cli.cells import led_by_cluster
     from monster.cli.cluster_tables import REASON_COSTS, print_outages
-    from monster.cli.open_history import open_history
+    from monster.cli.open_history import naming_cluster, open_histories
     from monster.cli.period import note_gaps, read_ends
-    from monster.cli.read_state import stored_state
+    from monster.cli.read_state import stored_states
 
-    with open_history(settings, output.zone) as history:
-        cluster = stored_state(history, settings, at, output)
-        members = cluster.members(wanted)
-        start, _ = read_ends(history, output.zone, since, None)
-        if start is None or start >= cluster.time:
-            raise SettingsError(f"--from must be before that poll, of {output.format_time(cluster.time)}")
-        period = Period(start, cluster.time)
-        history.require_kept(period.since)
-        note_gaps(history, period)
-        names = [node.name for node, _ in members] if wanted else None
-        costs = reason_costs(time_in_states(history, names, period))
-        outages = present_outages(cluster, members, past_states(history, cluster))
+    costs, outages = {}, {}
+    with open_histories(settings, output.zone) as histories:
+        states = stored_states(histories, settings, at, output, wanted)
+        start, _ = read_ends(histories[0], output.zone, since, None)
+        for cluster, own in states.parts:
+            history = next(each for each in histories if each.cluster == cluster.name)
+            with naming_cluster(cluster.name if states.several else None):
+                if start is None or start >= cluster.time:
+                    raise SettingsError(
+                        f"--from must be before that poll, of {output.format_time(cluster.time)}"
+                    )
+                history.require_kept(start)
+            period, members = Period(start, cluster.time), cluster.members(own)
+            note_gaps(history, period, named=states.several)
+            names = [node.name for node, _ in members] if own else None
+            costs[cluster.name] = reason_costs(time_in_states(history, names, period))
+            outages[cluster.name] = outage_rows(
+                cluster, present_outages(cluster, members, past_states(history, cluster))
+            )
     if output.for_people:
-        print_outages(output, outage_rows(cluster, outages))
-    output.print_rows(costs, REASON_COSTS, f"Cost of each reason since {output.format_time(period.since)}")
+        print_outages(output, stack(outages, several=states.several))
+    rows = stack(costs, several=states.several)
+    title = f"Cost of each reason since {output.format_time(period.since)}"
+    output.print_rows(rows, led_by_cluster(rows.fields, REASON_COSTS), title)

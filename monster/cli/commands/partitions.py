@@ -1,6 +1,6 @@
 """Defines `monster partitions`."""
 
-from monster.cli.options import NO_READ_OPTIONS, At, InPartition, ReadOptions
+from monster.cli.options import NO_CLUSTERS_OPTIONS, At, ClustersOptions, InPartition
 from monster.errors import SlurmError
 
 
@@ -8,7 +8,7 @@ def partitions(
     *,
     partition: InPartition = None,
     at: At = None,
-    options: ReadOptions = NO_READ_OPTIONS,
+    options: ClustersOptions = NO_CLUSTERS_OPTIONS,
 ) -> None:
     """Show each partition's CPUs, GPUs and pending jobs.
 
@@ -16,12 +16,14 @@ def partitions(
     """
     from monster.answers.names import split_names
     from monster.answers.partitions import partition_rows
+    from monster.cli.cells import led_by_cluster
     from monster.cli.cluster_tables import PARTITIONS
-    from monster.cli.read_state import is_live, read_state
+    from monster.cli.read_state import read_states
 
     output, settings = options.output_and_settings()
-    cluster = read_state(settings, options.resolve_at(at), output)
-    output.print_rows(partition_rows(cluster, split_names(partition)), PARTITIONS)
+    states = read_states(settings, options.resolve_at(at), output, split_names(partition))
+    rows = states.rows(partition_rows)
+    output.print_rows(rows, led_by_cluster(rows.fields, PARTITIONS))
     output.finish()
-    if not cluster.saw_jobs and is_live(settings, at):
+    if any(cluster.lacks_jobs for cluster, _ in states.parts):
         raise SlurmError("Slurm did not give its jobs, so the pending counts are missing")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from monster.cli.options import NO_READ_OPTIONS, At, PeriodEnd, PeriodStart, ReadOptions
+from monster.cli.options import NO_CLUSTERS_OPTIONS, At, ClustersOptions, PeriodEnd, PeriodStart
 from monster.cli.times import LAST
 from monster.errors import SettingsError
 
@@ -21,7 +21,7 @@ def power(
     at: At = None,
     since: PeriodStart = None,
     until: PeriodEnd = None,
-    options: ReadOptions = NO_READ_OPTIONS,
+    options: ClustersOptions = NO_CLUSTERS_OPTIONS,
 ) -> None:
     """Show the kW drawn at the last poll or at a moment, or the kWh and the mean and peak kW of a period.
 
@@ -33,32 +33,43 @@ def power(
         Only these nodes, a line each: a host list, of any of their names.
     """
     from monster.answers.node_names import find_host_list
-    from monster.answers.power import energy_during, power_at
+    from monster.answers.power import NoReadings, add_clusters, energy_during, power_at
     from monster.cli.energy_text import note_rates
-    from monster.cli.open_history import open_history
+    from monster.cli.open_history import naming_cluster, open_histories, refuse_nodes_of_several
     from monster.cli.output import note
     from monster.cli.period import note_period
     from monster.cli.power_tables import print_power
+    from monster.settings.cluster_lists import names_several
 
     if node is not None and by not in (None, "node"):
         raise SettingsError(f"--node gives a line for each node: leave out --by {by}")
     by = by or ("cluster" if node is None else "node")
     output, settings = options.output_and_settings()
     rates, currency = options.rates(settings)
-    with open_history(settings, output.zone) as history:
-        period = _read_period(history, output.zone, at and options.resolve_at(at), since, until)
-        nodes = None if node is None else set(find_host_list(history, node, period))
-        if period.is_moment:
-            answer = power_at(history, period, by, nodes)
-        else:
-            answer = energy_during(history, period, by, nodes, rates)
-        note_period(history, period, history.last_reading)
-        if history.readings_from and period.since < history.readings_from:
-            kept = output.format_time(history.readings_from)
-            note(
-                f"Retention has left only hours before {kept}, so an earlier time counts as its hour's start."
-            )
-    print_power(output, answer, by, currency)
+    powers = {}
+    with open_histories(settings, output.zone) as histories:
+        refuse_nodes_of_several(node, histories)
+        for history in histories:
+            period = _read_period(history, output.zone, at and options.resolve_at(at), since, until)
+            nodes = None if node is None else set(find_host_list(history, node, period))
+            try:
+                with naming_cluster(history.cluster if len(histories) > 1 else None):
+                    if period.is_moment:
+                        powers[history.cluster] = power_at(history, period, by, nodes)
+                    else:
+                        powers[history.cluster] = energy_during(history, period, by, nodes, rates)
+            except NoReadings:
+                if history is histories[-1] and not powers:
+                    raise
+                note(f"{history.cluster} has no reading of power then, and is left out.")
+                continue
+            note_period(history, period, history.last_reading)
+            if history.readings_from and period.since < history.readings_from:
+                kept = output.format_time(history.readings_from)
+                effect = "so an earlier time counts as its hour's start"
+                note(f"Retention has left only hours before {kept}, {effect}.")
+    several = names_several(settings.cluster, list(powers))
+    print_power(output, add_clusters(powers) if several else powers[history.cluster], by, currency)
     if not period.is_moment:
         note_rates(rates, currency)
     output.finish()
