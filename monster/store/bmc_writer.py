@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import astuple
+from psycopg import sql
 
 from monster.records import Alias, BmcEvent, BmcPoll, BmcSample, BmcState, Hardware, Sensor
 from monster.records.bmcs import NodeMeters, digest
@@ -11,6 +12,7 @@ from monster.store import rollups
 from monster.store.bulk import Bulk, table_name
 from monster.store.intervals import Boundary, Intervals
 from monster.store.node_history import NodeIds
+from monster.store.pushed_spans import note_pushes
 from monster.store.series import BMC, BMC_PUSHED_SAMPLES, BMC_SAMPLES
 from monster.store.statements import column_list, statements
 
@@ -70,7 +72,9 @@ class _PollWriter:
         ]
         self._add_new(BMC_SAMPLES.table, _POLLED_COLUMNS, polled)
         pushed = [self._sample_row(sample) for sample in poll.pushed_samples]
-        self._add_new(BMC_PUSHED_SAMPLES.table, _SAMPLE_COLUMNS, pushed)
+        if stage := self._add_new(BMC_PUSHED_SAMPLES.table, _SAMPLE_COLUMNS, pushed):
+            times = [time for time, *_ in pushed]
+            note_pushes(self._bulk, self._cluster_id, stage, min(times), max(times) + 1)
 
     def add_events(self, events: Mapping[str, tuple[BmcEvent, ...]]) -> None:
         columns = ("cluster_id", "node_id", "seen_time", "digest", *BmcEvent.__struct_fields__)
@@ -110,11 +114,16 @@ class _PollWriter:
         time = self._poll.time + sample.offset_seconds
         return (time, self._cluster_id, self._ids[sample.node], sample.sensor_set, *_narrowed(sample.values))
 
-    def _add_new(self, table: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-        if rows:
-            stage = self._bulk.stage(table, columns, rows)
-            names = {"table": table_name(table), "columns": column_list(columns), "stage": stage}
-            self._bulk.connection.execute(BMCS["add_new"].format(**names))
+    def _add_new(
+        self, table: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]
+    ) -> sql.Identifier | None:
+        """Adds the rows that are new, and gives the temporary table that holds all of them."""
+        if not rows:
+            return None
+        stage = self._bulk.stage(table, columns, rows)
+        names = {"table": table_name(table), "columns": column_list(columns), "stage": stage}
+        self._bulk.connection.execute(BMCS["add_new"].format(**names))
+        return stage
 
 
 def _narrowed(values: Sequence[float | None]) -> Iterable[Sequence[float | None]]:

@@ -5,15 +5,20 @@ Both find a cluster's tables by their column `cluster_id`, so a new table needs 
 
 from collections.abc import Callable
 
+import structlog
 from psycopg import sql
 
 from monster.errors import DatabaseError
 from monster.store.bulk import BULK, Bulk, table_name
 from monster.store.database import Connection, one_row
+from monster.store.legacy_ids import keep_names, keep_nodeids, numbered_nodes, old_names
+from monster.store.legacy_views import stored_layout
 from monster.store.series_writer import NODES_PER_BLOCK
 from monster.store.session import Session
 from monster.store.statements import column_list, statements
+from monster.store.views import follow_layout
 
+log = structlog.get_logger()
 CLUSTERS = statements("clusters")
 
 
@@ -51,6 +56,7 @@ def copy_clusters(source: Connection, target: Session, copied: Callable[[str, in
                 f"the target already has cluster {', '.join(both)}, so nothing was copied. "
                 "To replace that history, first run 'monster db drop-cluster' on the target."
             )
+        settled = {node.node_id for node in numbered_nodes(bulk.connection)}
         offsets = {"cluster_id": clusters, "node_id": blocks * NODES_PER_BLOCK, "sample_block": blocks}
         for table, columns in bulk.rows(CLUSTERS["cluster_tables"]):
             name = table_name(table)
@@ -66,10 +72,17 @@ def copy_clusters(source: Connection, target: Session, copied: Callable[[str, in
             copied(table, cursor.rowcount)
             bulk.connection.execute(CLUSTERS["analyze"].format(table=name))
         bulk.connection.execute(CLUSTERS["advance_sequences"])
+        claims = [(node.node_id + offsets["node_id"], node.nodeid) for node in numbered_nodes(source)]
+        notes = keep_nodeids(bulk.connection, claims, settled)
+        notes += keep_names(bulk.connection, old_names(source))
+        for note in notes + follow_layout(bulk.connection, stored_layout(source)):
+            log.warning(note)
 
 
 def _shifted(column: str, offsets: dict[str, int]) -> sql.Composable:
     """Gives the expression that copies a column. Ids move past those that the target has."""
+    if column == "legacy_id":
+        return CLUSTERS["no_legacy_id"]
     if column not in offsets:
         return sql.Identifier(column)
     expression = CLUSTERS["shifted_node_id" if column == "node_id" else "shifted_id"]

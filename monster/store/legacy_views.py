@@ -1,36 +1,63 @@
-"""Makes the views that have the names of MonSter's tables."""
+"""Makes the views that have the names of MonSter's and Omnia's tables."""
+
+from collections.abc import Collection
 
 import psycopg
 import structlog
 from psycopg import sql
 
 from monster.store.database import Connection
+from monster.store.legacy_ids import LEGACY_IDS
+from monster.store.legacy_layout import CORE_VIEWS, Layout, view_queries
 from monster.store.statements import statements
+from monster.store.view_objects import ViewObject, own_objects
 
 log = structlog.get_logger()
-SCHEMA, LEGACY_VIEWS = statements("schema"), statements("legacy_views")
+SCHEMA = statements("schema")
 
 
-def choose_legacy_views(connection: Connection) -> list[str]:
-    """Names the legacy views to make, which is all of them unless the database has a table of MonSter's.
+def stored_layout(connection: Connection) -> Layout:
+    rows = connection.execute(LEGACY_IDS["layout"])
+    return {name: dict(zip(columns, types, strict=True)) for name, columns, types in rows}
 
-    If it has, this drops them, and names those that could not be dropped. Each program numbers the nodes
-    itself, so a join of one's table to the other's view would mix nodes up.
+
+def store_layout(connection: Connection, layout: Layout) -> None:
+    for name, columns in layout.items():
+        connection.execute(LEGACY_IDS["set_table"], [name, list(columns), list(columns.values())])
+
+
+def make_way_for_old_tables(connection: Connection) -> list[str] | None:
+    """Drops the legacy views if the database has a table of MonSter's, and names those that had to stay.
+
+    Each program numbers the nodes itself, so a join of one's table to the other's view would mix nodes up.
+    Without such a table, this gives None.
     """
-    names = list(LEGACY_VIEWS)
-    tables = [name for (name,) in connection.execute(SCHEMA["tables_of_monster"], [names])]
+    tables = [name for (name,) in connection.execute(SCHEMA["tables_of_monster"], [CORE_VIEWS])]
     if not tables:
-        return names
+        return None
     log.warning("MonSter's tables are left alone, and no view has their names", found=tables[0])
-    for (name,) in connection.execute(SCHEMA["own_legacy_views"], [names]).fetchall():
-        _drop(connection, name)
-    return [name for (name,) in connection.execute(SCHEMA["own_legacy_views"], [names])]
+    own = [each.name for each in own_objects(connection) if each.is_legacy and not each.stands_in_for]
+    return [name for name in own if not _drop(connection, name)]
 
 
-def create_legacy_view(connection: Connection, name: str) -> None:
+def choose_legacy_views(
+    connection: Connection, only: Collection[str] | None, in_use: Collection[ViewObject]
+) -> dict[str, sql.Composed]:
+    """Gives the queries of the views to make. All of monster's own have been dropped, except those in use."""
+    queries = view_queries(stored_layout(connection))
+    own = {each.name for each in in_use}
+    taken = {name for (name,) in connection.execute(SCHEMA["taken_names"], [list(queries)])} - own
+    if only is None and taken:
+        log.warning("these names are taken, so no view of monster's has them", names=",".join(sorted(taken)))
+    return {
+        name: each for name, each in queries.items() if name not in taken and (only is None or name in only)
+    }
+
+
+def create_legacy_view(connection: Connection, name: str, query: sql.Composed) -> None:
     parts = name.split(".")
     create = SCHEMA["create_view"].format(
-        schema=sql.Identifier(parts[0]), view=sql.Identifier(*parts), query=LEGACY_VIEWS[name]
+        schema=sql.Identifier(parts[0]), view=sql.Identifier(*parts), query=query
     )
     try:
         with connection.transaction():
@@ -39,7 +66,7 @@ def create_legacy_view(connection: Connection, name: str) -> None:
         log.warning("not allowed to create in this schema, so the view is not made", view=name)
 
 
-def _drop(connection: Connection, name: str) -> None:
+def _drop(connection: Connection, name: str) -> bool:
     try:
         with connection.transaction():
             connection.execute(SCHEMA["drop_view"].format(view=sql.Identifier(*name.split("."))))
@@ -49,3 +76,5 @@ def _drop(connection: Connection, name: str) -> None:
             f"Remove the cause, then run: DROP VIEW {name}",
             cause=error.diag.message_detail or error.diag.message_primary,
         )
+        return False
+    return True

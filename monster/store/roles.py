@@ -35,7 +35,9 @@ class Access(NamedTuple):
 Rights = dict[tuple[str, str], Access]
 
 
-def make_reader(connection: Connection, role: str, password: str, *, commands: bool) -> bool:
+def make_reader(
+    connection: Connection, role: str, password: str, *, commands: bool, old_queries: bool = False
+) -> bool:
     """Lets a role read the views, and says whether the role is new. One that exists keeps its password."""
     names = {"role": sql.Identifier(role), "database": sql.Identifier(connection.info.dbname)}
     (is_privileged,) = one_row(connection, READER["role"], [role])
@@ -54,7 +56,7 @@ def make_reader(connection: Connection, role: str, password: str, *, commands: b
                 f"{connection.info.user} may not create roles. An administrator must run this, and then you "
                 f"run this command again: CREATE ROLE {names['role'].as_string()} LOGIN PASSWORD '...'"
             ) from None
-    connection.execute(READER["admit"].format(name=role, **names))
+    connection.execute(READER["admit"].format(name=role, old_queries=old_queries, **names))
     _let_read(connection, "monster.schema_version", role)
     for view in filter(_is_for_readers, own_objects(connection)):
         if not commands and COMMANDS_VIEW in (view.name, view.stands_in_for):
@@ -64,7 +66,7 @@ def make_reader(connection: Connection, role: str, password: str, *, commands: b
             _run_on_view(connection, "grant_view", view.name, role)
         else:
             _let_read(connection, view.name, role)
-    search_path.set_for_reader(connection, role)
+    search_path.set_for_reader(connection, role, old_queries=old_queries)
     return is_new
 
 
@@ -78,7 +80,7 @@ def current_rights(connection: Connection) -> Rights:
 
 def carry_over_rights(connection: Connection, before: Rights) -> None:
     """Gives each view and function the owner and rights that it had, and opens new views to the readers."""
-    readers = [role for (role,) in connection.execute(READER["readers"])]
+    readers: dict[str, bool] = dict(connection.execute(READER["readers"]).fetchall())
     for each in _objects_with_rights(connection):
         if access := before.get((each.kind, each.name)):
             _restore(connection, each, access)
@@ -87,8 +89,8 @@ def carry_over_rights(connection: Connection, before: Rights) -> None:
         elif _is_for_readers(each):
             for role in readers:
                 _let_read(connection, each.name, role)
-    for role in readers:
-        search_path.set_for_reader(connection, role)
+    for role, old_queries in readers.items():
+        search_path.set_for_reader(connection, role, old_queries=old_queries)
 
 
 def _objects_with_rights(connection: Connection) -> list[ViewObject]:

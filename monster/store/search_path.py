@@ -14,11 +14,14 @@ SEARCH_PATH = statements("search_path")
 _DEFAULT = '"$user", public'
 
 
-def set_for_reader(connection: Connection, role: str) -> None:
+def set_for_reader(connection: Connection, role: str, *, old_queries: bool) -> None:
     """Sets the role's path or else the database's, and says what an administrator must do if neither works.
 
     An ordinary owner may not alter another role, but may alter the database.
     """
+    if old_queries:
+        _put_public_first(connection, role)
+        return
     if not _finds_views(connection, role):
         _try_to_set(connection, role)
     if not _finds_views(connection, role) and not _would_hide_tables(connection):
@@ -29,6 +32,15 @@ def set_for_reader(connection: Connection, role: str) -> None:
     if not _finds_views(connection, role):
         remedy = _statement_for(connection, "for_an_administrator", role).as_string().strip()
         log.warning(f"{role} must write monster.jobs for jobs, until an administrator runs: {remedy}")
+
+
+def _put_public_first(connection: Connection, role: str) -> None:
+    """Makes `nodes` mean the view with MonSter's columns."""
+    if _finds_views(connection, role):
+        _set(connection, role, _DEFAULT)
+    if _finds_views(connection, role):
+        remedy = _statement_for(connection, "public_for_an_administrator", role).as_string().strip()
+        log.warning(f"{role} must write public.nodes for nodes, until an administrator runs: {remedy}")
 
 
 def _try_to_set(connection: Connection, role: str | None) -> None:

@@ -43,7 +43,12 @@ def forward(connection: Connection, old: ViewObject, new: ViewObject | None) -> 
     if new is None:
         raise upgrade_blocked(f"{names} uses {old.stands_in_for}, which this monster no longer has")
     types = dict(new.columns)
-    kept = {name for name, type_ in old.columns if name in types and _can_hold(type_, types[name])}
+    kept = {
+        name
+        for name, type_ in old.columns
+        # In MonSter's layouts, another type has other values, such as {RUNNING} for RUNNING.
+        if name in types and (type_ == types[name] if old.is_legacy else _can_hold(type_, types[name]))
+    }
     for (column, _), user in itertools.product(old.columns, users):
         if column not in kept and _may_read(user, old, column):
             raise upgrade_blocked(

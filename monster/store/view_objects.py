@@ -33,6 +33,12 @@ class ViewObject(NamedTuple):
     stands_in_for: str | None = None
     """The name that it had before an upgrade made it a stand-in: see stand_ins.py."""
 
+    @property
+    def is_legacy(self) -> bool:
+        """Whether it has, or stands in for, the name of a table of MonSter's or Omnia's."""
+        name = self.stands_in_for or self.name
+        return self.kind == "view" and not name.startswith(("monster.", "monster_data."))
+
     def run(self, connection: Connection, statement: sql.SQL, **parts: str | sql.Composable) -> None:
         """Fills the statement with these fields and with `parts`, in which a string is SQL."""
         given = {
@@ -48,6 +54,12 @@ class Dependent(NamedTuple):
     name: str
     text: str | None
     column: str | None
+
+
+class UpgradeBlocked(DatabaseError):
+    """A user's object is in the way of a change to the views."""
+
+    cause: str
 
 
 def all_objects(connection: Connection) -> list[ViewObject]:
@@ -78,18 +90,15 @@ def dependents(connection: Connection, target: ViewObject) -> list[Dependent]:
     return list(map(Dependent._make, rows))
 
 
-def upgrade_blocked(cause: str) -> DatabaseError:
-    """Makes the error for a user's object that is in the way of an upgrade."""
-    return DatabaseError(
+def upgrade_blocked(cause: str) -> UpgradeBlocked:
+    error = UpgradeBlocked(
         f"the upgrade changed nothing, because {cause}. Save its definition and drop it, "
         "run 'monster db migrate', and then make it again to fit the new schema"
     )
+    error.cause = cause
+    return error
 
 
 def _was_taken_over(connection: Connection, listed: ViewObject) -> bool:
     """Says whether a user has put a view of their own in the place of one that imitates MonSter."""
-    return (
-        listed.kind == "view"
-        and not listed.name.startswith(("monster.", "monster_data."))
-        and not one_row(connection, VIEWS["reads_own_tables"], [listed.oid])[0]
-    )
+    return listed.is_legacy and not one_row(connection, VIEWS["reads_own_tables"], [listed.oid])[0]

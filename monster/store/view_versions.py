@@ -9,7 +9,7 @@ from typing import NamedTuple
 import structlog
 
 from monster.store.database import Connection, one_row
-from monster.store.legacy_views import LEGACY_VIEWS
+from monster.store.legacy_layout import LEGACY_VIEWS, view_queries
 from monster.store.statements import scripts
 from monster.store.view_objects import VIEWS
 
@@ -55,6 +55,7 @@ def _applied(connection: Connection) -> list[ViewsVersion]:
 
 
 def _own() -> ViewsVersion:
-    legacy = [f"{name}\n{query.as_string()}".encode() for name, query in LEGACY_VIEWS.items()]
+    queries = [*LEGACY_VIEWS.items(), *view_queries({}).items()]
+    legacy = [f"{name}\n{query.as_string()}".encode() for name, query in queries]
     digest = hashlib.sha256(b"\0".join([*scripts("views").values(), *legacy])).hexdigest()
     return ViewsVersion([int(part) for part in re.findall(r"\d+", version("monster-hpc"))[:3]], digest)

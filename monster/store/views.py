@@ -1,18 +1,29 @@
 """Makes monster's views and functions anew, and keeps what users have built on them."""
 
 import contextlib
+import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 import psycopg
 import structlog
+from psycopg import sql
 
 from monster.store import roles, stand_ins
 from monster.store.database import Connection
-from monster.store.legacy_views import choose_legacy_views, create_legacy_view
+from monster.store.legacy_layout import CORE_VIEWS, Layout, merged
+from monster.store.legacy_views import (
+    SCHEMA,
+    choose_legacy_views,
+    create_legacy_view,
+    make_way_for_old_tables,
+    store_layout,
+    stored_layout,
+)
 from monster.store.statements import scripts
 from monster.store.view_objects import (
     VIEWS,
+    UpgradeBlocked,
     ViewObject,
     all_objects,
     dependents,
@@ -22,26 +33,54 @@ from monster.store.view_objects import (
 )
 
 log = structlog.get_logger()
+# Views and functions, by their kind and name.
+Made = dict[tuple[str, str], ViewObject]
 
 
 @contextlib.contextmanager
-def recreating(connection: Connection) -> Iterator[None]:
+def recreating(connection: Connection, *, only_legacy: bool = False) -> Iterator[None]:
     """Takes the views away for the block, which may change any table, and then applies today's."""
     errors = _function_errors(connection)
-    legacy = choose_legacy_views(connection)
+    still_wanted = make_way_for_old_tables(connection)
     rights = roles.current_rights(connection)
-    in_use = _drop_unused(connection, own_objects(connection))
+    own = own_objects(connection)
+    untouched = [each for each in own if only_legacy and not each.is_legacy]
+    in_use = _drop_unused(connection, [each for each in own if each not in untouched])
     for each in in_use:
         stand_ins.make_empty(connection, each)
     in_use = _drop_unused(connection, in_use)
     yield
-    _apply(connection, in_use, legacy)
+    legacy = choose_legacy_views(connection, still_wanted, in_use)
+    create = functools.partial(_create, connection, {} if only_legacy else scripts("views"), legacy)
+    if not only_legacy:
+        _refuse_taken_names(_others(connection, in_use))
+    record_own_objects(connection, untouched + _apply(connection, in_use, create))
     roles.carry_over_rights(connection, rights)
-    own = {each.identity for each in own_objects(connection)}
+    identities = {each.identity for each in own_objects(connection)}
     for function, error in _function_errors(connection).items():
-        if error and function not in own and not errors.get(function):
+        if error and function not in identities and not errors.get(function):
             raise upgrade_blocked(f"function {function} would no longer work ({error})")
     log.info("applied the views")
+
+
+def follow_layout(connection: Connection, imported: Layout) -> list[str]:
+    """Gives the legacy views the columns of imported tables. Says so where a user's object is in the way."""
+    connection.execute(SCHEMA["lock"])
+    connection.execute(SCHEMA["neutral_search_path"])
+    stored = stored_layout(connection)
+    changed = {name: each for name, each in merged(stored, imported).items() if each != stored.get(name)}
+    notes = []
+    for subject, are_core in (("nodes and slurm.*", True), ("readings", False)):
+        if tables := {name: each for name, each in changed.items() if (name in CORE_VIEWS) == are_core}:
+            try:
+                with connection.transaction(), recreating(connection, only_legacy=True):
+                    store_layout(connection, tables)
+            except UpgradeBlocked as error:
+                notes.append(
+                    f"The views of {subject} do not have the old tables' types yet, because {error.cause}. "
+                    "Save its definition and drop it, import again, and then make it again to fit."
+                )
+    return notes
 
 
 def _drop_unused(connection: Connection, objects: list[ViewObject]) -> list[ViewObject]:
@@ -53,38 +92,41 @@ def _drop_unused(connection: Connection, objects: list[ViewObject]) -> list[View
     return objects
 
 
-def _apply(connection: Connection, in_use: list[ViewObject], legacy: list[str]) -> None:
-    """Creates today's views. One in use that cannot be replaced in place becomes a stand-in."""
+def _others(connection: Connection, in_use: list[ViewObject]) -> list[ViewObject]:
     own = {each.identity for each in in_use}
-    others = [each for each in all_objects(connection) if each.identity not in own]
-    _refuse_taken_names(others)
+    return [each for each in all_objects(connection) if each.identity not in own]
+
+
+def _apply(connection: Connection, in_use: list[ViewObject], create: Callable[[], Made]) -> list[ViewObject]:
+    """Creates and gives today's views. One in use that cannot be replaced in place becomes a stand-in."""
+    others = _others(connection, in_use)
     aside = [each for each in in_use if each.stands_in_for]
     named = [each for each in in_use if not each.stands_in_for]
-    aside += [stand_ins.set_aside(connection, each) for each in _not_replaceable(connection, named, legacy)]
-    made = _create(connection, legacy)
+    aside += [stand_ins.set_aside(connection, each) for each in _not_replaceable(connection, named, create)]
+    made = create()
     for each in aside:
         stand_ins.forward(connection, each, made.get((each.kind, each.stands_in_for or "")))
-    known = {each.identity for each in others + aside}
-    created = [each for each in all_objects(connection) if each.identity not in known]
-    record_own_objects(connection, aside + created)
+    return aside + _others(connection, others + aside)
 
 
-def _create(connection: Connection, legacy: list[str]) -> dict[tuple[str, str], ViewObject]:
-    for script in scripts("views").values():
+def _create(connection: Connection, files: Mapping[str, bytes], legacy: Mapping[str, sql.Composed]) -> Made:
+    for script in files.values():
         connection.execute(script)
-    for name in legacy:
-        create_legacy_view(connection, name)
+    for name, query in legacy.items():
+        create_legacy_view(connection, name, query)
     return {(each.kind, each.name): each for each in all_objects(connection)}
 
 
-def _not_replaceable(connection: Connection, named: list[ViewObject], legacy: list[str]) -> list[ViewObject]:
+def _not_replaceable(
+    connection: Connection, named: list[ViewObject], create: Callable[[], Made]
+) -> list[ViewObject]:
     """Gives those that CREATE OR REPLACE could not replace. It finds out by a trial, which is rolled back."""
     if not named:
         return []
     with connection.transaction(force_rollback=True):
         for each in named:
             stand_ins.set_aside(connection, each)
-        made = _create(connection, legacy)
+        made = create()
     return [old for old in named if not _can_replace(old, made.get((old.kind, old.name)))]
 
 

@@ -44,7 +44,7 @@ LOCK monster_data.clusters, monster_data.nodes IN SHARE ROW EXCLUSIVE MODE
 -- name: offsets
 -- What to add to copied ids. Nodes move by whole blocks, so they keep their places in the samples.
 SELECT coalesce((SELECT max(cluster_id) FROM monster_data.clusters), 0),
-       coalesce((SELECT max(sample_block) + 1 FROM monster_data.nodes), 0),
+       coalesce((SELECT max(greatest(node_id, legacy_id)) / 64 + 1 FROM monster_data.nodes), 0),
        EXISTS (SELECT FROM monster_data.polls WHERE cluster_id IS NULL)
 
 -- name: copy_out
@@ -57,9 +57,13 @@ COPY (SELECT {columns} FROM {table} WHERE cluster_id IS NOT NULL OR {unnamed_too
 -- 0 is no node.
 CASE WHEN {column} = 0 THEN 0 ELSE {column} + {offset} END
 
+-- name: no_legacy_id
+-- It is given after the copy, where it is free.
+NULL::integer
+
 -- name: advance_sequences
 SELECT setval(pg_get_serial_sequence('monster_data.clusters', 'cluster_id'), max(cluster_id)) FROM monster_data.clusters;
-SELECT setval(pg_get_serial_sequence('monster_data.nodes', 'node_id'), max(node_id)) FROM monster_data.nodes
+SELECT setval(pg_get_serial_sequence('monster_data.nodes', 'node_id'), max(greatest(node_id, legacy_id))) FROM monster_data.nodes
 
 -- name: analyze
 ANALYZE {table}

@@ -1,51 +1,82 @@
--- MonSter's tables, as views. Each block is named after the view that it defines.
+-- MonSter's and Omnia's tables, as views. A block whose name has a dot defines that view, and the others are
+-- parts of those. store/legacy_layout.py fills in the braces, to fit the tables that were imported.
 
 -- name: public.nodes
--- Dashboards join os_ip_addr to slurm.jobs.nodes, so both hold the mapped name.
-SELECT n.node_id AS nodeid, n.name AS hostname, a.service_tag AS servicetag,
-       coalesce(a.bmc, n.name) AS os_ip_addr, coalesce(a.bmc_address, a.bmc) AS bmc_ip_addr
-FROM monster_data.nodes n
-LEFT JOIN monster_data.node_aliases a ON a.node_id = n.node_id AND a.end_time IS NULL
+SELECT {columns} FROM monster_data.legacy_node_list
 
 -- name: slurm.cpu_load
-SELECT time AS timestamp, node_id AS nodeid, cpu_load_x100 AS value FROM monster_data.node_samples
+SELECT time AS timestamp, coalesce(n.legacy_id, n.node_id) AS nodeid, cpu_load_x100 AS value
+FROM monster_data.node_samples JOIN monster_data.nodes n USING (node_id)
 
 -- name: slurm.memory_used
-SELECT time AS timestamp, node_id AS nodeid, memory_used_mib AS value FROM monster_data.node_samples
+SELECT time AS timestamp, coalesce(n.legacy_id, n.node_id) AS nodeid, memory_used_mib AS value
+FROM monster_data.node_samples JOIN monster_data.nodes n USING (node_id)
 
 -- name: slurm.memoryusage
-SELECT s.time AS timestamp, s.node_id AS nodeid,
-       round(100.0 * s.memory_used_mib / nullif(f.memory_mib, 0), 2)::real AS value
+SELECT s.time AS timestamp, coalesce(n.legacy_id, n.node_id) AS nodeid,
+       coalesce(s.imported_memory_percent, round(100.0 * s.memory_used_mib / nullif(f.memory_mib, 0), 2)::real) AS value
 FROM monster_data.node_samples s
+JOIN monster_data.nodes n USING (node_id)
 LEFT JOIN monster_data.node_configs f
        ON f.node_id = s.node_id AND f.start_time <= s.time AND s.time < coalesce(f.end_time, 'infinity')
 
 -- name: slurm.state
--- A draining node still works, and only a drained one is out.
-SELECT p.time AS timestamp, s.node_id AS nodeid,
-       CASE WHEN s.state IN ('ALLOCATED', 'MIXED') THEN 1
-            WHEN s.state = 'IDLE' AND NOT coalesce(s.flags && '{DRAIN,FAIL}', false) THEN 0
-            ELSE -1 END AS value
-FROM monster_data.node_states s
-JOIN monster_data.polls p
-  ON p.cluster_id = s.cluster_id AND p.time >= s.start_time AND p.time < coalesce(s.end_time, 'infinity')
+-- At monster's polls, and at those of the old collector.
+SELECT time AS timestamp, coalesce(n.legacy_id, n.node_id) AS nodeid, {node_state} AS value
+FROM monster_data.legacy_states s
+JOIN monster_data.nodes n USING (node_id)
+JOIN monster_data.polls p ON p.cluster_id = s.cluster_id AND {lasts}
 WHERE p.saw_nodes
+UNION ALL
+SELECT time, coalesce(n.legacy_id, n.node_id), {node_state}
+FROM monster_data.legacy_states s
+JOIN monster_data.nodes n USING (node_id)
+JOIN monster_data.node_samples p ON p.node_id = s.node_id AND {lasts}
+WHERE p.imported_saw_jobs IS NOT NULL
+
+-- name: lasts
+p.time >= s.start_time AND p.time < s.until
+
+-- name: node_state_as_number
+-- A draining node still works, and only a drained one is out.
+CASE WHEN s.state IN ('ALLOCATED', 'MIXED') THEN 1
+     WHEN s.state = 'IDLE' AND NOT coalesce(s.flags && ARRAY['DRAIN', 'FAIL'], false) THEN 0
+     ELSE -1 END
+
+-- name: node_state_as_word
+lower(s.state)
+
+-- name: node_state_as_list
+s.state || s.flags
+
+-- name: job_state_as_word
+j.state
+
+-- name: job_state_as_list
+j.state || j.flags
 
 -- name: slurm.node_jobs
-SELECT p.time AS timestamp, a.node_id AS nodeid,
-       array_agg(monster_data.clamp_int4(a.job_id) ORDER BY a.job_id) AS jobs,
-       array_agg(a.cpus ORDER BY a.job_id) AS cpus
-FROM monster_data.allocations a
-JOIN monster_data.polls p
-  ON p.cluster_id = a.cluster_id AND p.time >= a.start_time AND p.time < coalesce(a.end_time, 'infinity')
-WHERE p.saw_jobs AND NOT a.suspended
-GROUP BY p.time, a.node_id
+SELECT time AS timestamp, nodeid, array_agg(monster_data.clamp_int4(job_id) ORDER BY job_id) AS jobs,
+       array_agg(cpus ORDER BY job_id) AS cpus
+FROM (SELECT time, coalesce(n.legacy_id, n.node_id) AS nodeid, job_id, cpus
+      FROM monster_data.legacy_allocations s
+      JOIN monster_data.nodes n USING (node_id)
+      JOIN monster_data.polls p ON p.cluster_id = s.cluster_id AND {lasts}
+      WHERE p.saw_jobs AND NOT s.suspended
+      UNION ALL
+      SELECT time, coalesce(n.legacy_id, n.node_id), job_id, cpus
+      FROM monster_data.legacy_allocations s
+      JOIN monster_data.nodes n USING (node_id)
+      JOIN monster_data.node_samples p ON p.node_id = s.node_id AND {lasts}
+      WHERE p.imported_saw_jobs AND NOT s.suspended) held
+GROUP BY time, nodeid
 
 -- name: slurm.jobs
+-- `unset` and `unset_request` are 0 in a layout that has 0 for what does not apply, and else NULL.
 SELECT monster_data.clamp_int4(j.job_id) AS job_id,
-       monster_data.clamp_int4(j.array_job_id) AS array_job_id,
-       monster_data.clamp_int4(j.array_task_id) AS array_task_id,
-       j.name, j.state AS job_state,
+       coalesce(monster_data.clamp_int4(j.array_job_id), {unset}) AS array_job_id,
+       coalesce(monster_data.clamp_int4(j.array_task_id), {unset_request}) AS array_task_id,
+       j.name, {job_state} AS job_state,
        monster_data.clamp_int4(j.user_id) AS user_id, j.user_name, monster_data.clamp_int4(j.group_id) AS group_id,
        c.name AS cluster, j.partition,
        CASE WHEN has_table_privilege('monster.job_commands'::regclass, 'SELECT') THEN j.command END AS command,
@@ -53,30 +84,103 @@ SELECT monster_data.clamp_int4(j.job_id) AS job_id,
            AS current_working_directory,
        j.batch AS batch_flag, j.batch_host,
        ARRAY(
-           SELECT coalesce(b.bmc, n.name)
-           FROM monster_data.nodes n
-           LEFT JOIN monster_data.node_aliases b ON b.node_id = n.node_id AND b.end_time IS NULL
+           SELECT n.os_ip_addr
+           FROM monster_data.legacy_node_list n
            WHERE n.node_id IN (
                SELECT a.node_id FROM monster_data.allocations a
                WHERE (a.job_id, a.cluster_id, a.submit_time) = (j.job_id, j.cluster_id, j.submit_time)
                  AND (a.end_time IS NULL OR j.resize_time IS NULL OR a.end_time > j.resize_time
                       OR a.end_time = j.end_time))
-           ORDER BY n.node_id
+           -- Slurm sorts names by their numbers.
+           ORDER BY CASE WHEN {imported} THEN (substring(n.hostname, '^\D*'), length(n.hostname), n.hostname) END, n.node_id
        ) AS nodes,
-       j.node_count, j.cpus, j.tasks, j.tasks_per_node, j.cpus_per_task,
-       j.memory_per_node_mib AS memory_per_node, j.memory_per_cpu_mib AS memory_per_cpu,
-       monster_data.clamp_int4(j.last_priority) AS priority, j.time_limit_minutes AS time_limit,
-       monster_data.epoch_int4(j.deadline) AS deadline,
+       j.node_count, j.cpus, j.tasks, coalesce(j.tasks_per_node, {unset}) AS tasks_per_node, j.cpus_per_task,
+       coalesce(j.memory_per_node_mib, {unset_request}) AS memory_per_node,
+       coalesce(j.memory_per_cpu_mib, {unset_request}) AS memory_per_cpu,
+       monster_data.clamp_int4(j.last_priority) AS priority,
+       coalesce(j.time_limit_minutes, {unset_request}) AS time_limit,
+       coalesce(monster_data.epoch_int4(j.deadline), {unset}) AS deadline,
        monster_data.epoch_int4(j.submit_time) AS submit_time,
-       monster_data.epoch_int4(j.preempt_time) AS preempt_time,
-       monster_data.epoch_int4(j.suspend_time) AS suspend_time,
-       monster_data.epoch_int4(j.eligible_time) AS eligible_time,
-       monster_data.epoch_int4(j.start_time) AS start_time,
-       monster_data.epoch_int4(j.end_time) AS end_time,
-       monster_data.epoch_int4(j.resize_time) AS resize_time,
-       j.restarts AS restart_cnt, j.exit_code, j.derived_exit_code
+       coalesce(monster_data.epoch_int4(j.preempt_time), {unset}) AS preempt_time,
+       coalesce(monster_data.epoch_int4(j.suspend_time), {unset}) AS suspend_time,
+       coalesce(monster_data.epoch_int4(j.eligible_time), {unset}) AS eligible_time,
+       coalesce(monster_data.epoch_int4(j.start_time), {unset}) AS start_time,
+       -- Old queries find running jobs by this forecast. Slurm gives a job without a limit a year.
+       coalesce(monster_data.epoch_int4(coalesce(j.end_time, CASE WHEN {imported} THEN
+           j.start_time + (coalesce(j.time_limit_minutes, 525600) * 60::bigint + coalesce(j.suspended_seconds, 0))
+                          * interval '1 second' END)), {unset}) AS end_time,
+       coalesce(monster_data.epoch_int4(j.resize_time), {unset}) AS resize_time,
+       j.restarts AS restart_cnt,
+       coalesce(j.exit_code, CASE WHEN j.end_time IS NULL THEN {unset}::integer END) AS exit_code,
+       coalesce(j.derived_exit_code, CASE WHEN j.end_time IS NULL THEN {unset}::integer END) AS derived_exit_code
 FROM monster_data.runs j
 JOIN monster_data.clusters c USING (cluster_id)
 WHERE NOT EXISTS (
     SELECT FROM monster_data.jobs later
     WHERE (later.job_id, later.cluster_id) = (j.job_id, j.cluster_id) AND later.submit_time > j.submit_time)
+
+-- name: readings
+-- A polled reading stands in for a metric only where that is not pushed. With the ten minutes that each pushed
+-- value covers, this leaves out the time from half a minute before the first value to as long after the last.
+SELECT s.time, s.node_id, k.*, monster_data.reading(s.wholes, s.thousandths, s.floats, k.place) AS value
+FROM monster_data.legacy_samples s
+JOIN monster_data.legacy_sensors({table}) k USING (sensor_set, cluster_id)
+WHERE monster_data.reading(s.wholes, s.thousandths, s.floats, k.place) IS NOT NULL
+  AND NOT EXISTS (
+      SELECT FROM monster_data.pushed_spans p
+      WHERE p.node_id = s.node_id AND p.metric = k.stands_in_for
+        AND p.spans @> tstzrange(s.time + interval '30 seconds', s.time + interval '570 seconds'))
+
+-- name: idrac.*
+SELECT r.time AS timestamp, coalesce(n.legacy_id, n.node_id) AS nodeid, r.{source} AS source, r.{fqdd} AS fqdd,
+       {value} AS value
+FROM ({readings}) r JOIN monster_data.nodes n USING (node_id)
+
+-- name: value_as_integer
+-- MonSter cuts off the fraction. A number that the type cannot hold is NULL.
+CASE WHEN r.word IS NULL AND abs(r.value) < 2147483648 THEN trunc(r.value)::integer END
+
+-- name: value_as_bigint
+CASE WHEN r.word IS NULL AND abs(r.value) < 9.2e18 THEN trunc(r.value)::bigint END
+
+-- name: value_as_real
+CASE WHEN r.word IS NULL AND (r.value = 0 OR abs(r.value) BETWEEN 1e-37 AND 3.4e38) THEN r.value::real END
+
+-- name: value_as_double
+CASE WHEN r.word IS NULL THEN r.value END
+
+-- name: value_as_boolean
+r.value <> 0
+
+-- name: value_as_timestamp
+CASE WHEN abs(r.value) < 1e11 THEN to_timestamp(r.value) END
+
+-- name: value_as_text
+coalesce(r.word, r.value::text)
+
+-- name: public.timeseries_metrics
+SELECT r.metric AS id, r.context, r.label, coalesce(r.word, r.value::text) AS value,
+       coalesce(n.servicetag, n.hostname) AS system, r.time
+FROM ({readings}) r JOIN monster_data.legacy_node_list n USING (node_id)
+WHERE NOT r.is_pulled
+
+-- name: public.fqdd
+SELECT coalesce(id, monster_data.made_up_id(name)) AS id, name AS fqdd FROM monster_data.legacy_names WHERE list = 'fqdd'
+UNION
+SELECT fqdd_id, fqdd FROM monster_data.legacy_sensors(NULL) WHERE fqdd IS NOT NULL
+
+-- name: public.source
+SELECT coalesce(id, monster_data.made_up_id(name)) AS id, name AS source FROM monster_data.legacy_names WHERE list = 'source'
+UNION
+SELECT source_id, source FROM monster_data.legacy_sensors(NULL) WHERE source IS NOT NULL
+
+-- name: public.metrics_definition
+SELECT {columns}
+FROM (SELECT coalesce(id, monster_data.made_up_id(name)) AS id, old_row
+      FROM monster_data.legacy_names WHERE list = 'metrics_definition'
+      UNION ALL
+      SELECT monster_data.made_up_id(usual ->> 'metric_id'), usual FROM jsonb_array_elements({usual}::jsonb) usual
+      WHERE NOT EXISTS (SELECT FROM monster_data.legacy_names WHERE list = 'metrics_definition')) d,
+     jsonb_to_record(d.old_row) AS fields (
+         metric_id text, metric_name text, description text, metric_type text, metric_data_type text, units text,
+         accuracy real, sensing_interval text, discrete_values text[], data_type text)

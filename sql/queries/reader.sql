@@ -9,11 +9,12 @@ ALTER ROLE {role} IN DATABASE {database} SET jit = off
 
 -- name: admit
 GRANT CONNECT ON DATABASE {database} TO {role};
-INSERT INTO monster_data.readers VALUES ({name}) ON CONFLICT DO NOTHING
+INSERT INTO monster_data.readers VALUES ({name}, {old_queries})
+ON CONFLICT (role_name) DO UPDATE SET old_queries = excluded.old_queries
 
 -- name: readers
 -- A role that was dropped, or shut out of the schema, is a reader no more.
-SELECT r.rolname::text FROM monster_data.readers JOIN pg_roles r ON r.rolname = role_name
+SELECT r.rolname::text, old_queries FROM monster_data.readers JOIN pg_roles r ON r.rolname = role_name
 WHERE has_schema_privilege(r.oid, 'monster', 'USAGE')
 ORDER BY 1
 

@@ -34,13 +34,13 @@ SELECT n.nspname || '.' || c.relname
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE CASE WHEN n.nspname || '.' || c.relname = ANY(%s)
            THEN c.relkind <> 'v' OR pg_get_viewdef(c.oid) NOT LIKE '%%monster_data.%%'
-           ELSE n.nspname IN ('idrac', 'slurm') AND c.relkind IN ('r', 'p')
+           ELSE n.nspname ~ '^(idrac|slurm$)' AND c.relkind IN ('r', 'p')
                 AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attname = 'nodeid') END
 ORDER BY 1
 
--- name: own_legacy_views
-SELECT schemaname || '.' || viewname FROM pg_views
-WHERE schemaname || '.' || viewname = ANY(%s) AND definition LIKE '%%monster_data.%%'
+-- name: taken_names
+SELECT n.nspname || '.' || c.relname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE n.nspname || '.' || c.relname = ANY(%s)
 
 -- name: drop_view
 DROP VIEW {view}

@@ -28,3 +28,6 @@ ALTER DATABASE {database} SET search_path FROM CURRENT
 
 -- name: for_an_administrator
 ALTER ROLE {role} IN DATABASE {database} SET search_path = monster, public
+
+-- name: public_for_an_administrator
+ALTER ROLE {role} IN DATABASE {database} SET search_path = public

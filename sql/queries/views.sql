@@ -29,7 +29,7 @@ WITH found (class, oid, name, owner, columns, arguments, defaults, declaration, 
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE c.relkind = 'v'
       AND CASE WHEN n.nspname IN ('monster', 'monster_data') THEN true
-               WHEN n.nspname IN ('public', 'slurm', 'idrac') THEN pg_has_role(c.relowner, 'USAGE') END
+               WHEN n.nspname ~ '^(public$|slurm$|idrac)' THEN pg_has_role(c.relowner, 'USAGE') END
     UNION ALL
     SELECT p.tableoid, p.oid, n.nspname || '.' || p.proname, p.proowner,
            coalesce(a.outputs,

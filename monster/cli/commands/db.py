@@ -81,7 +81,12 @@ def copy(url: str | None = None, /, *, options: Options = NO_OPTIONS) -> None:
 
 @db.command
 def reader(
-    name: str = "monster_reader", /, *, commands: Switch = False, options: Options = NO_OPTIONS
+    name: str = "monster_reader",
+    /,
+    *,
+    commands: Switch = False,
+    old_queries: Switch = False,
+    options: Options = NO_OPTIONS,
 ) -> None:
     """Make a role that can read the views and nothing else.
 
@@ -93,6 +98,8 @@ def reader(
         The role, which may exist already.
     commands
         Let it see jobs' commands and working directories too.
+    old_queries
+        Make it for queries and dashboards of MonSter or Omnia, to which `nodes` means public.nodes.
     """
     import secrets
 
@@ -102,7 +109,7 @@ def reader(
     given = os.environ.get("MONSTER_READER_PASSWORD")
     password = given or secrets.token_urlsafe(18)
     with open_session(options.settings(), create=False) as session, session.transaction() as bulk:
-        new = make_reader(bulk.connection, name, password, commands=commands)
+        new = make_reader(bulk.connection, name, password, commands=commands, old_queries=old_queries)
         # Before the commit, so that no role is left with a password that could not be shown.
         shown = f" Its password is {password}" if new and not given else ""
         print(f"{name} can read the views.{shown}", flush=True)
