@@ -1,9 +1,13 @@
 """Loads the past from slurmdbd."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Callable
 
 from monster.collect.loading import store_rows
+from monster.collect.polled.policy import read_parts
+from monster.records import PolicyPoll
+from monster.settings import SlurmSettings
 from monster.sources.accounting.slurmdbd.client import SlurmdbdClient
 from monster.sources.accounting.slurmdbd.slices import (
     FIRST_SLICE,
@@ -12,7 +16,9 @@ from monster.sources.accounting.slurmdbd.slices import (
     SLICE_JOBS,
     ended_in_slices,
 )
+from monster.sources.policy.client import PolicyClient
 from monster.store.accounting import progress
+from monster.store.policy_writer import write_unlogged
 from monster.store.session import Session
 
 # A slice may hold this many times the jobs that it should.
@@ -49,6 +55,16 @@ def backfill(
                 progress.note_backfill(bulk, cluster, None)
         reached(until)
     return counts
+
+
+def backfill_policy(settings: SlurmSettings, session: Session, cluster: str, now: int) -> str | None:
+    """Stores the account tree, with its deleted accounts, the associations and the QOS. Gives any error."""
+    with contextlib.closing(PolicyClient(settings)) as client:
+        blank = PolicyPoll(time=now, interval_seconds=0, address=client.url, cluster=cluster)
+        poll = read_parts(blank, [client.add_qos, client.add_associations, client.add_deleted_accounts])
+    with session.transaction() as bulk:
+        write_unlogged(bulk, poll)
+    return poll.error
 
 
 def _longest_slice(accounting: SlurmdbdClient, now: int) -> int:

@@ -158,7 +158,7 @@ class Collector:
             worker.stand_by()
             return
         source.cluster = self.first.source.cluster
-        if source.needs_nodes and self.polls_slurm:
+        if (source.needs_nodes or source.follows_slurm) and self.polls_slurm:
             is_current = self._is_slurm_trusted() and not self.slurm.health.standing_by
             source.snapshot = self.slurm.latest if is_current else None
         try:

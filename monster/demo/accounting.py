@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 
-from monster.demo import notation
+from monster.demo import notation, policy
 from monster.demo.jobs import Job
 from monster.demo.power import usage_factors
 from monster.demo.rates import DAY
@@ -70,6 +70,9 @@ def _run(job: Job) -> Run:
         user_name=request.user.name,
         account=request.user.account,
         partition=job.partition,
+        qos=policy.qos_of(request),
+        wckey=policy.wckey_of(request),
+        comment=policy.comment_of(request),
         node_list=notation.host_list([allocation.node for allocation in allocations]) or None,
         node_count=len(allocations or needs),
         cpus=cpus,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from signal import Signals, strsignal
 
-from monster.demo import notation
+from monster.demo import notation, policy
 from monster.demo.api_versions import ApiVersion, Record
 from monster.demo.cluster import Cluster
 from monster.demo.job_resources import job_resources
@@ -29,6 +29,9 @@ def job_record(job: Job, cluster: Cluster, api: ApiVersion) -> Record:
         "cluster": cluster.name,
         "partition": job.partition,
         "account": user.account,
+        "qos": policy.qos_of(request),
+        "wckey": policy.wckey_of(request) or "",
+        "comment": policy.comment_of(request) or "",
         "association_id": user.uid - 990,  # any number that differs between users
         "user_id": user.uid,
         "user_name": user.name,

@@ -11,10 +11,10 @@ from monster.demo.pools import Pool
 from monster.demo.rates import MINUTE, Rates
 from monster.demo.timeline import Timeline
 
-ACCOUNTS = ("physics", "chemistry", "biology", "climate", "engineering", "economics")
-_USERS = [User(f"user{n + 1:02}", 1001 + n, ACCOUNTS[n % len(ACCOUNTS)]) for n in range(24)]
+_ACCOUNTS = ("physics", "chemistry", "biology", "climate", "engineering", "economics")
+USERS = [User(f"user{n + 1:02}", 1001 + n, _ACCOUNTS[n % len(_ACCOUNTS)]) for n in range(24)]
 # A few users submit most of the jobs.
-_ACTIVITY = list(itertools.accumulate(1 / (rank + 2) for rank in range(len(_USERS))))
+_ACTIVITY = list(itertools.accumulate(1 / (rank + 2) for rank in range(len(USERS))))
 
 _CPU_JOB_NAMES = ("relax", "align", "mesh", "sweep", "forecast", "assemble", "fit", "postprocess")
 _GPU_JOB_NAMES = ("train", "finetune", "infer", "dynamics", "render")
@@ -69,7 +69,7 @@ class RequestGenerator:
 
         return Request(
             kind=kind,
-            user=random.choices(_USERS, cum_weights=_ACTIVITY)[0],
+            user=random.choices(USERS, cum_weights=_ACTIVITY)[0],
             name=random.choice(_GPU_JOB_NAMES if kind.gpus else _CPU_JOB_NAMES),
             partitions=tuple(partition.name for partition in partitions),
             cpus=cpus,

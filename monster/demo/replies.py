@@ -11,6 +11,7 @@ from monster.demo.cluster import Cluster
 from monster.demo.job_replies import job_record, state_records
 from monster.demo.jobs import Job
 from monster.demo.node_replies import node_records, partition_records, reservation_records
+from monster.demo.policy_replies import association_records, qos_records
 from monster.demo.scheduler_replies import fair_shares, statistics
 from monster.errors import MonsterError
 
@@ -34,7 +35,7 @@ class ErrorReply(MonsterError):
 
 
 def reply(cluster: Cluster, endpoint: str, api_version: int, pretty: bool = False) -> bytes:
-    """Gives the body for an endpoint such as ``nodes`` or ``job/12``, at the cluster's current time."""
+    """Gives the body for an endpoint such as ``nodes``, ``job/12`` or ``slurmdb/qos``, as of now."""
     api, endpoint = api_version_of(api_version), endpoint.strip("/")
     jobs: Iterable[Job] = cluster.jobs.records.values()
 
@@ -54,6 +55,12 @@ def reply(cluster: Cluster, endpoint: str, api_version: int, pretty: bool = Fals
         return _object_reply({"statistics": statistics(cluster, api)}, cluster, api)
     if endpoint == "shares" and not api.is_v38:
         return _object_reply({"shares": fair_shares(cluster, api)}, cluster, api)
+    if endpoint == "licenses":
+        return body("licenses", [], "last_update")
+    if endpoint == "slurmdb/associations":
+        return body("associations", association_records(cluster, api))
+    if endpoint == "slurmdb/qos":
+        return body("QOS" if api.is_v38 else "qos", qos_records(api))
     if endpoint in _LISTS:
         return body(endpoint, _LISTS[endpoint](cluster, api), "last_update")
     if endpoint == "jobs/state" and not api.is_v38:

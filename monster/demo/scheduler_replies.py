@@ -1,13 +1,11 @@
 """slurmctld's counters and fair shares as slurmrestd describes them."""
 
+from collections import defaultdict
 from random import Random
 
 from monster.demo.api_versions import INFINITE, ApiVersion, Record
 from monster.demo.cluster import Cluster
-from monster.demo.job_requests import ACCOUNTS
-
-# Each account's raw shares.
-_SHARES = dict(zip(ACCOUNTS, (25, 25, 15, 15, 15, 5), strict=True))
+from monster.demo.policy import ACCOUNTS, lineage
 
 
 def statistics(cluster: Cluster, api: ApiVersion) -> Record:
@@ -38,16 +36,20 @@ def statistics(cluster: Cluster, api: ApiVersion) -> Record:
 
 def fair_shares(cluster: Cluster, api: ApiVersion) -> Record:
     """Gives the accounts' lines under Fair Tree, which gives an account a level and no factor."""
-    used = cluster.accounting.cpu_seconds
-    total = sum(used.values())
+    used: dict[str, float] = defaultdict(float)
+    for account, seconds in cluster.accounting.cpu_seconds.items():
+        for name in lineage(account):
+            used[name] += seconds
 
     def ratio(value: float | None) -> object:
         if api.version < 42:
             return value
         return INFINITE if value is None else api.number(value)
 
-    def line(number: int, name: str, parent: str, shares: int, usage: float) -> Record:
-        share, effective = shares / sum(_SHARES.values()), usage / (total or 1)
+    def line(number: int, name: str, parent: str, shares: int) -> Record:
+        # Both are parts of the parent's.
+        siblings = sum(each.shares for each in ACCOUNTS.values() if each.parent == parent)
+        share, effective = shares / (siblings or shares), used[name] / (used[parent or name] or 1)
         return {
             "id": number,
             "cluster": cluster.name,
@@ -57,12 +59,12 @@ def fair_shares(cluster: Cluster, api: ApiVersion) -> Record:
             "shares_normalized": api.number(share),
             "shares": api.number(shares if parent else None),
             "effective_usage": ratio(effective),
-            "usage_normalized": api.number(effective),
-            "usage": round(usage),
+            "usage_normalized": api.number(used[name] / (used["root"] or 1)),
+            "usage": round(used[name]),
             "fairshare": {"factor": ratio(0.0), "level": ratio(share / effective if effective else None)},
             "type": ["ASSOCIATION"],
         }
 
-    lines = [line(1, "root", "", sum(_SHARES.values()), total)]
-    lines += [line(n, name, "root", _SHARES[name], used.get(name, 0)) for n, name in enumerate(_SHARES, 2)]
+    lines = [line(1, "root", "", 1)]
+    lines += [line(number, name, *ACCOUNTS[name]) for number, name in enumerate(ACCOUNTS, 2)]
     return {"shares": lines, "total_shares": 0}

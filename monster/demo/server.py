@@ -14,7 +14,7 @@ from monster.demo.api_versions import API_VERSIONS, api_version_of
 from monster.demo.cluster import Cluster
 from monster.demo.replies import JSON, ErrorReply, reply
 
-_PATH = re.compile(r"/slurm/v0\.0\.([0-9]{2})/(.*)")
+_PATH = re.compile(r"/slurm(db)?/v0\.0\.([0-9]{2})/(.*)")
 _REQUESTS_KEPT = 10_000
 
 
@@ -42,9 +42,10 @@ class Server(ThreadingHTTPServer):
             self.requests.append(path)
             self._cluster.advance(int(self._clock()))
             match = _PATH.fullmatch(path)
-            if not match or int(match[1]) not in set(self.api_versions).intersection(API_VERSIONS):
+            if not match or int(match[2]) not in set(self.api_versions).intersection(API_VERSIONS):
                 raise ErrorReply
-            return reply(self._cluster, match[2], int(match[1]), self._pretty)
+            endpoint = f"slurmdb/{match[3]}" if match[1] else match[3]
+            return reply(self._cluster, endpoint, int(match[2]), self._pretty)
 
     def server_close(self) -> None:
         super().server_close()

@@ -1,5 +1,6 @@
 """Decides what becomes of a stored run when a poll lists it again, or no longer does."""
 
+import re
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -24,6 +25,9 @@ def after_sighting(before: Run | None, run: Run, now: int) -> RunUpdate:
         return _while_requeuing(before, run, now)
     if before is None:
         return RunUpdate(run, goes_on=True)
+    if before.dependency != run.dependency and _parts(run.dependency) <= _parts(before.dependency):
+        # Slurm drops each part as it is met. Only a new part shows that the dependency was replaced.
+        run = replace(run, dependency=before.dependency)
     if before.start_time and run.end_time and run.resize_time == before.resize_time:
         # A finished job no longer says which GPUs it had.
         run = replace(
@@ -84,6 +88,10 @@ def _while_requeuing(before: Run | None, run: Run, now: int) -> RunUpdate:
     known = before if before and before.start_time else run
     known = replace(known, flags=run.flags, restarts=run.restarts)
     return RunUpdate(_with_estimated_end(known, run.state, now), cut_off=True)
+
+
+def _parts(dependency: str | None) -> set[str]:
+    return set(re.findall(r"[^,?]+", dependency or ""))
 
 
 def _with_estimated_end(run: Run, state: str, end: int) -> Run:

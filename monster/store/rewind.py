@@ -10,7 +10,7 @@ from monster.records import Poll
 from monster.store import energy
 from monster.store.bulk import Bulk, table_name
 from monster.store.database import one_row
-from monster.store.series import BMC, RUNS, SERIES, SLURM, rollups_following
+from monster.store.series import BMC, POLICY, RUNS, SERIES, SLURM, rollups_following
 from monster.store.statements import statements
 
 log = structlog.get_logger()
@@ -23,6 +23,7 @@ _INTERVALS = {
         *("waits_open", "waits_closed"),
     ),
     BMC: ("bmc_states", "node_hardware"),
+    POLICY: ("accounts", "associations", "qos", "licenses", "scheduler_settings"),
 }
 
 

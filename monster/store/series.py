@@ -13,6 +13,7 @@ SLURM = "slurm"
 # Polls and accounting both write runs, under the same lock as the polls of slurmctld.
 RUNS = "runs"
 BMC = "bmc"
+POLICY = "policy"
 # The rows of each source follow that source.
 EACH_SOURCE = "each source"
 

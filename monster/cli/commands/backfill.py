@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def backfill(*, since: str, options: Options = NO_OPTIONS) -> None:
-    """Load past jobs from slurmdbd, through slurmrestd. Run it again to go on after an interruption.
+    """Load past jobs and the account tree from slurmdbd. Run it again to go on after an interruption.
 
     Parameters
     ----------
@@ -22,6 +22,7 @@ def backfill(*, since: str, options: Options = NO_OPTIONS) -> None:
     from monster.cli.progress import progress_bar
     from monster.cli.times import parse_time
     from monster.collect.backfill import backfill as load_period
+    from monster.collect.backfill import backfill_policy
     from monster.collect.loading import roll_up_and_analyze
     from monster.sources.accounting.slurmdbd.client import SlurmdbdClient
     from monster.store.session import open_session
@@ -43,10 +44,13 @@ def backfill(*, since: str, options: Options = NO_OPTIONS) -> None:
 
             accounting = SlurmdbdClient(slurm)
             counts = load_period(accounting, session, cluster, first, now, reached)
+            tree_error = backfill_policy(slurm, session, cluster, int(time.time()))
             roll_up_and_analyze(session, cluster, counts)
         print(f"{cluster}: {counts['added']:,} runs added, {counts['changed']:,} changed.")
         if hidden := accounting.why_jobs_seem_hidden(now):
             shortfalls.append(f"{cluster}: {hidden}. Then run this again.")
+        if tree_error:
+            shortfalls.append(f"{cluster}: the account tree may lack accounts: {tree_error}")
         if accounting.unreadable:
             shortfalls.append(
                 f"{cluster}: the records of {len(accounting.unreadable):,} jobs cannot be read, as the log "

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from monster.demo.cluster import Cluster
     from monster.demo.past import PlannedPoll
     from monster.records import AccountingRow, BmcPoll, SharesPoll, Snapshot
-    from monster.settings import Settings
+    from monster.settings import Settings, SlurmSettings
     from monster.store.database import Database
     from monster.store.session import Session
 
@@ -93,6 +93,7 @@ def fill(database: "Database", folder: Path, end: int, hours: int) -> int:
         writer = SnapshotWriter(session)
         shares_writer = LoggedWriter(session, SharesSource.name, SharesSource.store)
         bmc_writer = LoggedWriter(bmc_session, BMC, write_bmc_poll)
+        _store_policy(session, cluster, folder)
         polls = iter(bar.track(_polls(cluster, plan, folder), len(plan), description="Collecting"))
         rolling: Future[object] = threads.submit(rollup_session.open)
         while batch := list(itertools.islice(polls, _POLLS_PER_WRITE)):
@@ -110,6 +111,25 @@ def fill(database: "Database", folder: Path, end: int, hours: int) -> int:
         rolling.result()
         _roll_up(session, cluster.name)
     return len(plan)
+
+
+def _access(url: str, folder: Path) -> "SlurmSettings":
+    from monster.settings import SlurmSettings
+
+    # Without a token of its own, the demo would read the user's real one.
+    token = folder / "token"
+    token.write_text("demo")
+    return SlurmSettings(url=url, token_file=token, max_staleness=0)
+
+
+def _store_policy(session: "Session", cluster: "Cluster", folder: Path) -> None:
+    """Stores the account tree and the QOS. They never change, so they are read once."""
+    from monster.collect.backfill import backfill_policy
+    from monster.demo.server import serve
+
+    with serve(cluster, clock=lambda: cluster.now, api_versions=[42]) as server:
+        if error := backfill_policy(_access(server.url, folder), session, cluster.name, cluster.now):
+            raise MonsterError(error)
 
 
 def _roll_up(session: "Session", cluster: str) -> None:
@@ -132,16 +152,14 @@ def _polls(
     from monster.demo.bmc_polls import BmcPolls
     from monster.demo.past import GAP_ERROR
     from monster.demo.server import serve
-    from monster.settings import Settings, SlurmSettings
+    from monster.settings import Settings
 
-    hosts, token = folder / "hosts.csv", folder / "token"
+    hosts = folder / "hosts.csv"
     hosts.write_text(cluster.hosts_csv(), encoding="utf-8")
-    # Without a token of its own, the demo would read the user's real one.
-    token.write_text("demo")
     now, bmcs = plan[0].time, BmcPolls(cluster, plan[-1].time)
     # Later versions tell no more, and list every core of a job's nodes, which is slower to read.
     with serve(cluster, clock=lambda: now, api_versions=[40]) as server:
-        slurm = SlurmSettings(url=server.url, token_file=token, max_staleness=0)
+        slurm = _access(server.url, folder)
         settings = Settings.model_construct(data_dir=folder, slurm=slurm, hosts=hosts, cluster=cluster.name)
         shares_due = now
         with (

@@ -4,13 +4,14 @@ from typing import Any
 
 from monster.collect.polled.accounting import AccountingSource
 from monster.collect.polled.bmc import BmcSource
+from monster.collect.polled.policy import PolicySource
 from monster.collect.polled.shares import SharesSource
 from monster.collect.polled.slurm import SlurmSource
 from monster.collect.source import Kind, Source
 from monster.settings import Settings
 
 # Slurm comes first, since it names the cluster for the others.
-SOURCES: list[type[Source[Any]]] = [SlurmSource, AccountingSource, SharesSource, BmcSource]
+SOURCES: list[type[Source[Any]]] = [SlurmSource, AccountingSource, SharesSource, PolicySource, BmcSource]
 
 
 def enabled_sources(settings: Settings, only: Kind | None = None) -> list[type[Source[Any]]]:

@@ -84,6 +84,7 @@ class JobRow(Struct, gc=False):
     reason: str = ""
     reservation: str = ""
     wckey: str = ""
+    comment: str = ""
     features: str = ""
     licenses: str = ""
     command: str = ""

@@ -11,6 +11,7 @@ from pydantic import AliasPath, BeforeValidator, Field
 from monster.records import Gpus, Grant, ReportedJob, Run
 from monster.sources.slurm import reasons
 from monster.sources.slurm.gres import Tres, billing_units, count_tasks, counted_gpus, gpus_in, parse_tres
+from monster.sources.slurm.job_labels import plain_dependency, plain_wckey
 from monster.sources.slurm.job_resources import JobResources
 from monster.sources.slurm.states import FINAL_JOB_STATES, job_state
 from monster.sources.slurm.unreadable import job_with_doubts
@@ -60,6 +61,15 @@ AnyExitStatus = Annotated[
 ]
 
 
+def _signed_nice(value: Any) -> Any:
+    """Up to v0.0.39, a negative value is written as if it had no sign."""
+    return value - 2**32 if type(value) is int and 2**31 <= value < 2**32 else value
+
+
+# Unlike other numbers, it may really be -1 or -2.
+Nice = Annotated[int | None, BeforeValidator(_signed_nice)]
+
+
 class StepId(Payload):
     sluid: Text = None
 
@@ -93,6 +103,9 @@ class JobPayload(Payload):
     qos: Text = None
     resv_name: Text = None
     wckey: Text = None
+    comment: Text = None
+    dependency: Text = None
+    nice: Nice = None
     features: Text = None
     licenses: Text = None
     command: Text = None
@@ -193,7 +206,11 @@ class JobPayload(Payload):
             partition=self.partition,
             qos=self.qos,
             reservation=self.resv_name,
-            wckey=self.wckey,
+            wckey=plain_wckey(self.wckey),
+            comment=self.comment,
+            dependency=plain_dependency(self.dependency),
+            required_nodes=self.required_nodes,
+            nice=self._nice(),
             features=self.features,
             licenses=self.licenses,
             command=self.command,
@@ -299,6 +316,10 @@ class JobPayload(Payload):
                     each.models, tuple(count * times for count in each.counts), (), each.shards * times
                 )
         return (fallback or tres).gpus
+
+    def _nice(self) -> int | None:
+        """Up to v0.0.38, null stands for 0."""
+        return (self.nice or 0) if "nice" in self.model_fields_set else None
 
     def _throttle(self) -> int | None:
         """Gives how many of an array's tasks may run at once, which follows a % in its task list."""

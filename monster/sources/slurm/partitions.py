@@ -2,12 +2,10 @@
 
 from typing import Any
 
-from pydantic import AliasChoices, AliasPath, Field
-
 from monster.records import Partition, Reservation
 from monster.sources.slurm import hostlists
 from monster.sources.slurm.gres import parse_ranges
-from monster.sources.slurm.values import Count, Name, NonzeroCount, Payload, Text, Time, Words
+from monster.sources.slurm.values import Count, Name, NonzeroCount, Payload, Text, Time, Words, at_path
 
 _PER_CPU_BIT = 2**63
 _FORCE_BIT = 2**15
@@ -15,28 +13,23 @@ _FORCE_BIT = 2**15
 _WHOLE_NODES = frozenset({"NODE", "TOPO"})
 
 
-def _at(*paths: str, default: Any = None) -> Any:
-    """A field found at the first of these dotted paths that a reply has."""
-    return Field(default, validation_alias=AliasChoices(*(AliasPath(*path.split(".")) for path in paths)))
-
-
 class PartitionPayload(Payload):
     name: Name
-    state: Words = _at("partition.state", "state", default=())
-    node_list: Text = _at("nodes.configured", "nodes")
+    state: Words = at_path("partition.state", "state", default=())
+    node_list: Text = at_path("nodes.configured", "nodes")
     # Per CPU if its top bit is set, else per node; but v0.0.38 decodes it, and gives both apart.
-    memory: Count = _at("defaults.memory_per_cpu", "default_memory_per_cpu")
-    memory_per_cpu: NonzeroCount = _at("defaults.partition_memory_per_cpu")
-    memory_per_node: NonzeroCount = _at("defaults.partition_memory_per_node")
-    decoded_memory_per_node: NonzeroCount = _at("default_memory_per_node")
-    default_time: NonzeroCount = _at("defaults.time", "default_time_limit")
-    max_time: Count = _at("maximums.time", "max_time_limit")
-    shares: Count = _at("maximums.shares")
-    exclusive: Words | None = _at("partition.exclusive")
-    oversubscribe: Text = _at("partition.oversubscribe")
-    priority_tier: Count = _at("priority.tier", "priority_tier")
-    qos: Text = _at("qos.assigned", "qos")
-    billing_weights: Text = _at("tres.billing_weights", "billing_weights")
+    memory: Count = at_path("defaults.memory_per_cpu", "default_memory_per_cpu")
+    memory_per_cpu: NonzeroCount = at_path("defaults.partition_memory_per_cpu")
+    memory_per_node: NonzeroCount = at_path("defaults.partition_memory_per_node")
+    decoded_memory_per_node: NonzeroCount = at_path("default_memory_per_node")
+    default_time: NonzeroCount = at_path("defaults.time", "default_time_limit")
+    max_time: Count = at_path("maximums.time", "max_time_limit")
+    shares: Count = at_path("maximums.shares")
+    exclusive: Words | None = at_path("partition.exclusive")
+    oversubscribe: Text = at_path("partition.oversubscribe")
+    priority_tier: Count = at_path("priority.tier", "priority_tier")
+    qos: Text = at_path("qos.assigned", "qos")
+    billing_weights: Text = at_path("tres.billing_weights", "billing_weights")
     # The objects that those paths lead through. In another shape they would seem empty, and not unreadable.
     defaults: dict[str, Any] | None = None
     maximums: dict[str, Any] | None = None

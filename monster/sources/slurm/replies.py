@@ -158,13 +158,13 @@ class Splitter:
             return
         if errors or response.status != 200:
             detail = "; ".join(map(str, errors[:3]))
-            raise _error_for(response, detail, {error.number for error in errors})
+            raise error_for(response, detail, {error.number for error in errors})
         unchanged = [warning for warning in envelope.warnings or () if "change" in str(warning)]
         if count is None or unchanged:
-            raise _error_for(response, str(unchanged[0]) if unchanged else f"it holds no list of {self._key}")
+            raise error_for(response, str(unchanged[0]) if unchanged else f"it holds no list of {self._key}")
 
 
-def _error_for(response: Response, detail: str, numbers: Collection[int | None] = ()) -> SlurmError:
+def error_for(response: Response, detail: str, numbers: Collection[int | None] = ()) -> SlurmError:
     """Chooses the error and its remedy. Slurm's numbers come first, since statuses differ by release."""
     status = response.status
     path = response.path.partition("?")[0]
@@ -199,14 +199,14 @@ def not_json_error(response: Response, start: bytes, error: Exception | None = N
     text = " ".join(start.decode(errors="replace").split())
     if text.startswith("<"):
         # A proxy's page may quote the request, token and all.
-        return _error_for(response, "an HTML page, not slurmrestd's JSON")
+        return error_for(response, "an HTML page, not slurmrestd's JSON")
     if isinstance(error, RecursionError):
-        return _error_for(response, "JSON that is nested too deeply")
+        return error_for(response, "JSON that is nested too deeply")
     if error and text.startswith(("{", "[")):
-        return _error_for(
+        return error_for(
             response, f"JSON that is cut short or not slurmrestd's: {str(error).splitlines()[0]}"
         )
-    return _error_for(response, text or "nothing")
+    return error_for(response, text or "nothing")
 
 
 def start_of(response: Response, limit: int) -> bytes:

@@ -23,7 +23,7 @@ _JOB: Dependents = {
     "memory_per_cpu": ("memory_per_cpu_mib",),
     "memory_per_node": ("memory_per_node_mib",),
     "pre_sus_time": ("seconds_before_suspend",),
-    "required_nodes": ("state_description",),
+    "required_nodes": ("required_nodes", "state_description"),
     "restart_cnt": ("restarts",),
     "resv_name": ("reservation",),
     "state_reason": ("reason",),
@@ -125,6 +125,8 @@ def _false_defaults(job: ReportedJob, unreadable: Collection[str]) -> dict[str, 
     names = []
     if "restart_cnt" in unreadable:
         names.append("restarts")
+    if "nice" in unreadable:
+        names.append("nice")
     if not run.exclusive and ("shared" in unreadable or "job_resources" in unreadable):
         names.append("exclusive")
     if not run.requested_gpus and not _GPU_REQUESTS.isdisjoint(unreadable):

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AliasChoices, AliasPath, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from monster.sources.slurm.sentinels import SENTINELS_16, SENTINELS_32, SENTINELS_64, SIGNED_SENTINELS
 
@@ -58,6 +58,11 @@ def with_any_key(*keys: str) -> BeforeValidator:
         return value
 
     return BeforeValidator(check)
+
+
+def at_path(*paths: str, default: Any = None) -> Any:
+    """Declares a field that is found at the first of these dotted paths that a reply has."""
+    return Field(default, validation_alias=AliasChoices(*(AliasPath(*path.split(".")) for path in paths)))
 
 
 def storable(text: str) -> str:

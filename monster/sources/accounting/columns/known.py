@@ -112,14 +112,13 @@ _ALL = (
     SacctColumn("Reservation", "reservation", str.strip, width=20),
     SacctColumn("JobName", "name", str),
     SacctColumn("WCKey", "wckey", str),
+    SacctColumn("Comment", "comment", str, width=14),
     SacctColumn("SubmitLine", "command", str, width=20),
     SacctColumn("WorkDir", "directory", str, width=20),
     SacctColumn("OriginalSLUID", "sluid", str, width=14),
     SacctColumn("SLUID", "sluid", str, width=14),
     *_unstored("Group%9 Flags%19 Layout%9 McsLabel%12 BlockID%16 QOSREQ"),
-    *_unstored(
-        "Comment%14 AdminComment%15 SystemComment%15 Extra%14 Container%19 StdIn%20 StdOut%20 StdErr%20"
-    ),
+    *_unstored("AdminComment%15 SystemComment%15 Extra%14 Container%19 StdIn%20 StdOut%20 StdErr%20"),
     *_unstored("FailedNode%8 ReqReservation%20 ReservationId%8 SegmentSize%11 Exclusive%14 OverSubscribe%14"),
     *_unstored("AveCPUFreq ReqCPUFreq ReqCPUFreqMin%13 ReqCPUFreqMax%13 ReqCPUFreqGov%13"),
     *_unstored("MaxRSSNode MaxRSSTask MinCPUNode MinCPUTask MaxVMSizeNode%14 MaxVMSizeTask%14"),

@@ -15,7 +15,9 @@ from monster.sources.accounting.job_rows import PLAIN_JOB, JobRow, StepRow
 # The id of a run that the file does not identify.
 UNIDENTIFIED = 0
 # A run is counted rightly without these, so a doubt about one is no reason to leave its row out.
-_DESCRIPTIONS = frozenset({"name", "features", "licenses", "command", "directory", "energy_joules"})
+_DESCRIPTIONS = frozenset(
+    {"name", "features", "licenses", "command", "directory", "comment", "energy_joules"}
+)
 _CPU_PARTS = ("UserCPU", "SystemCPU")
 # Where `RowParser.parse` puts the blank cell that stands for every missing column.
 _BLANK_CELL = -1

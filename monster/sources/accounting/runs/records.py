@@ -17,6 +17,7 @@ from monster.sources.accounting.job_rows import (
 from monster.sources.accounting.runs.canceller import identify_canceller
 from monster.sources.accounting.runs.sizes import RunSize, run_sizes
 from monster.sources.accounting.runs.times import RunTimes, has_started, run_times
+from monster.sources.slurm.job_labels import plain_wckey
 
 
 def step_record(step: str, row: StepRow) -> Step:
@@ -102,7 +103,6 @@ def _described_run(row: JobRow) -> Run:
         partition=row.partition or None,
         qos=row.qos or None,
         reservation=row.reservation or None,
-        wckey=row.wckey or None,
         features=row.features or None,
         licenses=row.licenses or None,
         command=row.command or None,
@@ -121,6 +121,8 @@ def _with_request(run: Run, row: JobRow, request: RunSize) -> Run:
         memory_per_node_mib=memory_mib if memory_mib and per == "n" else None,
         memory_per_cpu_mib=memory_mib if memory_mib and per == "c" else None,
         time_limit_minutes=row.limit_minutes,
+        wckey=plain_wckey(row.wckey),
+        comment=row.comment or None,
         exclusive=None,
     )
 

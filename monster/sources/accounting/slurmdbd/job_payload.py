@@ -152,6 +152,7 @@ class AccountingJobPayload(Payload):
     # Up to v0.0.38 this holds the reservation's number by mistake.
     reservation: int | Text = _at("reservation", "name")
     wckey: Text = _at("wckey", "wckey")
+    comment: Text = _at("comment", "job")
     constraints: Text = None
     container: Text = None
     licenses: Text = None
@@ -217,6 +218,7 @@ class AccountingJobPayload(Payload):
             reason=self.reason or "",
             reservation=self.reservation if isinstance(self.reservation, str) else "",
             wckey=self.wckey or "",
+            comment=self.comment or "",
             features=self.constraints or "",
             licenses=self.licenses or "",
             command=self.submit_line or "",
