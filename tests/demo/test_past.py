@@ -65,7 +65,7 @@ def test_there_is_one_gap_and_measured_usage(demo):
 
 
 def test_the_scheduler_has_counters_and_shares(demo):
-    assert demo.value("SELECT count(DISTINCT account) FROM monster_data.fair_shares") == 7
+    assert demo.value("SELECT count(DISTINCT account) FROM monster_data.fair_shares") == 10
     assert demo.value("SELECT min(mean_backfill_microseconds) FROM monster_data.diagnostics") > 0
 
 

@@ -38,7 +38,7 @@ def test_a_request_advances_the_cluster_but_never_back(cluster):
     [
         "/",
         "/slurm/v0.0.41/ping",
-        "/slurm/v0.0.42/licenses",
+        "/slurm/v0.0.42/conf",
         "/slurm/v0.0.38/jobs/state/",
         "/slurmdb/v0.0.42/jobs",
     ],

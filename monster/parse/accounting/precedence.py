@@ -20,6 +20,8 @@ def merge_run(old: Run, new: Run) -> Run:
         new = replace(
             new, submit_time=old.submit_time, start_time=old.start_time, eligible_time=old.eligible_time
         )
+    if new.comment != old.comment or new.wckey != old.wckey:
+        old, new = _agree_on_labels(old, new)
     if _row_wins(old, new, resize_time):
         return _overwrite(old, _restore_precision(old, new), resize_time)
     return replace(
@@ -47,6 +49,17 @@ def precise_memory(old: int | None, new: int | None) -> int | None:
     if old is not None and abs(new - old) <= max(old / _MEMORY_ROUNDING_PARTS, _MEMORY_ROUNDING_MIB):
         return old
     return new
+
+
+def _agree_on_labels(old: Run, new: Run) -> tuple[Run, Run]:
+    """Prefers accounting's comment and WCKey for a finished run, since sacctmgr can still change them."""
+    for name in ("comment", "wckey"):
+        stored, given = getattr(old, name), getattr(new, name)
+        if is_truncated(given, stored):
+            new = replace(new, **{name: stored})
+        elif given and has_exact_end(new):
+            old = replace(old, **{name: given})
+    return old, new
 
 
 def _row_wins(old: Run, new: Run, resize_time: int | None) -> bool:
