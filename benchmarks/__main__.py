@@ -22,6 +22,7 @@ from benchmarks import (
     replayed,
     report,
     storage,
+    switch,
 )
 from monster.store.embedded import embedded_server
 from tests import labs
@@ -40,6 +41,7 @@ PARTS = {
     "bmcs": bmcs.measure,
     "many-bmcs": bmcs.measure_large,
     "readings": readings.measure,
+    "switch": switch.measure,
 }
 
 

@@ -15,6 +15,10 @@ Component = Literal["node", "inlet", "exhaust", "cpu", "memory", "gpu"]
 Problem = Literal["unreachable", "certificate", "changed certificate", "login", "mapping", "reply"]
 
 _JOULES_PER_KWH = 3.6e6
+# The part of the fleet under which the polls of an old database are logged. No host list is spelt so.
+IMPORTED_PART = "(imported)"
+# Two collectors' readings of one sensor are the same reading if they are at most so many seconds apart.
+SAME_READING_SECONDS = 30
 
 
 class Sensor(Record, frozen=True):
@@ -32,6 +36,23 @@ class Sensor(Record, frozen=True):
     # Only of a pushed metric: its MetricId, and Dell's FQDD of the part that it is about.
     metric: str | None = None
     device: str | None = None
+
+
+class OldSensor(Sensor, frozen=True):
+    """A sensor of MonSter or Omnia, with all that its rows held there besides a time, a node and a number."""
+
+    old_schema: str = ""
+    old_table: str = ""
+    old_source: str | None = None
+    old_fqdd: str | None = None
+    old_context: str | None = None
+    old_label: str | None = None
+    # A word that stood in place of a number. The reading is then 1.
+    old_text: str | None = None
+
+    @property
+    def origin(self) -> str:
+        return f"{self.old_schema}.{self.old_table}"
 
 
 class BmcSample(Record, frozen=True):

@@ -7,7 +7,7 @@ from msgspec.structs import astuple
 from psycopg import sql
 
 from monster.records import Alias, BmcEvent, BmcPoll, BmcSample, BmcState, Hardware, Sensor
-from monster.records.bmcs import NodeMeters, digest
+from monster.records.bmcs import IMPORTED_PART, SAME_READING_SECONDS, NodeMeters, OldSensor, digest
 from monster.store import rollups
 from monster.store.bulk import Bulk, table_name
 from monster.store.intervals import Boundary, Intervals
@@ -17,9 +17,9 @@ from monster.store.series import BMC, BMC_PUSHED_SAMPLES, BMC_SAMPLES
 from monster.store.statements import column_list, statements
 
 BMCS = statements("bmcs")
-_SAMPLE_COLUMNS = ("time", "cluster_id", "node_id", "sensor_set", "wholes", "thousandths", "floats")
-_POLLED_COLUMNS = (*_SAMPLE_COLUMNS, "watts", "joules", "interval_seconds", "delay_seconds")
-_SMALLINT_LIMIT, _INTEGER_LIMIT = 2**15, 2**31
+SAMPLE_COLUMNS = ("time", "cluster_id", "node_id", "sensor_set", "wholes", "thousandths", "floats")
+POLLED_COLUMNS = (*SAMPLE_COLUMNS, "watts", "joules", "interval_seconds", "delay_seconds")
+SMALLINT_LIMIT, INTEGER_LIMIT = 2**15, 2**31
 
 
 def write_bmc_poll(bulk: Bulk, cluster_id: int, poll: BmcPoll) -> None:
@@ -27,7 +27,7 @@ def write_bmc_poll(bulk: Bulk, cluster_id: int, poll: BmcPoll) -> None:
     if poll.states is None:
         return
     writer = _PollWriter(bulk, cluster_id, poll)
-    writer.add_sensor_sets(poll.sensor_sets or {})
+    add_sensor_sets(bulk, cluster_id, poll.sensor_sets or {})
     writer.add_samples()
     writer.add_events(poll.events or {})
     # A poll from the spool is late if a standby has stored newer ones, whose states it must not replace.
@@ -38,6 +38,36 @@ def write_bmc_poll(bulk: Bulk, cluster_id: int, poll: BmcPoll) -> None:
             writer.set_aliases(poll.aliases)
     earliest = poll.time + min((sample.offset_seconds for sample in poll.samples), default=0)
     rollups.reopen(bulk, cluster_id, BMC, earliest)
+    offsets = [sample.offset_seconds for sample in (*poll.samples, *poll.pushed_samples)]
+    if offsets:
+        drop_imported_twins(bulk, cluster_id, poll.time + min(offsets), poll.time + max(offsets))
+
+
+def add_sensor_sets(bulk: Bulk, cluster_id: int, sensor_sets: Mapping[int, Sequence[Sensor]]) -> None:
+    known = bulk.rows(BMCS["known_sensor_sets"], cluster_id, list(sensor_sets))
+    fields = OldSensor.__struct_fields__
+    rows = [
+        (key, cluster_id, place, *(getattr(sensor, field, None) for field in fields))
+        # In order, so that two collectors that add the same sets cannot deadlock.
+        for key in sorted(sensor_sets.keys() - {key for (key,) in known})
+        for place, sensor in enumerate(sensor_sets[key], 1)
+    ]
+    _add_new(bulk, "bmc_sensors", ("sensor_set", "cluster_id", "place", *fields), rows)
+
+
+def drop_imported_twins(bulk: Bulk, cluster_id: int, first: int, last: int) -> None:
+    """Deletes the imported readings that monster itself has taken too, at times from `first` to `last`.
+
+    The caller holds the source's lock, so of a poll and an import that run together, the second sees both.
+    """
+    near = SAME_READING_SECONDS
+    if bulk.rows(BMCS["mark"], cluster_id, IMPORTED_PART) < [(first - near,)]:
+        return
+    span = {"cluster_id": cluster_id, "first": first, "last": last, "near": near}
+    bulk.connection.execute(BMCS["blank_pushed_twins"], span)
+    bulk.connection.execute(BMCS["drop_blank_samples"], span)
+    bulk.connection.execute(BMCS["drop_polled_twins"], span)
+    rollups.reopen(bulk, cluster_id, BMC, first - near)
 
 
 class _PollWriter:
@@ -47,16 +77,6 @@ class _PollWriter:
         self._ids.register(poll.states or ())
         self._ids.register(sample.node for sample in (*poll.samples, *poll.pushed_samples))
         self._ids.register(poll.events or ())
-
-    def add_sensor_sets(self, sensor_sets: Mapping[int, tuple[Sensor, ...]]) -> None:
-        known = self._bulk.rows(BMCS["known_sensor_sets"], self._cluster_id, list(sensor_sets))
-        rows = [
-            (key, self._cluster_id, place, *astuple(sensor))
-            # In order, so that two collectors that add the same sets cannot deadlock.
-            for key in sorted(sensor_sets.keys() - {key for (key,) in known})
-            for place, sensor in enumerate(sensor_sets[key], 1)
-        ]
-        self._add_new("bmc_sensors", ("sensor_set", "cluster_id", "place", *Sensor.__struct_fields__), rows)
 
     def add_samples(self) -> None:
         poll = self._poll
@@ -70,9 +90,9 @@ class _PollWriter:
             )
             for sample in poll.samples
         ]
-        self._add_new(BMC_SAMPLES.table, _POLLED_COLUMNS, polled)
+        _add_new(self._bulk, BMC_SAMPLES.table, POLLED_COLUMNS, polled)
         pushed = [self._sample_row(sample) for sample in poll.pushed_samples]
-        if stage := self._add_new(BMC_PUSHED_SAMPLES.table, _SAMPLE_COLUMNS, pushed):
+        if stage := _add_new(self._bulk, BMC_PUSHED_SAMPLES.table, SAMPLE_COLUMNS, pushed):
             times = [time for time, *_ in pushed]
             note_pushes(self._bulk, self._cluster_id, stage, min(times), max(times) + 1)
 
@@ -83,7 +103,7 @@ class _PollWriter:
             for node, own in events.items()
             for event in own
         ]
-        self._add_new("bmc_events", columns, rows)
+        _add_new(self._bulk, "bmc_events", columns, rows)
 
     def set_states(self, states: Mapping[str, BmcState]) -> None:
         intervals = Intervals(self._bulk, self._cluster_id, "bmc_states", ["node_id"], BmcState)
@@ -114,16 +134,17 @@ class _PollWriter:
         time = self._poll.time + sample.offset_seconds
         return (time, self._cluster_id, self._ids[sample.node], sample.sensor_set, *_narrowed(sample.values))
 
-    def _add_new(
-        self, table: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]
-    ) -> sql.Identifier | None:
-        """Adds the rows that are new, and gives the temporary table that holds all of them."""
-        if not rows:
-            return None
-        stage = self._bulk.stage(table, columns, rows)
-        names = {"table": table_name(table), "columns": column_list(columns), "stage": stage}
-        self._bulk.connection.execute(BMCS["add_new"].format(**names))
-        return stage
+
+def _add_new(
+    bulk: Bulk, table: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]
+) -> sql.Identifier | None:
+    """Adds the rows that are new, and gives the temporary table that holds all of them."""
+    if not rows:
+        return None
+    stage = bulk.stage(table, columns, rows)
+    names = {"table": table_name(table), "columns": column_list(columns), "stage": stage}
+    bulk.connection.execute(BMCS["add_new"].format(**names))
+    return stage
 
 
 def _narrowed(values: Sequence[float | None]) -> Iterable[Sequence[float | None]]:
@@ -134,9 +155,9 @@ def _narrowed(values: Sequence[float | None]) -> Iterable[Sequence[float | None]
     for place, value in enumerate(values):
         if value is None:
             continue
-        if -_SMALLINT_LIMIT <= value < _SMALLINT_LIMIT and (whole := int(value)) == value:
+        if -SMALLINT_LIMIT <= value < SMALLINT_LIMIT and (whole := int(value)) == value:
             array, value = wholes, whole
-        elif abs(value) < _INTEGER_LIMIT // 1000 and (scaled := round(value * 1000)) / 1000 == value:
+        elif abs(value) < INTEGER_LIMIT // 1000 and (scaled := round(value * 1000)) / 1000 == value:
             array, value = thousandths, scaled
         else:
             array = floats

@@ -5,6 +5,7 @@ adds a row to `energy_changes`, and the views work out all hours from the earlie
 """
 
 import time
+from collections.abc import Mapping
 from typing import Any
 
 import psycopg
@@ -26,10 +27,11 @@ _TABLES = ("cluster_energy", "node_energy", "user_energy", "job_energy", "idle_w
 _Span = dict[str, int | str]
 
 
-def keep_energy_rolled(session: Session, cluster: str, seconds: float) -> None:
+def keep_energy_rolled(session: Session, cluster: str, seconds: float, before: int | None = None) -> None:
     """Stores the complete hours of energy that are new or have changed, for about `seconds` at most.
 
     It takes no lock that a writer wants, and returns at once if another collector is at this work.
+    `before` is the time up to which an import has come.
     """
     deadline = time.monotonic() + seconds
     with session.transaction() as bulk:
@@ -38,7 +40,7 @@ def keep_energy_rolled(session: Session, cluster: str, seconds: float) -> None:
     while more and time.monotonic() < deadline:
         with session.transaction() as bulk:
             locked = bulk.rows(ENERGY["try_lock"], cluster)
-            more = bool(locked) and _step(bulk, locked[0][0])
+            more = bool(locked) and _step(bulk, locked[0][0], before)
 
 
 def reopen(bulk: Bulk, cluster_id: int, earliest: int) -> None:
@@ -58,9 +60,9 @@ def step_seconds(bulk: Bulk, cluster_id: int, since: int) -> int:
     return _HOUR * min(max(_READINGS_PER_STEP // (readings or 1), 1), _LONGEST_STEP_HOURS)
 
 
-def _step(bulk: Bulk, cluster_id: int) -> bool:
+def _step(bulk: Bulk, cluster_id: int, before: int | None) -> bool:
     """Goes through the next few hours, and says whether there are more."""
-    address, rolled, complete = _row(bulk, "take_changes", {"cluster_id": cluster_id})
+    address, rolled, complete = _row(bulk, "take_changes", {"cluster_id": cluster_id, "before": before})
     if complete is None or rolled >= complete:
         return False
     (since,) = _row(bulk, "first_hour", {"cluster_id": cluster_id, "since": rolled, "until": complete})
@@ -94,5 +96,5 @@ def _store(bulk: Bulk, span: _Span) -> bool:
     return _row(bulk, "idle_digest", span) != idle_before
 
 
-def _row(bulk: Bulk, statement: str, parameters: _Span) -> tuple[Any, ...]:
+def _row(bulk: Bulk, statement: str, parameters: Mapping[str, Any]) -> tuple[Any, ...]:
     return one_row(bulk.connection, ENERGY[statement], parameters)

@@ -1,5 +1,6 @@
 """Keeps a cluster's hourly rollups up to date."""
 
+import math
 import time
 from typing import NamedTuple
 
@@ -45,13 +46,21 @@ def roll_up(session: Session, cluster: str, seconds: float, source: str | None =
         energy.keep_energy_rolled(session, cluster, deadline - time.monotonic())
 
 
+def roll_up_readings(session: Session, cluster: str, until: int) -> None:
+    """Stores the hours of sensors and of energy that the readings up to a time complete."""
+    more = True
+    while more:
+        with session.transaction() as bulk:
+            progress = lock_progress(bulk, cluster, BMC).get(BMC)
+            more = progress is not None and _advance_until(bulk, progress, until)
+    energy.keep_energy_rolled(session, cluster, math.inf, until)
+
+
 def roll_up_usage(bulk: Bulk, cluster: str, until: int) -> None:
     """Rolls up the runs within a long transaction, for the hours that it has finished writing."""
     more = True
     while more:
-        progress = lock_progress(bulk, cluster, SLURM)[RUNS]
-        complete = min(progress.complete or 0, until // _HOUR * _HOUR)
-        more = _advance(bulk, progress._replace(complete=complete))
+        more = _advance_until(bulk, lock_progress(bulk, cluster, SLURM)[RUNS], until)
 
 
 def lock_progress(bulk: Bulk, cluster: str, source: str) -> dict[str, Progress]:
@@ -75,6 +84,10 @@ def reopen(bulk: Bulk, cluster_id: int, source: str, poll_time: int) -> None:
     bulk.connection.execute(ROLLUPS["reopen_polls" if source == SLURM else "reopen_source"], parameters)
     if source == BMC:
         energy.reopen(bulk, cluster_id, poll_time)
+
+
+def _advance_until(bulk: Bulk, progress: Progress, until: int) -> bool:
+    return _advance(bulk, progress._replace(complete=min(progress.complete or 0, until // _HOUR * _HOUR)))
 
 
 def _advance(bulk: Bulk, progress: Progress) -> bool:

@@ -1,7 +1,8 @@
 """Handles all that differs between plain PostgreSQL and TimescaleDB's two editions."""
 
 import contextlib
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import psycopg
 import structlog
@@ -11,6 +12,9 @@ from monster.store import series
 from monster.store.bulk import table_name
 from monster.store.database import Connection, one_row
 from monster.store.statements import statements
+
+if TYPE_CHECKING:
+    from monster.store.session import Session
 
 log = structlog.get_logger()
 TIMESCALE = statements("timescale")
@@ -86,6 +90,21 @@ def advice(connection: Connection) -> str | None:
     if lacks_chunks or (extension.can_compress and not all(is_compressed.values())):
         return "The tables do not use all that TimescaleDB offers. Run: monster db migrate"
     return None
+
+
+def compress_before(session: "Session", tables: Sequence[str], before: int) -> None:
+    """Compresses the chunks of some tables that end by `before`, if the server can.
+
+    Each takes a transaction of its own. Those of the last day are left, since a collector may write to them.
+    """
+    with session.transaction() as bulk:
+        extension = _extension(bulk.connection)
+        if extension.schema is None or not extension.can_compress:
+            return
+        chunks = bulk.rows(TIMESCALE["uncompressed_chunks"], list(tables), before)
+    for (chunk,) in chunks:
+        with session.transaction() as bulk:
+            bulk.rows(TIMESCALE["compress_chunk"].format(extension=sql.SQL(extension.schema)), chunk)
 
 
 def empty_chunks(connection: Connection, before: int) -> list[Chunk]:

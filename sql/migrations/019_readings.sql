@@ -2,7 +2,7 @@ SET LOCAL search_path = monster_data;
 
 -- Where an imported sensor's rows stood in a database of MonSter or Omnia. All are NULL for any other sensor.
 ALTER TABLE bmc_sensors
-    -- Without its schema.
+    ADD old_schema text,
     ADD old_table text,
     -- MonSter's texts, also where its table had ids.
     ADD old_source text,

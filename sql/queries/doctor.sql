@@ -12,4 +12,5 @@ SELECT c.name, m.source, m.part, date_part('epoch', m.observed), p.interval_seco
 FROM monster_data.source_marks m
 JOIN monster_data.clusters c USING (cluster_id)
 JOIN monster_data.source_polls p ON (p.cluster_id, p.source, p.part, p.time) = (m.cluster_id, m.source, m.part, m.mark)
+WHERE m.part <> '(imported)'
 ORDER BY 1, 2, 3

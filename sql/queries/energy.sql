@@ -21,8 +21,9 @@ WITH taken AS (
     INSERT INTO monster_data.energy_changes
     SELECT rolled, cluster_id FROM monster_data.energy_progress WHERE cluster_id = %(cluster_id)s RETURNING ctid)
 SELECT (SELECT ctid::text FROM kept), greatest(rolled, to_timestamp(0)),
-       monster_data.hour(last_poll - monster_data.reading_reach(cluster_id, last_poll, last_poll))
-FROM monster_data.energy_progress WHERE cluster_id = %(cluster_id)s
+       monster_data.hour(last - monster_data.reading_reach(cluster_id, last, last))
+FROM monster_data.energy_progress, timestamptz_smaller(last_poll, coalesce(to_timestamp(%(before)s), last_poll)) last
+WHERE cluster_id = %(cluster_id)s
 
 -- name: advance
 UPDATE monster_data.energy_changes SET since = to_timestamp(%(until)s) WHERE ctid = %(address)s::tid

@@ -36,6 +36,16 @@ FROM timescaledb_information.chunks
 WHERE hypertable_schema = 'monster_data' AND range_end <= to_timestamp(%s)
 ORDER BY range_end
 
+-- name: uncompressed_chunks
+SELECT format('%%I.%%I', chunk_schema, chunk_name)
+FROM timescaledb_information.chunks JOIN timescaledb_information.hypertables USING (hypertable_schema, hypertable_name)
+WHERE hypertable_schema = 'monster_data' AND hypertable_name = ANY(%s::name[]) AND compression_enabled AND NOT is_compressed
+  AND range_end <= least(to_timestamp(%s), now() - interval '1 day')
+ORDER BY range_end
+
+-- name: compress_chunk
+SELECT {extension}.compress_chunk(%s::regclass, if_not_compressed => true)
+
 -- name: limit_lock_waits
 -- Writers queue behind a wait for a lock. Each statement must see all that was committed before it.
 SET TRANSACTION ISOLATION LEVEL READ COMMITTED;

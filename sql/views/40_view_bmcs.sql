@@ -6,26 +6,49 @@ RETURNS float8
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN coalesce(wholes[place]::float8, thousandths[place] / 1000::float8, floats[place]);
 
+-- One of a sample's arrays, with NULL at some places.
+CREATE OR REPLACE FUNCTION monster_data.without_places(readings anyarray, places integer[]) RETURNS anyarray
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT array_agg(CASE WHEN place <> ALL(places) THEN value END ORDER BY place) FROM unnest(readings) WITH ORDINALITY r (value, place)
+$$;
+
+CREATE OR REPLACE FUNCTION monster_data.reading_count(wholes smallint[], thousandths integer[], floats float8[]) RETURNS integer
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN coalesce(cardinality(array_remove(wholes, NULL)), 0) + coalesce(cardinality(array_remove(thousandths, NULL)), 0)
+       + coalesce(cardinality(array_remove(floats, NULL)), 0);
+
+-- MonSter's push mode and Omnia polled nothing, so their pushed temperatures count where a node's hour has no others.
 CREATE OR REPLACE FUNCTION monster_data.sensors_by_hour(cluster integer, since timestamptz, until timestamptz)
 RETURNS SETOF monster_data.hourly_sensors
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT cluster, node_id, monster_data.hour(time), count(*) FILTER (WHERE part = 'node')::integer,
-           avg(value) FILTER (WHERE part = 'node')::real, max(value) FILTER (WHERE part = 'node')::real,
-           avg(value) FILTER (WHERE part = 'inlet')::real, max(value) FILTER (WHERE part = 'inlet')::real,
-           avg(value) FILTER (WHERE part = 'cpu')::real, max(value) FILTER (WHERE part = 'cpu')::real,
-           avg(value) FILTER (WHERE part = 'gpu')::real, max(value) FILTER (WHERE part = 'gpu')::real
-    FROM (SELECT node_id, time, 'node' AS part, watts AS reading
-          FROM monster_data.bmc_samples
-          WHERE cluster_id = cluster AND time >= since AND time < until
-          UNION ALL
-          SELECT node_id, time, component, monster_data.reading(wholes, thousandths, floats, place)
-          FROM monster_data.bmc_samples
-          JOIN monster_data.bmc_sensors USING (sensor_set, cluster_id)
-          WHERE cluster_id = cluster AND time >= since AND time < until
-            AND kind = 'temperature' AND component IN ('inlet', 'cpu', 'gpu')) readings,
-         -- A real cannot hold every number that a BMC can write.
-         LATERAL (SELECT round(reading * 1000) / 1000 AS value) rounded
-    GROUP BY 2, 3
+    WITH heat AS MATERIALIZED (
+        SELECT sensor_set, place, component, old_table FROM monster_data.bmc_sensors
+        WHERE cluster_id = cluster AND kind = 'temperature' AND component IN ('inlet', 'cpu', 'gpu')
+    ), parts AS (
+        SELECT DISTINCT ON (node_id, hour, part) node_id, hour, part, count(*)::integer AS samples, avg(value)::real AS mean, max(value)::real AS peak
+        FROM (SELECT node_id, time, 'node' AS part, watts AS reading, false AS pushed
+              FROM monster_data.bmc_samples
+              WHERE cluster_id = cluster AND time >= since AND time < until
+              UNION ALL
+              SELECT node_id, time, component, monster_data.reading(wholes, thousandths, floats, place), false
+              FROM monster_data.bmc_samples JOIN heat USING (sensor_set)
+              WHERE cluster_id = cluster AND time >= since AND time < until
+              UNION ALL
+              SELECT node_id, time, component, monster_data.reading(wholes, thousandths, floats, place), true
+              FROM monster_data.bmc_pushed_samples JOIN heat USING (sensor_set)
+              WHERE cluster_id = cluster AND time >= since AND time < until AND old_table IS NOT NULL
+                AND EXISTS (SELECT FROM heat WHERE old_table IS NOT NULL)) readings,
+             -- A real cannot hold every number that a BMC can write.
+             LATERAL (SELECT round(reading * 1000) / 1000 AS value, monster_data.hour(time) AS hour) rounded
+        GROUP BY node_id, hour, part, pushed
+        ORDER BY node_id, hour, part, pushed
+    )
+    SELECT cluster, node_id, hour, coalesce(max(samples) FILTER (WHERE part = 'node'), 0),
+           max(mean) FILTER (WHERE part = 'node'), max(peak) FILTER (WHERE part = 'node'),
+           max(mean) FILTER (WHERE part = 'inlet'), max(peak) FILTER (WHERE part = 'inlet'),
+           max(mean) FILTER (WHERE part = 'cpu'), max(peak) FILTER (WHERE part = 'cpu'),
+           max(mean) FILTER (WHERE part = 'gpu'), max(peak) FILTER (WHERE part = 'gpu')
+    FROM parts GROUP BY node_id, hour
 $$;
 
 CREATE OR REPLACE VIEW monster.bmc_readings AS

@@ -81,6 +81,13 @@ unit: W, J, kWh, C, RPM or %. A pushed value may have another, or none.
 pushed: Whether it came from a metric report.
 $$);
 
+-- The polls, and the pushed samples that stand in for polls in an imported history.
+CREATE OR REPLACE VIEW monster_data.charted_samples AS
+SELECT time, sensor_set, cluster_id, node_id, wholes, thousandths, floats FROM monster_data.bmc_samples
+UNION ALL
+SELECT time, sensor_set, cluster_id, node_id, wholes, thousandths, floats FROM monster_data.bmc_pushed_samples
+WHERE old_database IS NOT NULL AND EXISTS (SELECT FROM monster_data.old_databases);
+
 CREATE OR REPLACE FUNCTION monster.peak_temperatures(
     since timestamptz, until timestamptz DEFAULT now(), in_cluster text DEFAULT NULL, in_nodes text[] DEFAULT NULL)
 RETURNS TABLE (
@@ -107,9 +114,9 @@ BEGIN
               UNION ALL
               SELECT node_id, CASE component WHEN 'inlet' THEN celsius END, CASE component WHEN 'cpu' THEN celsius END,
                      CASE component WHEN 'gpu' THEN celsius END
-              FROM (SELECT * FROM bmc_samples WHERE node_id = ANY(wanted) AND time >= since AND time < stored_from
+              FROM (SELECT * FROM charted_samples WHERE node_id = ANY(wanted) AND time >= since AND time < stored_from
                     UNION ALL
-                    SELECT * FROM bmc_samples WHERE node_id = ANY(wanted) AND time >= stored_until AND time < until) s
+                    SELECT * FROM charted_samples WHERE node_id = ANY(wanted) AND time >= stored_until AND time < until) s
               JOIN bmc_sensors USING (sensor_set, cluster_id),
                    LATERAL (SELECT reading(wholes, thousandths, floats, place)::real AS celsius) r
               WHERE kind = 'temperature' AND component IN ('inlet', 'cpu', 'gpu')) parts

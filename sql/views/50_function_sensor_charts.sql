@@ -10,7 +10,7 @@ BEGIN
     WITH sensors AS MATERIALIZED (
         SELECT * FROM bmc_sensors WHERE kind = of_kind AND cluster_id = (SELECT cluster_id FROM nodes WHERE node_id = node))
     SELECT time, name, unit, component, reading(wholes, thousandths, floats, place)
-    FROM bmc_samples JOIN sensors USING (sensor_set) WHERE node_id = node AND time >= since AND time < until;
+    FROM charted_samples JOIN sensors USING (sensor_set) WHERE node_id = node AND time >= since AND time < until;
 END
 $$;
 

@@ -11,7 +11,7 @@ from monster.sources.bmc.shapes import WHOLE_NODE, Label, Shape
 
 MAX_SENSORS = 1000
 # Outside these a value is an error code, such as -128, 255 or 65535.
-_RANGES: dict[SensorKind, tuple[float, float]] = {
+RANGES: dict[SensorKind, tuple[float, float]] = {
     "power": (0, 65534),
     "energy": (0, 1e18),
     "temperature": (-126, 254),
@@ -40,7 +40,7 @@ def shared(value: H) -> H:
 class Meter:
     """One request of each poll."""
 
-    __slots__ = ("_counted_zero", "_labels", "_only", "_places", "_shape", "_totals", "path", "sensors")
+    __slots__ = ("_counted_zero", "_labels", "_only", "_places", "_shape", "path", "sensors", "totals")
 
     def __init__(self, path: str, shape: Shape, only: Iterable[Role] = ()) -> None:
         """`only` keeps just those roles, where the other sensors are read elsewhere or are not the node's."""
@@ -52,7 +52,7 @@ class Meter:
         self._labels: tuple[Label, ...] = ()
         # Where each of the sensors is among the labels, and the roles that one of them fills alone.
         self._places: tuple[int, ...] = ()
-        self._totals: frozenset[Role] = frozenset()
+        self.totals: frozenset[Role] = frozenset()
 
     async def read(
         self, get: Get, meters: Sequence["Meter"], *, is_off: bool, is_trial: bool = False
@@ -77,7 +77,7 @@ class Meter:
         values = []
         for sensor, place in zip(self.sensors, self._places, strict=True):
             value = found[place][1]
-            low, high = _RANGES[sensor.kind]
+            low, high = RANGES[sensor.kind]
             is_blank = False
             if sensor.component == "node" and sensor.kind == "power":
                 # A node that is on draws something, so a meter that says 0 has no reading.
@@ -91,29 +91,37 @@ class Meter:
 
     def _name(self, labels: tuple[Label, ...], others: Sequence["Meter"]) -> None:
         """Makes the sensors, such that they clash neither with each other nor with those of other meters."""
-        names = {sensor.name for other in others for sensor in other.sensors}
-        filled = {(sensor.kind, sensor.component) for other in others for sensor in other.sensors}
-        closed = {role for other in others for role in other._totals}
-        meanings = _meanings(labels)
-        best: dict[Role, int] = {}
-        for (kind, *_), meaning in zip(labels, meanings, strict=True):
-            if meaning:
-                best[kind, meaning.component] = min(meaning.rank, best.get((kind, meaning.component), 99))
-        sensors, totals = {}, set()
-        for place, ((kind, name, unit, _), meaning) in enumerate(zip(labels, meanings, strict=True)):
-            role: Role = (kind, None)
-            if meaning:
-                wanted = (kind, meaning.component)
-                is_taken = wanted in closed or wanted in totals or (meaning.is_total and wanted in filled)
-                if meaning.rank == best[wanted] and not is_taken:
-                    role = wanted
-            if self._only and role not in self._only:
-                continue
-            if meaning and meaning.is_total and role[1]:
-                totals.add(role)
-            sensors[place] = Sensor(unique_name(name, names), kind, unit, role[1])
-        self._labels, self._totals = shared(labels), shared(frozenset(totals))
+        sensors, totals = name_sensors(labels, others, self._only)
+        self._labels, self.totals = shared(labels), shared(frozenset(totals))
         self.sensors, self._places = shared(tuple(sensors.values())), shared(tuple(sensors))
+
+
+def name_sensors(
+    labels: Sequence[Label], others: Sequence[Meter] = (), only: frozenset[Role] = frozenset()
+) -> tuple[dict[int, Sensor], set[Role]]:
+    """Gives the sensors by their places among the labels, and the roles that one of them fills alone."""
+    names = {sensor.name for other in others for sensor in other.sensors}
+    filled = {(sensor.kind, sensor.component) for other in others for sensor in other.sensors}
+    closed = {role for other in others for role in other.totals}
+    meanings = _meanings(labels)
+    best: dict[Role, int] = {}
+    for (kind, *_), meaning in zip(labels, meanings, strict=True):
+        if meaning:
+            best[kind, meaning.component] = min(meaning.rank, best.get((kind, meaning.component), 99))
+    sensors, totals = {}, set()
+    for place, ((kind, name, unit, _), meaning) in enumerate(zip(labels, meanings, strict=True)):
+        role: Role = (kind, None)
+        if meaning:
+            wanted = (kind, meaning.component)
+            is_taken = wanted in closed or wanted in totals or (meaning.is_total and wanted in filled)
+            if meaning.rank == best[wanted] and not is_taken:
+                role = wanted
+        if only and role not in only:
+            continue
+        if meaning and meaning.is_total and role[1]:
+            totals.add(role)
+        sensors[place] = Sensor(unique_name(name, names), kind, unit, role[1])
+    return sensors, totals
 
 
 def _meanings(labels: Sequence[Label]) -> list[Meaning | None]:

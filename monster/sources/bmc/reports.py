@@ -17,9 +17,9 @@ MAX_SENSORS = 5000
 MAX_AGE_SECONDS = 2 * 3600
 MAX_LEAD_SECONDS = 30
 
-_Measure = tuple[SensorKind, str | None, Component | None]
-_UNKNOWN: _Measure = ("other", None, None)
-_DELL_METRICS: dict[str | None, _Measure] = {
+Measure = tuple[SensorKind, str | None, Component | None]
+_UNKNOWN: Measure = ("other", None, None)
+DELL_METRICS: dict[str | None, Measure] = {
     "CPUUsage": ("usage", "%", "cpu"),
     "MemoryUsage": ("usage", "%", "memory"),
     "GPUUsage": ("usage", "%", "gpu"),
@@ -32,14 +32,14 @@ _DELL_METRICS: dict[str | None, _Measure] = {
 }
 # These repeat one of the above, or measure something beside it.
 for _name in ("IOUsage", "AggregateUsage", "GPUMemoryUsage", "CPUUsagePctReading", "SystemUsagePctReading"):
-    _DELL_METRICS[_name] = ("usage", "%", None)
+    DELL_METRICS[_name] = ("usage", "%", None)
 for _name in ("TemperatureReading", "BoardTemperature", "MemoryTemperature", "SecondaryTemperature"):
-    _DELL_METRICS[_name] = ("temperature", "C", None)
+    DELL_METRICS[_name] = ("temperature", "C", None)
 for _name in (
     *("SystemOutputPower", "SystemPowerConsumption", "WattsReading", "CPUPower"),
     *("TotalFanPower", "TotalFPGAPower", "TotalPciePower", "TotalStoragePower"),
 ):
-    _DELL_METRICS[_name] = ("power", "W", None)
+    DELL_METRICS[_name] = ("power", "W", None)
 
 # What a value is about, its MetricId, and Dell's FQDD.
 _Series = tuple[str | None, str | None, str | None]
@@ -107,14 +107,18 @@ def _sensors(listed: frozenset[_Series]) -> dict[_Series, Sensor]:
     for series in sorted(listed, key=lambda each: (labels[each], str(each))):
         context, metric, device = series
         name = labels[series] if uses[labels[series]] == 1 else f"{labels[series]} ({device})"
-        kind, unit, component = _DELL_METRICS.get(metric, _UNKNOWN)
-        if metric == "TemperatureReading" and (meaning := meaning_of(kind, context or "")):
-            component = meaning.component
-        # Other devices have metrics of these names, in other units.
-        if (
-            metric in ("PowerConsumption", "PrimaryTemperature")
-            and "video" not in f"{context}{device}".lower()
-        ):
-            kind, unit, component = _UNKNOWN
-        sensors[series] = Sensor(unique_name(name, names), kind, unit, component, metric, device)
+        sensors[series] = Sensor(
+            unique_name(name, names), *measure_of(context, metric, device), metric, device
+        )
     return sensors
+
+
+def measure_of(context: str | None, metric: str | None, device: str | None) -> Measure:
+    """Gives the kind, unit and component of a pushed value."""
+    # Other devices have metrics of these names, in other units.
+    if metric in ("PowerConsumption", "PrimaryTemperature") and "video" not in f"{context}{device}".lower():
+        return _UNKNOWN
+    kind, unit, component = DELL_METRICS.get(metric, _UNKNOWN)
+    if metric == "TemperatureReading" and (meaning := meaning_of(kind, context or "")):
+        component = meaning.component
+    return kind, unit, component

@@ -40,7 +40,7 @@ def power(body: bytes, path: str) -> Found:
             watts = None
         name = each.name or (f"Power Control {place}" if place else "System Power")
         context = each.physical_context
-        is_part = _names_a_part(name) or (context or "").startswith(_PART_CONTEXTS)
+        is_part = names_a_part(name) or (context or "").startswith(_PART_CONTEXTS)
         # The first entry is the whole, unless it says otherwise.
         if not is_part and (place == 0 or meaning_of("power", name, context)):
             context, watts, oem_watts = WHOLE_NODE, watts or oem_watts or watts, None
@@ -98,7 +98,7 @@ def environment(body: bytes, path: str) -> Found:
     for kind, unit, excerpts in meters:
         for each in excerpts[:1]:
             name = leaf(each.data_source_uri or "") or f"Chassis {kind.title()}"
-            if not _names_a_part(name):
+            if not names_a_part(name):
                 yield (kind, name, unit, WHOLE_NODE), each.reading
     for place, fan in enumerate(reply.fans, 1):
         yield _fan(leaf(fan.data_source_uri or "") or fan.device_name or f"Fan {place}", fan.rpm, fan.reading)
@@ -127,7 +127,7 @@ def expanded_fans(body: bytes, path: str) -> Found:
             yield _fan(fan.name or f"Fan {fan.id}", fan.rpm, fan.percent, fan.state)
 
 
-def _names_a_part(name: str) -> bool:
+def names_a_part(name: str) -> bool:
     return bool(part_in(name) or words(name) & {"hgx", "psu", "ps", "supply", "fan"})
 
 

@@ -1,0 +1,36 @@
+-- What is asked of an old database for the readings of its BMCs.
+
+-- name: group_by_hashing
+-- Sorting a slice costs more than all else. A table has few sensors, but the planner cannot know that.
+SELECT set_config('enable_sort', 'off', false)
+
+-- name: names
+SELECT id, {name} FROM {table}
+
+-- name: metrics
+SELECT metric_id, units FROM public.metrics_definition WHERE metric_id IS NOT NULL
+
+-- name: service_tags
+SELECT btrim(system) FROM {table} GROUP BY system HAVING btrim(system) <> ''
+
+-- name: of_monster
+SELECT source, fqdd, array_send(array_agg(timestamp)), array_send(array_agg(coalesce(nodeid::integer, -1))), {values}
+FROM {rows} t GROUP BY 1, 2
+
+-- name: of_omnia
+SELECT id, context, label, array_send(array_agg(time)), array_agg(system), array_agg(value) FROM {rows} t GROUP BY 1, 2, 3
+
+-- name: numbers
+array_send(array_agg(coalesce(value::float8, 'NaN')))
+
+-- name: booleans
+array_send(array_agg(coalesce(value::integer::float8, 'NaN')))
+
+-- name: times
+array_send(array_agg(coalesce(date_part('epoch', value), 'NaN')))
+
+-- name: texts
+array_agg(value::text)
+
+-- name: times_of_one_node
+SELECT array_agg(DISTINCT date_trunc('second', {time})) FROM {rows} t WHERE {node_column} = {node}
