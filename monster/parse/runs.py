@@ -81,6 +81,12 @@ def is_resize_fragment(stored: Run, run: Run) -> bool:
     return later and stored.job_id == run.job_id and not stored.polled
 
 
+def is_misdated_copy(stored: Run, run: Run) -> bool:
+    """Whether `stored` is `run` as MonSter knew it, with a guess at its submit time after a requeue."""
+    is_guess = stored.start_estimated and not stored.polled and stored.submit_time != run.submit_time
+    return is_guess and (stored.job_id, stored.start_time) == (run.job_id, run.start_time)
+
+
 def _while_requeuing(before: Run | None, run: Run, now: int) -> RunUpdate:
     """Ends a run that is over, of which Slurm no longer says when it ran."""
     if before and before.end_time is not None:

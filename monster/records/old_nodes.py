@@ -15,3 +15,20 @@ class OldNode(Record, frozen=True):
     model: str | None = None
     bmcfirmwareversion: str | None = None
     status: str | None = None
+
+
+class KnownNode(Record, frozen=True):
+    """A stored node or a row of the mapping file, with all by which an old node may be matched to it."""
+
+    name: str
+    hostname: str | None = None
+    address: str | None = None
+    bmc: str | None = None
+    bmc_address: str | None = None
+    service_tag: str | None = None
+    # The tag that its BMC gave.
+    reported_tag: str | None = None
+    # Whether a poll of Slurm has listed it.
+    polled: bool = False
+    # What earlier imports of the same old database matched to it.
+    nodeids: tuple[int, ...] = ()

@@ -36,7 +36,12 @@ class Poll(Struct, frozen=True, kw_only=True):
 
 def is_gap(seconds: float, interval: int) -> bool:
     """Whether, this long after a poll, the next one is missing and not just slow."""
-    return seconds > 1.5 * interval + 1
+    return seconds > gap_seconds(interval)
+
+
+def gap_seconds(interval: int) -> float:
+    """Gives the longest time between two polls that is no gap."""
+    return 1.5 * interval + 1
 
 
 # The type of poll of one source.

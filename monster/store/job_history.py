@@ -12,6 +12,7 @@ from monster.parse.last_known import completed_run
 from monster.parse.runs import (
     after_leaving,
     after_sighting,
+    is_misdated_copy,
     is_resize_fragment,
     lacks_polled_end,
     replaces_accounting,
@@ -57,7 +58,7 @@ class JobHistory:
         self._unwritten: dict[tuple[int, int], _JobRow] = {}
         # The runs and nodes for which accounting stored allocations before any poll saw them.
         self._first_polled: list[tuple[int, int, int]] = []
-        # Accounting's rows that have turned out to be parts of a resized run.
+        # Accounting's rows that have turned out to be parts of a resized run, and MonSter's copies of runs.
         self._fragments: list[tuple[int, int]] = []
         # The time of this object's first poll, until that is written.
         self._first_look: int | None = None
@@ -99,10 +100,13 @@ class JobHistory:
         returning = self._stored(unlisted_ids)
         if correct_time_zones(self._bulk, self._cluster_id, unlisted, returning.values()):
             returning = self._stored(unlisted_ids)
+        guessed = [run for run in returning.values() if run.start_estimated and not run.polled]
         for job in changed:
             before = self.listed.get(job.run.job_id) or returning.get(job.run.key)
             if job.run.resize_time:
                 self._fragments += [key for key, run in returning.items() if is_resize_fragment(run, job.run)]
+            if job.run.restarts:
+                self._fragments += [run.key for run in guessed if is_misdated_copy(run, job.run)]
             self.listed[job.run.job_id] = self._follow(before, job, now, last_seen)
 
     def _note_priorities(self, priorities: Mapping[int, int | None]) -> None:

@@ -14,6 +14,12 @@ WHERE cluster_id = %(cluster_id)s AND import_id = %(import_id)s
 WITH saved AS (DELETE FROM monster_data.import_undo WHERE cluster_id = %(cluster_id)s AND import_id = %(import_id)s)
 DELETE FROM monster_data.imports WHERE cluster_id = %(cluster_id)s AND import_id = %(import_id)s
 
+-- name: later_old_database
+-- The old database that was imported after the last file, if any.
+SELECT name FROM monster_data.old_databases d
+WHERE cluster_id = %s AND import_time > ALL(SELECT time FROM monster_data.imports WHERE cluster_id = d.cluster_id)
+ORDER BY import_time DESC LIMIT 1
+
 -- name: last_import
 SELECT import_id, file FROM monster_data.imports WHERE cluster_id = %s ORDER BY import_id DESC LIMIT 1
 
@@ -73,6 +79,7 @@ SELECT NOT EXISTS (SELECT FROM monster_data.polls WHERE cluster_id = %(cluster_i
    AND NOT EXISTS (SELECT FROM monster_data.source_polls WHERE cluster_id = %(cluster_id)s)
    AND NOT EXISTS (SELECT FROM monster_data.jobs WHERE cluster_id = %(cluster_id)s)
    AND NOT EXISTS (SELECT FROM monster_data.imports WHERE cluster_id = %(cluster_id)s)
+   AND NOT EXISTS (SELECT FROM monster_data.old_databases WHERE cluster_id = %(cluster_id)s)
    AND (SELECT pruned IS NULL FROM monster_data.clusters WHERE cluster_id = %(cluster_id)s)
 
 -- name: is_large_change

@@ -16,7 +16,7 @@ UNION SELECT partition FROM monster.hourly_usage WHERE cluster = %(cluster)s AND
 ORDER BY 1
 
 -- name: coverage
-SELECT coalesce(max(observed_share), 0) AS share FROM monster.coverage(%(since)s, %(until)s, %(cluster)s)
+SELECT coalesce(max((observed_hours - imported_hours) / nullif(hours, 0)), 0) AS share FROM monster.coverage(%(since)s, %(until)s, %(cluster)s)
 
 -- name: capacity
 SELECT resource, gpu_model, total_hours, allocated_hours, idle_hours, unallocatable_hours, reserved_hours,
@@ -35,7 +35,7 @@ GROUP BY start_time
 
 -- name: installed
 SELECT start_time, end_time,
-       (SELECT coalesce(max(observed_share), 0)
+       (SELECT coalesce(max((observed_hours - imported_hours) / nullif(hours, 0)), 0)
         FROM monster.coverage(start_time, end_time, %(cluster)s)) AS observed_share,
        c.cpu_hours / h.hours AS cpus, c.gpu_hours / h.hours AS gpus
 FROM monster.periods(%(since)s, %(until)s, %(unit)s, %(zone)s),
@@ -119,14 +119,14 @@ SELECT w.start_time, w.end_time, c.share AS observed_share, c.jobs_share AS jobs
            OR EXISTS (SELECT FROM monster.outcomes(w.start_time, w.end_time, %(cluster)s)
                       WHERE accounted_runs > 0 OR c.share = 0)) AS accounted
 FROM monster.periods(%(since)s, %(until)s, 'week', %(zone)s) w,
-     LATERAL (SELECT coalesce(max(observed_share), 0) AS share, coalesce(max(jobs_observed_hours / hours), 0) AS jobs_share
+     LATERAL (SELECT coalesce(max((observed_hours - imported_hours) / nullif(hours, 0)), 0) AS share, coalesce(max(jobs_observed_hours / hours), 0) AS jobs_share
               FROM monster.coverage(w.start_time, w.end_time, %(cluster)s)) c
 ORDER BY 1
 
 -- name: polled_weeks
 -- Means over the observed hours. A row with no partition is the cluster's.
-SELECT w.start_time, h.partition, h.resource, h.gpu_model, h.allocated_hours / c.observed_hours AS held,
-       h.unallocatable_hours / c.observed_hours AS unallocatable
+SELECT w.start_time, h.partition, h.resource, h.gpu_model, h.allocated_hours / (c.observed_hours - c.imported_hours) AS held,
+       h.unallocatable_hours / (c.observed_hours - c.imported_hours) AS unallocatable
 FROM unnest(%(starts)s::timestamptz[], %(ends)s::timestamptz[]) w (start_time, end_time),
      monster.coverage(w.start_time, w.end_time, %(cluster)s) c,
      monster.capacity_hours(w.start_time, w.end_time, %(cluster)s, by_partition => NULL) h

@@ -50,7 +50,16 @@ LANGUAGE sql STABLE PARALLEL SAFE ROWS 1 AS $$
     WHERE name = coalesce(in_cluster, name) AND since IS NOT NULL
 $$;
 
+-- The parts of a period in which an old collector, whose database was imported, saw the nodes and the jobs.
+CREATE OR REPLACE FUNCTION monster_data.imported(cluster integer, since timestamptz, until timestamptz)
+RETURNS tstzmultirange
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT coalesce(range_agg(tstzrange(start_time, end_time)), '{}') * multirange(tstzrange(since, until))
+    FROM monster_data.imported_spans WHERE cluster_id = cluster AND end_time > since AND start_time < until
+$$;
+
 -- The observed parts of a period. Only the time that the rollup does not show as observed is read poll by poll.
+-- An old collector stored no capacity, so its time counts only `with_jobs`.
 CREATE OR REPLACE FUNCTION monster_data.observed(
     cluster integer, since timestamptz, until timestamptz, with_jobs boolean DEFAULT false)
 RETURNS tstzmultirange
@@ -59,6 +68,7 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
         SELECT range_agg(tstzrange(p.start_time, p.end_time))
         FROM unnest(period - stored) rest, monster_data.poll_periods(cluster, lower(rest), upper(rest)) p
         WHERE p.start_time < p.end_time AND (p.saw_jobs OR NOT with_jobs)), '{}')
+        + CASE WHEN with_jobs THEN monster_data.imported(cluster, since, until) ELSE '{}' END
     FROM multirange(tstzrange(since, until)) period, LATERAL (
         SELECT period * coalesce(range_agg(CASE
                    WHEN CASE WHEN with_jobs THEN job_seconds ELSE node_seconds END = 3600

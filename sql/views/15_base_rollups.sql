@@ -112,7 +112,7 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
            sum(ran * float8larger(gpus - gpu_percent / 100, 0)) FILTER (WHERE resize_time IS NULL),
            sum(cpus * float8larger(60.0::float8 * time_limit_minutes - elapsed_seconds, 0)),
            sum(energy_joules::float8), sum(ran * billing), sum(ran * shards),
-           count(*) FILTER (WHERE accounted OR NOT polled)
+           count(*) FILTER (WHERE accounted)
     FROM (SELECT *, coalesce(elapsed_seconds, 0) AS ran,
                  gpus + CASE WHEN shards > 0 AND elapsed_seconds > 0 THEN shards * (
                      monster_data.run_shard_size(cluster, job_id, submit_time, partition, allocated_tres)).gpus_per_shard

@@ -12,7 +12,8 @@ SELECT c.name AS cluster, j.job_id, j.submit_time, j.array_job_id, j.array_task_
        j.array_tasks, j.array_task_count, j.array_max_running, j.het_job_id, j.het_job_offset, j.sluid,
        j.user_id, j.group_id, j.qos, j.reservation, j.wckey, j.features, j.licenses,
        j.time_limit_minutes, j.eligible_time, j.resize_time, j.preempt_time, j.restarts,
-       CASE WHEN j.polled AND j.accounted THEN 'both' WHEN j.polled THEN 'polls' ELSE 'accounting' END AS source,
+       CASE WHEN j.polled AND j.accounted THEN 'both' WHEN j.polled THEN 'polls'
+            WHEN j.accounted THEN 'accounting' ELSE 'MonSter' END AS source,
        j.cancelled_by, j.elapsed_seconds, j.cpu_seconds, j.used_memory_mib, j.energy_joules,
        CASE WHEN j.resize_time IS NULL THEN j.cpu_seconds / nullif(j.elapsed_seconds * j.cpus, 0) END AS cpu_efficiency,
        CASE WHEN j.resize_time IS NULL THEN j.used_memory_mib / nullif(j.memory_mib, 0) END AS memory_efficiency,
@@ -73,7 +74,7 @@ eligible_time: From when no hold, dependency or begin time kept it back.
 resize_time: When it last changed size.
 preempt_time: When it was preempted.
 restarts: Number of earlier runs. NULL where accounting does not say.
-source: Where the row comes from: polls, accounting or both.
+source: Where the row comes from: polls, accounting, both, or MonSter for an imported database.
 cancelled_by: The uid that cancelled it, from accounting.
 elapsed_seconds: Seconds run, less suspensions. NULL until it ends.
 cpu_seconds: CPU time of all steps, in seconds, from accounting.

@@ -75,13 +75,20 @@ excerpt: Its beginning. NULL for a role that may not read job_commands.
 $$);
 
 CREATE OR REPLACE VIEW monster.gaps AS
-SELECT c.name AS cluster, g.time + g.step AS start_time, g.next AS end_time,
+SELECT c.name AS cluster, lower(span) AS start_time, upper(span) AS end_time,
        (SELECT error FROM monster_data.polls p
         WHERE p.cluster_id = g.cluster_id AND p.time > g.time AND p.time < g.next ORDER BY p.time LIMIT 1) AS error
 FROM (SELECT cluster_id, time, interval_seconds * interval '1 second' AS step,
              lead(time) OVER (PARTITION BY cluster_id ORDER BY time) AS next
-      FROM monster_data.polls WHERE saw_jobs) g
+      FROM (SELECT cluster_id, time, interval_seconds FROM monster_data.polls WHERE saw_jobs
+            UNION ALL
+            -- The first and the last poll of each imported span. What lies between them is taken out below.
+            SELECT cluster_id, unnest(ARRAY[start_time, end_time - interval '1 minute']), 60
+            FROM monster_data.imported_spans) p) g
 JOIN monster_data.clusters c USING (cluster_id)
+CROSS JOIN unnest(multirange(tstzrange(least(g.time + g.step, g.next), g.next)) - (
+    SELECT coalesce(range_agg(tstzrange(s.start_time, s.end_time)), '{}') FROM monster_data.imported_spans s
+    WHERE s.cluster_id = g.cluster_id AND s.end_time > g.time AND s.start_time < g.next)) span
 WHERE g.next > monster_data.next_poll_by(g.time, g.step);
 
 CALL monster_data.describe('gaps', $$

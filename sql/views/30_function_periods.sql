@@ -29,13 +29,20 @@ $$);
 
 CREATE OR REPLACE FUNCTION monster.coverage(
     since timestamptz, until timestamptz DEFAULT now(), in_cluster text DEFAULT NULL)
-RETURNS TABLE (cluster text, hours float8, observed_hours float8, jobs_observed_hours float8, observed_share float8)
+RETURNS TABLE (cluster text, hours float8, observed_hours float8, jobs_observed_hours float8, observed_share float8,
+               imported_hours float8)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off AS $$
-    SELECT p.cluster, seconds(p.since, p.until) / 3600, coalesce(sum(node_seconds), 0) / 3600,
-           coalesce(sum(job_seconds), 0) / 3600, coalesce(sum(node_seconds), 0) / nullif(seconds(p.since, p.until), 0)
-    FROM polled_clusters(since, until, in_cluster) p
-    LEFT JOIN rollup_hours(NULL::hourly_coverage, coverage.since, coverage.until, true, in_cluster) USING (cluster_id)
-    GROUP BY p.cluster, p.since, p.until
+    SELECT p.cluster, seconds(p.since, p.until) / 3600, node_seconds / 3600 + old.hours,
+           CASE WHEN isempty(i.spans) THEN job_seconds / 3600 ELSE hours_in(observed(cluster_id, p.since, p.until, true)) END,
+           (node_seconds + 3600 * old.hours) / nullif(seconds(p.since, p.until), 0), old.hours
+    FROM (SELECT cluster_id, p.cluster, p.since, p.until,
+                 coalesce(sum(node_seconds), 0) AS node_seconds, coalesce(sum(job_seconds), 0) AS job_seconds
+          FROM polled_clusters(since, until, in_cluster) p
+          LEFT JOIN rollup_hours(NULL::hourly_coverage, coverage.since, coverage.until, true, in_cluster) USING (cluster_id)
+          GROUP BY 1, 2, 3, 4) p,
+         imported(cluster_id, p.since, p.until) i (spans),
+         LATERAL (SELECT CASE WHEN isempty(spans) THEN 0 ELSE hours_in(spans - observed(cluster_id, p.since, p.until)) END
+                      AS hours OFFSET 0) old
     ORDER BY 1
 $$;
 
@@ -43,6 +50,7 @@ CALL monster_data.describe('coverage', $$
 How much of a period was observed by polls.
 hours: The period's length, in hours.
 observed_share: observed_hours as a share of that. 1 is all.
+imported_hours: The part of observed_hours that only MonSter observed. Capacity, the queue and outages are unknown for it.
 $$);
 
 CREATE OR REPLACE FUNCTION monster.unobserved(

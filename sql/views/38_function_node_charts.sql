@@ -35,7 +35,7 @@ BEGIN
         HAVING count(sampled) > 0
         UNION ALL
         SELECT lower(gap), n.name, NULL, NULL, NULL, NULL, NULL
-        FROM unnest(multirange(tstzrange(w.since, w.until)) - w.observed) gap
+        FROM unnest(multirange(tstzrange(w.since, w.until)) - w.observed - imported(w.cluster_id, w.since, w.until)) gap
         WHERE upper(gap) - lower(gap) >= length AND lower(gap) > w.since AND upper(gap) < w.until
         ORDER BY 1;
     END LOOP;

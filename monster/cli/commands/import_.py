@@ -13,6 +13,7 @@ from monster.cli.options import (
     FileColumns,
     FileDelimiter,
     FileTimezone,
+    Format,
     Options,
     PathOrDash,
     Switch,
@@ -35,9 +36,12 @@ def import_(
     timezone: FileTimezone = None,
     undo: Switch = False,
     from_monster: str | None = None,
+    dry_run: Switch = False,
+    write_hosts: PathOrDash = None,
+    format: Format = "table",
     options: Options = NO_OPTIONS,
 ) -> None:
-    """Load sacct output, or a trace in the Standard Workload Format.
+    """Load sacct output, a trace in the Standard Workload Format, or a database of MonSter or Omnia.
 
     Parameters
     ----------
@@ -46,7 +50,13 @@ def import_(
     undo
         Take back the cluster's latest import instead.
     from_monster
-        Load a database of MonSter or Omnia instead, from its URL.
+        The URL of a database of MonSter or Omnia, which is only read. Run it again to go on or to catch up.
+    dry_run
+        With --from-monster: show what would be imported, and write nothing.
+    write_hosts
+        With --from-monster: write its nodes to this new mapping file, or - for standard output, and stop.
+    format
+        With --from-monster: how to print the result.
     """
     from monster.cli.accounting_file import AccountingFile
     from monster.collect.loading import load, roll_up_and_analyze
@@ -56,9 +66,15 @@ def import_(
     if from_monster is not None:
         from monster.cli.old_database import import_from_monster
 
-        return import_from_monster(settings, from_monster)
+        if file or undo or columns or delimiter or timezone:
+            raise SettingsError("--from-monster takes no file, --undo, --columns, --delimiter or --timezone")
+        return import_from_monster(settings, from_monster, format, dry_run=dry_run, hosts_file=write_hosts)
+    if dry_run or write_hosts or format != "table":
+        raise SettingsError("--dry-run, --write-hosts and --format go only with --from-monster URL")
     if (undo and file) or not (undo or file):
-        raise SettingsError("give either a file to import or --undo: see 'monster import --help'")
+        raise SettingsError(
+            "give either a file to import, --from-monster or --undo: see 'monster import --help'"
+        )
     if file is None:
         return _undo(settings)
     # At the default of 5 ms, the server idles while its replies wait for the thread that reads the file.

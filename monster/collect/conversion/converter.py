@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from monster.sources.monster_db.catalogue import OldTable, Period
@@ -34,6 +34,9 @@ class Target:
     node_ids: Mapping[int, int]
     # The same for each service tag that names one node, in upper case.
     by_service_tag: Mapping[str, int]
+    # Slurm's names, by old nodeid and by the other names that the old database may have for a node.
+    node_names: Mapping[int, str] = field(default_factory=dict)
+    slurm_names: Mapping[str, str] = field(default_factory=dict)
 
 
 class Converter(ABC, Generic[T]):
@@ -52,6 +55,8 @@ class Converter(ABC, Generic[T]):
     def __init__(self, old: OldDatabase, name: str, tables: Sequence[OldTable]) -> None:
         """`name` is for the progress, such as "node samples"."""
         self.old, self.name, self.tables = old, name, tables
+        # The runs that it has written, as AccountingMerger counts them.
+        self.runs: Counter[str] = Counter()
 
     def count_undated(self, table: OldTable, until: int) -> int:
         """Counts the rows that no slice has: those without a time, before 1970 or from `until` on."""
@@ -60,6 +65,14 @@ class Converter(ABC, Generic[T]):
     def extent(self, table: OldTable, within: Period) -> Period | None:
         """Gives the shortest period that holds all of a table's rows within another, or None without any."""
         return self.old.extent(table, within)
+
+    def is_too_large(self, period: Period) -> bool:
+        """Says whether a period has several times the rows of a slice. It may follow a time with few."""
+        left = 3 * self.slice_rows
+        for table in self.tables:
+            if table.has_time and left > 0:
+                left -= self.old.count_up_to(table, period, left)
+        return left <= 0
 
     @abstractmethod
     def read(self, target: Target, period: Period) -> T:

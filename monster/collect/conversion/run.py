@@ -1,40 +1,105 @@
 """Imports one old database into a cluster."""
 
-import math
+import functools
+import itertools
+import time
+from collections import Counter
 from collections.abc import Callable
+from typing import NamedTuple
 
-from monster.collect.conversion import CONVERTERS
-from monster.collect.conversion.converter import STORED, Tally, Target
+import structlog
+
+from monster.collect.conversion.converter import ALREADY_STORED, STORED, Tally, Target
+from monster.collect.conversion.old_names import keep_old_names
+from monster.collect.conversion.plan import Contents, Plan, make_plan
 from monster.collect.conversion.slices import convert, unread
+from monster.collect.loading import roll_up_and_analyze
+from monster.parse.mapping import HostMapping
 from monster.sources.monster_db.catalogue import Period
 from monster.sources.monster_db.database import OldDatabase
-from monster.sources.monster_db.nodes import NODES, read_nodes
-from monster.store.conversion.progress import add_old_database, note_importing, read_until
-from monster.store.node_history import NodeIds
-from monster.store.rollups import roll_up
+from monster.store.conversion import progress
+from monster.store.conversion.nodes import store_nodes
 from monster.store.session import Session
 from monster.store.snapshot_writer import lock_cluster
 
+UNDATED = "without a time, or dated in the future"
+
+log = structlog.get_logger()
+
+
+class Listener(NamedTuple):
+    # Takes the plan, before anything is written.
+    planned: Callable[[Plan], None]
+    # Takes the name of the work, its whole period and the time reached.
+    reached: Callable[[str, Period, int], None]
+    # Takes a sentence for the user.
+    note: Callable[[str], None]
+
 
 def import_old_database(
-    old: OldDatabase, session: Session, cluster: str, reached: Callable[[str, Period, int], None]
+    old: OldDatabase,
+    contents: Contents,
+    session: Session,
+    cluster: str,
+    hosts: HostMapping | None,
+    listener: Listener,
 ) -> Tally:
-    nodes = read_nodes(old)
+    _wait_for_other_imports(session, cluster)
+    with session.transaction() as bulk:
+        plan = make_plan(old, contents, bulk.connection, cluster, hosts)
+    listener.planned(plan)
+    until = old.opened_time + 1
+    periods = {each: unread(each, plan.read_until, until) for each in contents.converters}
+    since = min((period.since for period in periods.values() if period), default=old.opened_time)
+    target = _add_target(old, contents, session, cluster, plan, since)
+    for sentence in keep_old_names(old, session, target):
+        listener.note(sentence)
+
+    tally = Tally(
+        {(name, ALREADY_STORED if plan.read_until else STORED): old.count(name) for name in contents.metadata}
+    )
+    runs: Counter[str] = Counter()
+    for converter, whole in periods.items():
+        if whole:
+            reached = functools.partial(listener.reached, converter.name, whole)
+            tally += convert(session, target, converter, whole, reached)
+        # MonSter may have written more since, which is for the next import.
+        future = old.now() + converter.settle_seconds
+        tally += Tally(
+            {(each.name, UNDATED): converter.count_undated(each, future) for each in converter.tables}
+        )
+        runs += converter.runs
+    roll_up_and_analyze(session, cluster, runs)
+    with session.transaction() as bulk:
+        progress.note_importing(bulk, target.cluster_id, target.old_database, importing=False)
+    return tally
+
+
+def _wait_for_other_imports(session: Session, cluster: str) -> None:
+    for tries in itertools.count():
+        with session.transaction() as bulk:
+            if progress.try_lock(bulk, cluster):
+                return
+        if not tries:
+            log.warning("another import into this cluster is running", waiting_for="its end", cluster=cluster)
+        time.sleep(0.5)
+
+
+def _add_target(
+    old: OldDatabase, contents: Contents, session: Session, cluster: str, plan: Plan, since: int
+) -> Target:
+    """Stores the old database and its nodes. `since` is the time of its first unread row."""
+    matches = plan.matches
     with session.transaction() as bulk:
         cluster_id = lock_cluster(bulk, cluster).cluster_id
-        number = add_old_database(bulk, cluster_id, old.identity, old.name)
-        names = {n.nodeid: n.hostname or n.os_ip_addr or n.servicetag or f"nodeid-{n.nodeid}" for n in nodes}
-        ids = NodeIds(bulk, cluster_id)
-        ids.register(names.values())
-        marks = read_until(bulk.connection, cluster, old.identity)
-    node_ids = {nodeid: ids[name] for nodeid, name in names.items()}
-    tags = {node.servicetag.upper(): node_ids[node.nodeid] for node in nodes if node.servicetag}
-    target = Target(cluster, cluster_id, number, node_ids, tags)
-    tally = Tally({(NODES, STORED): len(nodes)})
-    for converter in [each for find in CONVERTERS for each in find(old)]:
-        if whole := unread(converter, marks, old.now() + 1):
-            tally += convert(session, target, converter, whole, lambda t: reached(converter.name, whole, t))  # noqa: B023
-    roll_up(session, cluster, math.inf)
-    with session.transaction() as bulk:
-        note_importing(bulk, cluster_id, number, importing=False)
-    return tally
+        number = progress.add_old_database(bulk, cluster_id, old.identity, old.name)
+        ids = store_nodes(bulk, cluster_id, number, contents.nodes, matches, since)
+    return Target(
+        cluster,
+        cluster_id,
+        number,
+        node_ids={nodeid: ids[name] for nodeid, name in matches.names.items()},
+        by_service_tag={tag: ids[name] for tag, name in matches.by_service_tag.items() if name in ids},
+        node_names=matches.names,
+        slurm_names=matches.slurm_names,
+    )

@@ -12,6 +12,8 @@ from monster.store.session import Session
 _FIRST_SECONDS = 600
 _MAX_SECONDS = 7 * 86_400
 _MAX_GROWTH = 8
+# A longer slice has its rows counted first, so that memory is bounded.
+_UNCHECKED_SECONDS = 6 * 3600
 
 
 def unread(converter: Converter[Any], read_until: Mapping[str, int], until: int) -> Period | None:
@@ -47,7 +49,12 @@ def convert(
             return None
         step = converter.step_seconds
         since, last = rest.since // step * step, -(-whole.until // step) * step
-        period = Period(since, min(since + max(seconds // step, 1) * step, last))
+        steps = min(max(seconds // step, 1), (last - since) // step)
+        while steps * step > _UNCHECKED_SECONDS and converter.is_too_large(
+            Period(since, since + steps * step)
+        ):
+            steps = max(steps // 4, 1)
+        period = Period(since, since + steps * step)
         return period, converter.read(target, period)
 
     with ThreadPoolExecutor(1) as reader:

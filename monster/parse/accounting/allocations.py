@@ -11,6 +11,7 @@ from monster.parse.accounting.intervals import (
     by_node,
     overlapping,
 )
+from monster.parse.accounting.old_runs import has_same_total
 from monster.parse.accounting.precedence import has_exact_end, precise_memory
 from monster.parse.accounting.suspensions import suspend_at_end
 from monster.records import Allocation, Segment
@@ -140,6 +141,10 @@ def _fullest_shares(given: dict[int, Allocation], earlier: list[AllocationInterv
     stored = {each.node_id: each.share for each in earlier if not each.share.suspended}
     if NO_NODE_ID in given and any(node_id != NO_NODE_ID for node_id in stored):
         given = stored
+    split = {node_id: share.cpus for node_id, share in stored.items()}
+    if has_same_total(split, {node_id: share.cpus for node_id, share in given.items()}):
+        # The row's split is only an even one, and the stored one may be what MonSter saw.
+        given = {node_id: replace(share, cpus=split[node_id]) for node_id, share in given.items()}
     return {node_id: _fill_unknowns(share, stored.get(node_id, share)) for node_id, share in given.items()}
 
 

@@ -50,7 +50,8 @@ def find_differences(stored: RunsByJob, merged: RunsByJob) -> Differences:
         found.added.extend(new for submit_time, new in after.items() if submit_time not in before)
         for submit_time, old in before.items():
             if submit_time not in after:
-                whole = after[max(earlier for earlier in after if earlier < submit_time)]
+                # A run from an old database may also give way to a later one.
+                whole = after[max((each for each in after if each < submit_time), default=min(after))]
                 found.absorbed.append(Replacement(old, whole))
             elif not old.same_as(after[submit_time]):
                 found.changed.append(Replacement(old, after[submit_time]))

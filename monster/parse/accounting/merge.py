@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from monster.parse.accounting import estimates, resizes
 from monster.parse.accounting.allocations import merge_intervals, new_intervals
 from monster.parse.accounting.intervals import overlapping
+from monster.parse.accounting.old_runs import is_from_old_database, make_way, with_old_details
 from monster.parse.accounting.precedence import merge_run
 from monster.parse.accounting.stored_run import NO_USAGE, RunsByJob, RunsOfJob, StoredRun
 from monster.parse.accounting.suspensions import add_missed_suspensions
@@ -25,6 +26,7 @@ def merge(stored: RunsByJob, segments: Iterable[Segment], node_ids: Mapping[str,
     merged: RunsByJob = {}
     # The submit times of each job's resized runs. One id may have thousands of runs, and few are resized.
     resized: dict[int, set[int]] = {}
+    of_old_database: set[int] = set()
     in_order = sorted(segments, key=lambda segment: segment.row.run.submit_time)
     for segment in _with_zero_billing(in_order):
         given = segment.row.run
@@ -32,13 +34,18 @@ def merge(stored: RunsByJob, segments: Iterable[Segment], node_ids: Mapping[str,
         runs = merged.get(job_id)
         if runs is None:
             runs = merged[job_id] = dict(stored.get(job_id, ()))
+            if any(map(is_from_old_database, runs.values())):
+                of_old_database.add(job_id)
             if runs:
                 resized[job_id] = {time for time, each in runs.items() if each.run.resize_time}
+        displaced = make_way(runs, given) if job_id in of_old_database else None
         old = runs.get(given.submit_time)
         if old is None and job_id in resized:
             old = _continued_by(given, [runs[time] for time in sorted(resized[job_id]) if time in runs])
         old, segment = estimates.resolve_guesses(old, segment)
         new = _merge_segment(old, segment, node_ids)
+        if displaced:
+            new = with_old_details(new, displaced)
         if new.run.resize_time:
             new = resizes.apply_resize(_absorb_later_parts(new, runs), segment)
             resized.setdefault(job_id, set()).add(new.run.submit_time)

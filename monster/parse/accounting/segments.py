@@ -14,7 +14,7 @@ from monster.sources.slurm import hostlists
 
 # OverTimeLimit and suspensions let a job outlast its limit, but not by this much.
 _RUNAWAY_SECONDS = 86_400
-_STALE_PENDING_SECONDS = 30 * 86_400
+STALE_PENDING_SECONDS = 30 * 86_400
 # What Slurm itself makes of UNLIMITED.
 _UNLIMITED_MINUTES = 525_600
 _CACHE_SIZE = 4096
@@ -62,7 +62,7 @@ def _never_started(run: Run, now: int) -> Run:
     if run.billing is not None:
         # Only its request has billing units. Nothing is charged for them.
         run = replace(run, billing=None)
-    if run.end_time is None and now > run.submit_time + _STALE_PENDING_SECONDS:
+    if run.end_time is None and now > run.submit_time + STALE_PENDING_SECONDS:
         # Should it still wait, a poll will say so.
         run = replace(run, state=VANISHED, end_time=run.submit_time, estimated=True)
     return run

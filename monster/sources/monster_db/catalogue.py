@@ -14,6 +14,8 @@ class OldTable(NamedTuple):
     # Each column's type, as format_type() spells it: "integer", "text[]", "timestamp with time zone".
     columns: Mapping[str, str]
     readable: bool
+    # Whether finding a period takes reading it all. MonSter's tables have an index, but a copy may not.
+    lacks_time_index: bool
 
     @property
     def name(self) -> str:
@@ -22,6 +24,10 @@ class OldTable(NamedTuple):
     @property
     def identifier(self) -> sql.Identifier:
         return sql.Identifier(self.schema, self.table)
+
+    @property
+    def has_time(self) -> bool:
+        return "timestamp" in self.columns or "time" in self.columns
 
     @property
     def time_column(self) -> sql.Identifier:

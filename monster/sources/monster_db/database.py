@@ -18,6 +18,7 @@ from monster.store.database import Connection, Database, database_errors
 from monster.store.statements import statements
 
 SQL = statements("old_database")
+_READS_PAGE_RANGES = 140_000
 Query = sql.SQL | sql.Composed
 
 
@@ -35,8 +36,9 @@ class OldDatabase:
         # By name, such as "slurm.jobs". Views are no tables, since monster's own have MonSter's names.
         self.tables: dict[str, OldTable] = {}
         self.views: set[str] = set()
-        for schema, name, is_view, readable, columns, types in self.rows(SQL["catalogue"]):
-            table = OldTable(schema, name, dict(zip(columns, types, strict=True)), readable)
+        self._page_times: dict[str, list[tuple[Any, ...]]] = {}
+        for schema, name, is_view, readable, unindexed, columns, types in self.rows(SQL["catalogue"]):
+            table = OldTable(schema, name, dict(zip(columns, types, strict=True)), readable, unindexed)
             if is_view:
                 self.views.add(table.name)
             else:
@@ -62,7 +64,26 @@ class OldDatabase:
 
     def between(self, table: OldTable, period: Period) -> sql.Composed:
         """Gives a subquery of a table's rows in a period, for a statement's FROM. It needs an alias."""
-        return _in_period(SQL["between"], table, period)
+        if not table.lacks_time_index or self._connection.info.server_version < _READS_PAGE_RANGES:
+            return _in_period(SQL["between"], table, period)
+        # Rows lie roughly in the order of their times. Reading them all for each slice would never end.
+        if table.name not in self._page_times:
+            names = {"table": table.identifier, "time": table.time_column}
+            query = SQL["page_times"].format(name=table.identifier.as_string(), **names)
+            self._page_times[table.name] = self.rows(query)
+        ranges = self._page_times[table.name]
+        found = [each for each in ranges if each[2] < period.until and each[3] >= period.since]
+        first, end = min((each[0] for each in found), default=0), max((each[1] for each in found), default=0)
+        return _in_period(SQL["between_pages"], table, period, first=f"({first},0)", end=f"({end},0)")
+
+    def count(self, name: str) -> int:
+        count: int = self.rows(SQL["count"].format(table=self.tables[name].identifier))[0][0]
+        return count
+
+    def count_up_to(self, table: OldTable, period: Period, limit: int) -> int:
+        query = SQL["count_up_to"].format(rows=self.between(table, period), limit=limit)
+        count: int = self.rows(query)[0][0]
+        return count
 
     def count_outside(self, table: OldTable, period: Period) -> int:
         count: int = self.rows(_in_period(SQL["count_outside"], table, period))[0][0]

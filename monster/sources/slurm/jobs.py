@@ -34,7 +34,7 @@ from monster.sources.slurm.values import (
 _UNLIMITED_MINUTES = 365 * 24 * 60
 # The values of `shared` that keep other jobs off the nodes.
 _EXCLUSIVE = frozenset({"none", "user", "mcs", "topo"})
-_ENDING = frozenset({"COMPLETING", "STAGE_OUT", "REVOKED"})
+ENDING_STATES = frozenset({"COMPLETING", "STAGE_OUT", "REVOKED"})
 
 
 class ExitStatus(Payload):
@@ -161,7 +161,7 @@ class JobPayload(Payload):
             run = self._with_allocation(run, grants)
         if requeuing:
             run = replace(run, estimated=True)
-        elif state in FINAL_JOB_STATES or state in _ENDING:
+        elif state in FINAL_JOB_STATES or state in ENDING_STATES:
             run = self._with_ending(run)
         elif started:
             # Slurm leaves the last pending reason on a running job.

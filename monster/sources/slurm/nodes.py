@@ -14,7 +14,7 @@ from monster.sources.slurm.unreadable import NODE, fields_in_doubt
 from monster.sources.slurm.values import Count, Name, NonzeroCount, Number, Payload, Text, Time, Words
 
 # Load and free memory come from slurmd. Without it Slurm repeats the last reading, or says 0.
-_SILENT = frozenset({"NOT_RESPONDING", "POWERED_DOWN", "POWERING_UP", "FUTURE"})
+SILENT_STATES = frozenset({"NOT_RESPONDING", "POWERED_DOWN", "POWERING_UP", "FUTURE"})
 # Slurm 22.05 counts the cards that lend shards, not the shards.
 _COUNTS_CARDS = re.compile(r"\bshard:[^,]*\(IDX:\d")
 
@@ -27,7 +27,7 @@ class NodeReading(Payload):
     watts: NonzeroCount = Field(None, validation_alias=AliasPath("energy", "current_watts"))
 
     def sample(self, node: Node) -> Sample:
-        if node.state.state in _SILENT or not _SILENT.isdisjoint(node.state.flags):
+        if node.state.state in SILENT_STATES or not SILENT_STATES.isdisjoint(node.state.flags):
             return Sample(None, None, None)
         total, free = node.config.memory_mib, self.free_memory
         # From v0.0.40 an unknown load is 0, and only the missing free memory tells.

@@ -42,6 +42,10 @@ class Changes:
         self._confirmed = confirmed
         self._details_times = details_times
 
+    def job_ids(self) -> set[int]:
+        """Gives the jobs that have a run to write."""
+        return {each.run.job_id for each in self._differences.runs_to_write()}
+
     def write(self) -> None:
         added, changed, absorbed = self._differences
         with self._frozen.recounting(self._differences.earliest_times()):

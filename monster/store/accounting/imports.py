@@ -38,6 +38,11 @@ def undo(bulk: Bulk, cluster: str) -> tuple[str, int]:
     """
     connection = bulk.connection
     cluster_id = lock_cluster(bulk, cluster).cluster_id
+    for (name,) in bulk.rows(_SQL["later_old_database"], cluster_id):
+        raise MonsterError(
+            f"the latest import into {cluster} is of the old database {name}, which cannot be undone. "
+            "To start again, run 'monster db drop-cluster', which deletes all of the cluster's history."
+        )
     latest = bulk.rows(_SQL["last_import"], cluster_id)
     if not latest:
         raise MonsterError(f"no import into {cluster} is left to undo")

@@ -7,8 +7,11 @@ from monster.errors import SettingsError
 from monster.parse.accounting.differences import find_differences
 from monster.parse.accounting.intervals import NO_NODE_ID
 from monster.parse.accounting.merge import merge
+from monster.parse.accounting.stored_run import RunsByJob
 from monster.parse.accounting.time_zones import MAX_OFFSET_SECONDS, file_offset, format_offset
+from monster.parse.conversion.runs import OldRunMerger, runs_concerned
 from monster.records import NO_NODE, Run, Segment
+from monster.records.old_jobs import SeenJob
 from monster.store.accounting.changes import Changes
 from monster.store.accounting.frozen_hours import FrozenHours
 from monster.store.accounting.reading import NearbyRuns, read_nearby_runs
@@ -46,7 +49,23 @@ class AccountingMerger:
         else:
             _refuse_other_time_zone(given, stored)
         self._node_ids.register([name for segment in segments for name in segment.shares])
-        differences = find_differences(stored.by_job, merge(stored.by_job, segments, self._node_ids))
+        return self._changes(stored, merge(stored.by_job, segments, self._node_ids), confirmed)
+
+    def merge_old_jobs(self, jobs: Sequence[SeenJob], current_since: int | None) -> Changes:
+        """Does the same for the jobs of an old database. `current_since` is as for OldRunMerger."""
+        concerned = runs_concerned(jobs)
+        self._unpack_pruned_runs(concerned)
+        stored = read_nearby_runs(self._bulk, self.cluster_id, concerned)
+        given = [job.run for job in jobs if job.run]
+        if stored.by_job and self._correct_time_zones(given, stored):
+            stored = read_nearby_runs(self._bulk, self.cluster_id, concerned)
+        confirmed = [run.key for run in given if run.submit_time in stored.by_job.get(run.job_id, ())]
+        self._node_ids.register(name for job in jobs for name in job.nodes)
+        merged = OldRunMerger(self._node_ids, current_since).merge(stored.by_job, jobs)
+        return self._changes(stored, merged, confirmed)
+
+    def _changes(self, stored: NearbyRuns, merged: RunsByJob, confirmed: list[tuple[int, int]]) -> Changes:
+        differences = find_differences(stored.by_job, merged)
         self.counts += Counter(
             added=len(differences.added),
             changed=len(differences.changed),

@@ -9,6 +9,11 @@ from monster.store.statements import statements
 _SQL = statements("conversion")
 
 
+def try_lock(bulk: Bulk, cluster: str) -> bool:
+    """Takes, until the connection ends, the lock that lets one import at a time into a cluster."""
+    return bool(bulk.rows(_SQL["try_lock"], cluster)[0][0])
+
+
 def add_old_database(bulk: Bulk, cluster_id: int, identity: str, name: str) -> int:
     """Gives an old database's number within a cluster. The caller holds the cluster's lock."""
     parameters = {"cluster_id": cluster_id, "identity": identity, "name": name}
