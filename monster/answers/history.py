@@ -17,13 +17,13 @@ from monster.store.database import Connection, Database, one_row
 from monster.store.readback import LoggedPoll, polls_around, read_snapshot
 from monster.store.statements import statements
 
-_SQL = statements("history")
+_SQL = statements("history") | statements("efficiency")
 _ROWS_FETCHED = 1000
 T = TypeVar("T")
 
 
 class ClusterHistory:
-    """Runs the statements of history.sql by their names.
+    """Runs the statements of history.sql and efficiency.sql by their names.
 
     Besides its own parameters, each statement gets `cluster`, `last_poll`, and the period as `since` and
     `until`. `format_time` spells the times in messages.

@@ -44,11 +44,12 @@ def read_month(
     start, end = read_ends(latest, zone, since, until)
     if start:
         return Period(start, end or latest.now)
-    months, wholes = zip(*map(default, histories), strict=True)
+    defaults = [default(each) for each in histories]
     if end is None:
         # A cluster that was added a few days ago must not shorten the others' month.
+        months = [month for month, _ in defaults]
         return max(months, key=lambda each: (each.until - each.since >= _SHORTEST_MONTH, each.until))
-    first = min(each.since for each in wholes)
+    first = min(whole.since for _, whole in defaults)
     if first >= end:
         raise SettingsError(f"nothing is stored before {latest.format_time(first)}: give a later --to")
     return Period(first, end)

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from psycopg import pq
@@ -18,18 +19,21 @@ _SESSION = "-c search_path=monster,public -c default_transaction_read_only=on"
 _UNMARKED_SECRETS = {"scram_client_key", "scram_server_key"}
 
 
-def run_psql(database: Database) -> None:
+def run_psql(database: Database, zone: str | None, arguments: Sequence[str]) -> None:
     if not (program := database.psql or shutil.which("psql")):
         raise MonsterError("psql is not installed: install PostgreSQL's client, or give a query")
+    command = [program, *arguments]
     parameters = database.parameters()
     parameters["options"] = f"{parameters.get('options', '')} {_SESSION}"
     marked = {option.keyword.decode() for option in pq.Conninfo.get_defaults() if option.dispchar == b"*"}
     secrets = {name: parameters.pop(name) for name in (marked | _UNMARKED_SECRETS) & parameters.keys()}
     environment = dict(os.environ)
+    if zone:
+        environment["PGTZ"] = zone
     if password := secrets.get("password"):
         environment["PGPASSWORD"] = password
     if secrets.keys() <= {"password"}:
-        _run(program, parameters, environment)
+        _run(command, parameters, environment)
         return
     # The others have no variable, so they go in a service file. It takes the place of the user's own.
     service = _service_parameters(parameters.pop("service", None)) | secrets
@@ -40,13 +44,15 @@ def run_psql(database: Database) -> None:
         file.write(_service_file(service))
         file.seek(0)
         environment |= {"PGSERVICEFILE": f"/dev/fd/{file.fileno()}", "PGSERVICE": "monster"}
-        _run(program, parameters, environment, file.fileno())
+        _run(command, parameters, environment, file.fileno())
 
 
-def _run(program: Path | str, parameters: dict[str, str], environment: dict[str, str], *files: int) -> None:
+def _run(
+    command: list[Path | str], parameters: dict[str, str], environment: dict[str, str], *files: int
+) -> None:
     # Ctrl-C is for psql, to cancel a query.
     signal.signal(signal.SIGINT, lambda *_: None)
-    done = subprocess.run([program, make_conninfo(**parameters)], env=environment, pass_fds=files)
+    done = subprocess.run([*command, make_conninfo(**parameters)], env=environment, pass_fds=files)
     if done.returncode:
         raise MonsterError(f"psql exited with status {done.returncode}")
 

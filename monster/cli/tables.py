@@ -35,7 +35,7 @@ def _print_table(columns: Sequence[str], rows: ValueRows) -> None:
 
     def column(place: int, title: str) -> TableColumn:
         has_numbers = any(type(row[place]) in _NUMBERS for row in head)
-        return TableColumn(title, lambda row: _as_text(row[place]), right=has_numbers)
+        return TableColumn(title, lambda row: as_text(row[place]), right=has_numbers)
 
     print_table([column(*each) for each in enumerate(columns)], chain(head, rows))
 
@@ -52,7 +52,7 @@ def _csv_cells(values: Sequence[Any], kinds: set[type]) -> Iterable[Any]:
         return values
     if kinds == {datetime}:
         return [None if value is None else value.isoformat(" ") for value in values]
-    texts = values if kinds == {str} else [None if value is None else _as_text(value) for value in values]
+    texts = values if kinds == {str} else [None if value is None else as_text(value) for value in values]
     # Most texts repeat, so each is escaped once.
     escaped = {text: escape_csv_cell(text) for text in set(texts) if text}
     return map(escaped.get, texts)
@@ -98,7 +98,7 @@ def write_json_list(columns: Sequence[str], rows: ValueRows) -> None:
     sys.stdout.write("[]" if separator == "[\n" else "\n]")
 
 
-def _as_text(value: Any) -> str:
+def as_text(value: Any) -> str:
     match value:
         case str():
             return value
@@ -109,7 +109,7 @@ def _as_text(value: Any) -> str:
         case datetime():
             return value.isoformat(" ")
         case list() | tuple():
-            return ",".join(map(_as_text, value))
+            return ",".join(map(as_text, value))
         case dict():
             return json.dumps(value, ensure_ascii=False)
         case _:

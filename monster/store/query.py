@@ -1,7 +1,8 @@
 """Read-only sessions, and the queries that users type."""
 
 import contextlib
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import psycopg
@@ -15,7 +16,11 @@ from monster.settings.cluster_lists import expand_clusters
 from monster.store import timescale
 from monster.store.database import Connection, Database, database_errors, one_row
 from monster.store.schema import SCHEMA, require_current
+from monster.store.sql_script import Statement
 from monster.store.statements import statements
+
+_NOT_A_QUERY = "this is not a query, and 'monster sql' is read-only: give a SELECT"
+_SET_ZONE = re.compile(r"SET\s+(SESSION\s+)?(TIME\s+ZONE|timezone)\b", re.IGNORECASE)
 
 
 @contextlib.contextmanager
@@ -53,24 +58,62 @@ def choose_cluster(connection: Connection, wanted: str | None) -> str:
     return first
 
 
-def run_query(connection: Connection, query: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
-    """Runs a user's query, and gives its column names and its rows, which are fetched as they are used."""
-    statement = query.encode(errors="surrogateescape")
-    # Describing it first gives the columns of an empty result, and refuses a second statement.
-    connection.pgconn.send_prepare(b"", statement)
-    _result(connection)
-    connection.pgconn.send_describe_prepared(b"")
-    result = _result(connection)
-    if not result.nfields:
-        raise DatabaseError("this is not a query, and 'monster sql' is read-only: give a SELECT")
-    columns = [(result.fname(i) or b"").decode() for i in range(result.nfields)]
+def run_script(
+    connection: Connection, script: Sequence[Statement], zone: str | None
+) -> list[tuple[list[str], Iterator[tuple[Any, ...]]]]:
+    """Checks a user's statements, and gives each query's column names and rows, to be fetched in order.
+
+    They share one read-only transaction, which is never committed. A `zone` comes before a SET TIME ZONE.
+    """
+    session = statements("query_session")
+    connection.execute(session["begin"])
+    connection.execute(session["set_zone"], [zone])
     for kind, loader in (
         ("timestamptz", TimestamptzLoader),
         ("timestamp", TimestampLoader),
         ("date", DateLoader),
     ):
         connection.adapters.register_loader(kind, _with_text_fallback(loader))
-    return columns, connection.cursor().stream(statement, size=1000)
+    queries = []
+    settings: list[bytes] = []
+    for statement in script:
+        where = f"in the statement of line {statement.line}, " if len(script) > 1 else ""
+        text = statement.text.encode(errors="surrogateescape")
+        try:
+            with database_errors():
+                columns = _describe(connection, text, statement.unset)
+        except DatabaseError as error:
+            raise type(error)(f"{where}{error}") from None
+        if columns:
+            queries.append((columns, _rows(connection, settings, text)))
+            settings = []
+        elif not _SET_ZONE.match(statement.text):
+            raise DatabaseError(f"{where}{_NOT_A_QUERY}")
+        elif zone is None:
+            settings.append(text)
+    if not queries:
+        raise DatabaseError(_NOT_A_QUERY)
+    return queries
+
+
+def _describe(connection: Connection, statement: bytes, unset: Sequence[str]) -> list[str]:
+    """Gives a statement's columns without running it. The server refuses it if it is more than one."""
+    connection.pgconn.send_prepare(b"", statement)
+    try:
+        _result(connection)
+    except psycopg.errors.SyntaxError as error:
+        if unset and '":"' in str(error.diag.message_primary):
+            raise SettingsError(f"the variable {unset[0]} has no value: give -v {unset[0]}=VALUE") from None
+        raise
+    connection.pgconn.send_describe_prepared(b"")
+    result = _result(connection)
+    return [(result.fname(i) or b"").decode() for i in range(result.nfields)]
+
+
+def _rows(connection: Connection, settings: list[bytes], query: bytes) -> Iterator[tuple[Any, ...]]:
+    for setting in settings:
+        connection.execute(setting)
+    yield from connection.cursor().stream(query, size=1000)
 
 
 def _result(connection: Connection) -> pq.abc.PGresult:

@@ -5,7 +5,14 @@ CREATE OR REPLACE FUNCTION monster_data.is_lost(state text) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN state IN ('NODE_FAIL', 'BOOT_FAIL', 'PREEMPTED', 'REQUEUED');
 
--- Jobs whose names differ only in their numbers are taken to do the same work.
-CREATE OR REPLACE FUNCTION monster_data.name_pattern(name text) RETURNS text
+-- Jobs of one shape whose names differ only in their digits are taken to do the same work.
+CREATE OR REPLACE FUNCTION monster_data.job_kind(name text, partition text, nodes integer, cpus integer, gpus integer)
+RETURNS text
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN format('%s|%s|%s|%s|%s', partition, nodes, cpus, coalesce(gpus, 0), regexp_replace(name, '[0-9]+', '#', 'g'));
+
+-- Whether a run passes a filter of accounts, given when sub_accounts has its account below them. All are below root.
+CREATE OR REPLACE FUNCTION monster_data.is_in_accounts(accounts text[], during tstzmultirange, moment timestamptz)
+RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN regexp_replace(coalesce(name, ''), '[0-9]+', '#', 'g');
+RETURN accounts IS NULL OR 'root' = ANY(accounts) OR during @> moment;

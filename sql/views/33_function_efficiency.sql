@@ -23,17 +23,19 @@ $$);
 CREATE OR REPLACE FUNCTION monster_data.ended_runs(cluster integer, since timestamptz, until timestamptz, pruned timestamptz)
 RETURNS TABLE (
     job_id bigint, submit_time timestamptz, end_time timestamptz, partition text, account text, user_name text, qos text,
-    state text, runs bigint, lost boolean, failed boolean, cpu_hours float8, memory_mib_hours float8, gpu_hours float8,
+    name text, node_count integer, cpus integer, gpus integer, state text, runs bigint, lost boolean, failed boolean,
+    cpu_hours float8, memory_mib_hours float8, gpu_hours float8,
     measured_cpu_hours float8, unused_cpu_hours float8, measured_memory_mib_hours float8, unused_memory_mib_hours float8,
     measured_gpu_hours float8, unused_gpu_hours float8, unused_limit_cpu_hours float8)
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT job_id, submit_time, end_time, partition, account, user_name, qos, state, runs,
+    SELECT job_id, submit_time, end_time, partition, account, user_name, qos, name, node_count, run_cpus, run_gpus, state, runs,
            monster_data.is_lost(state), state IN ('FAILED', 'OUT_OF_MEMORY'),
            cpus / 3600, memory_mib / 3600, gpus / 3600, measured_cpus / 3600, unused_cpus / 3600, measured_memory_mib / 3600,
            unused_memory_mib * (state <> 'OUT_OF_MEMORY')::integer / 3600,
            measured_gpus / 3600, unused_gpus / 3600, unused_limit_cpus / 3600
     FROM (
-        SELECT job_id, submit_time, end_time, partition, account, user_name, qos, state,
+        SELECT job_id, submit_time, end_time, partition, account, user_name, qos, name, node_count,
+               cpus AS run_cpus, gpus AS run_gpus, state,
                coalesce(array_task_count, 1)::bigint AS runs, ran * cpus AS cpus, ran * memory_mib AS memory_mib,
                ran * (gpus + CASE WHEN shards > 0 AND ran > 0 THEN shards * (
                    monster_data.run_shard_size(cluster, job_id, submit_time, partition, allocated_tres)).gpus_per_shard
@@ -49,8 +51,8 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
               FROM monster_data.runs
               WHERE cluster_id = cluster AND end_time >= greatest(since, pruned) AND end_time < until) r
         UNION ALL
-        SELECT NULL, NULL, hour, partition, account, user_name, NULL, state, runs, cpus, NULL, gpus, measured_cpus,
-               unused_cpus, measured_memory_mib, unused_memory_mib, measured_gpus, unused_gpus, unused_limit_cpus
+        SELECT NULL, NULL, hour, partition, account, user_name, NULL, NULL, NULL, NULL, NULL, state, runs, cpus, NULL, gpus,
+               measured_cpus, unused_cpus, measured_memory_mib, unused_memory_mib, measured_gpus, unused_gpus, unused_limit_cpus
         FROM monster_data.hourly_ends
         WHERE cluster_id = cluster AND hour < pruned
           AND hour >= monster_data.period_edge(since, pruned) AND hour < monster_data.period_edge(until, pruned)) ended
@@ -78,7 +80,7 @@ SET enable_sort = off AS $$
                sum(CASE WHEN lost THEN cpu_hours ELSE 0 END), sum(CASE WHEN lost THEN gpu_hours ELSE 0 END)
         FROM ended_runs(c.cluster_id, since, until, c.pruned) e
         LEFT JOIN monster.sub_accounts(in_accounts, c.name) a USING (account)
-        WHERE in_accounts IS NULL OR 'root' = ANY(in_accounts) OR a.during @> e.end_time
+        WHERE is_in_accounts(in_accounts, a.during, e.end_time)
         GROUP BY 1, 2, 3, 4, cpu_hours IS NULL, memory_mib_hours IS NULL, gpu_hours IS NULL) w
     WHERE c.name = coalesce(in_cluster, c.name)
 $$;

@@ -11,6 +11,7 @@ from tests.replay import T0
 
 READERS = {
     "db status": [],
+    "efficiency": [],
     "export": ["jobs"],
     "job": ["1"],
     "jobs": [],

@@ -12,7 +12,8 @@ import pytest
 
 from monster.store.database import Database, DatabaseUnavailable
 from monster.store.embedded import embedded_server
-from monster.store.query import reading, run_query
+from monster.store.query import reading, run_script
+from monster.store.sql_script import split_script
 from monster.store.session import Session
 from tests.faults.conftest import collector_backends, eventually, wait_until_blocked
 from tests.harness import MONSTER, Db, slurm_spool
@@ -137,6 +138,8 @@ def test_a_command_gives_up_on_a_backend_that_freezes_during_its_query(db):
 def test_a_reader_waits_for_a_long_query_but_not_for_a_frozen_backend(db):
     assert monster("db", "migrate", "--database-url", db.url).returncode == 0
     with reading(Database(db.url, timeout=0.3)) as connection:
-        assert list(run_query(connection, "SELECT 1 FROM pg_sleep(1)")[1]) == [(1,)]
+        assert list(run_script(connection, split_script("SELECT 1 FROM pg_sleep(1)", {}), None)[0][1]) == [
+            (1,)
+        ]
         with frozen(connection.info.backend_pid), pytest.raises(psycopg.OperationalError, match="frozen"):
-            run_query(connection, "SELECT 1")
+            run_script(connection, split_script("SELECT 1", {}), None)
