@@ -12,6 +12,7 @@ import structlog
 from benchmarks import (
     bmcs,
     commands,
+    efficiency,
     energy,
     history,
     importing,
@@ -35,6 +36,7 @@ PARTS = {
     "commands": commands.measure,
     "queries": queries.measure,
     "energy": energy.measure,
+    "efficiency": efficiency.measure,
     "report": report.measure,
     "metrics": metrics.measure,
     "live": live.measure,
