@@ -23,7 +23,7 @@ CREATE TEMPORARY TABLE polls AS
 SELECT to_timestamp(minute * 60.0) AS time, node, bench.load(node, minute) AS load,
        array_remove(ARRAY[CASE WHEN bench.runs(a) THEN a END, CASE WHEN bench.runs(b) THEN b END], NULL) AS jobs,
        -- Slurm refreshes a node's load and memory every few minutes.
-       hashint4(minute / 5 * 1000 + node) % 1000 / 1000::float8 AS noise
+       hashint8(minute / 5 * 1000::bigint + node) % 1000 / 1000::float8 AS noise
 FROM generate_series({first}, {last}) minute, generate_series(1, {nodes}) node, bench.job(node, 0, minute) a, bench.job(node, 1, minute) b
 ORDER BY 1, 2;
 INSERT INTO slurm.cpu_load SELECT time, node, 6400 * load + 50 * (1 + noise) FROM polls;
