@@ -33,9 +33,9 @@ class OldRows(NamedTuple):
     sensor: OldSensor
     times: Integers
     # MonSter's nodeids, or Omnia's service tags.
-    nodes: NDArray[Any] | list[str | None]
-    # NaN stands for NULL. Texts are not parsed yet.
-    values: Floats | list[str | None]
+    nodes: NDArray[Any] | list[str]
+    # NaN or an empty text stands for NULL.
+    values: Floats | list[str]
 
 
 @dataclass(frozen=True)

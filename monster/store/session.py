@@ -32,6 +32,10 @@ class Session:
         self._bulk: Bulk | None = None
         self._aborted = self._opened_before = False
 
+    def another(self) -> "Session":
+        """Gives a session on the same database, for another thread."""
+        return Session(self._database, self._timeout, self._lock_timeout)
+
     @property
     def is_open(self) -> bool:
         return self._bulk is not None

@@ -1,5 +1,8 @@
 -- Stores the readings of an old database's BMCs.
 
+-- name: allow_idling
+SET LOCAL idle_in_transaction_session_timeout = 0
+
 -- name: frozen_until
 SELECT max(pruned) FROM monster_data.source_marks WHERE (cluster_id, source) = (%s, 'bmc')
 

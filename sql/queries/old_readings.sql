@@ -18,7 +18,7 @@ SELECT source, fqdd, array_send(array_agg(timestamp)), array_send(array_agg(coal
 FROM {rows} t GROUP BY 1, 2
 
 -- name: of_omnia
-SELECT id, context, label, array_send(array_agg(time)), array_agg(system), array_agg(value) FROM {rows} t GROUP BY 1, 2, 3
+SELECT id, context, label, array_send(array_agg(time)), {tags}, {values} FROM {rows} t GROUP BY 1, 2, 3
 
 -- name: numbers
 array_send(array_agg(coalesce(value::float8, 'NaN')))
@@ -30,7 +30,8 @@ array_send(array_agg(coalesce(value::integer::float8, 'NaN')))
 array_send(array_agg(coalesce(date_part('epoch', value), 'NaN')))
 
 -- name: texts
-array_agg(value::text)
+-- One text is much quicker to build and to read than an array of them.
+string_agg(coalesce(replace({column}::text, chr(31), '?'), ''), chr(31))
 
 -- name: times_of_one_node
 SELECT array_agg(DISTINCT date_trunc('second', {time})) FROM {rows} t WHERE {node_column} = {node}

@@ -18,37 +18,43 @@ RETURN coalesce(cardinality(array_remove(wholes, NULL)), 0) + coalesce(cardinali
        + coalesce(cardinality(array_remove(floats, NULL)), 0);
 
 -- MonSter's push mode and Omnia polled nothing, so their pushed temperatures count where a node's hour has no others.
+-- The planner cannot tell how few groups there are, and would sort every reading.
 CREATE OR REPLACE FUNCTION monster_data.sensors_by_hour(cluster integer, since timestamptz, until timestamptz)
 RETURNS SETOF monster_data.hourly_sensors
-LANGUAGE sql STABLE PARALLEL SAFE AS $$
+LANGUAGE plpgsql STABLE SET search_path = monster_data, pg_temp SET plan_cache_mode = force_custom_plan SET jit = off
+SET enable_sort = off SET enable_nestloop = off SET work_mem = '64MB' AS $$
+BEGIN
+    RETURN QUERY
     WITH heat AS MATERIALIZED (
-        SELECT sensor_set, place, component, old_table FROM monster_data.bmc_sensors
-        WHERE cluster_id = cluster AND kind = 'temperature' AND component IN ('inlet', 'cpu', 'gpu')
-    ), parts AS (
-        SELECT DISTINCT ON (node_id, hour, part) node_id, hour, part, count(*)::integer AS samples, avg(value)::real AS mean, max(value)::real AS peak
-        FROM (SELECT node_id, time, 'node' AS part, watts AS reading, false AS pushed
-              FROM monster_data.bmc_samples
-              WHERE cluster_id = cluster AND time >= since AND time < until
-              UNION ALL
-              SELECT node_id, time, component, monster_data.reading(wholes, thousandths, floats, place), false
-              FROM monster_data.bmc_samples JOIN heat USING (sensor_set)
-              WHERE cluster_id = cluster AND time >= since AND time < until
-              UNION ALL
-              SELECT node_id, time, component, monster_data.reading(wholes, thousandths, floats, place), true
-              FROM monster_data.bmc_pushed_samples JOIN heat USING (sensor_set)
-              WHERE cluster_id = cluster AND time >= since AND time < until AND old_table IS NOT NULL
-                AND EXISTS (SELECT FROM heat WHERE old_table IS NOT NULL)) readings,
-             -- A real cannot hold every number that a BMC can write.
-             LATERAL (SELECT round(reading * 1000) / 1000 AS value, monster_data.hour(time) AS hour) rounded
+        SELECT sensor_set, place, array_position('{inlet,cpu,gpu}', component) AS part, old_table IS NOT NULL AS imported
+        FROM bmc_sensors WHERE cluster_id = cluster AND kind = 'temperature' AND component IN ('inlet', 'cpu', 'gpu')
+    ), sums AS MATERIALIZED (
+        SELECT node_id, hour, part, pushed, count(*)::integer AS samples, avg(value)::real AS mean, max(value)::real AS peak
+        FROM (SELECT node_id, hour(time), part, pushed,
+                     -- A real cannot hold every number that a BMC can write.
+                     round(reading * 1000) / 1000 AS value
+              FROM (SELECT node_id, time, 0 AS part, watts AS reading, false AS pushed
+                    FROM bmc_samples
+                    WHERE cluster_id = cluster AND time >= since AND time < until
+                    UNION ALL
+                    SELECT node_id, time, part, reading(wholes, thousandths, floats, place), false
+                    FROM bmc_samples JOIN heat USING (sensor_set)
+                    WHERE cluster_id = cluster AND time >= since AND time < until
+                    UNION ALL
+                    SELECT node_id, time, part, reading(wholes, thousandths, floats, place), true
+                    FROM bmc_pushed_samples JOIN heat USING (sensor_set)
+                    WHERE cluster_id = cluster AND time >= since AND time < until AND imported
+                      AND EXISTS (SELECT FROM heat WHERE imported)) readings OFFSET 0) rounded
         GROUP BY node_id, hour, part, pushed
-        ORDER BY node_id, hour, part, pushed
     )
-    SELECT cluster, node_id, hour, coalesce(max(samples) FILTER (WHERE part = 'node'), 0),
-           max(mean) FILTER (WHERE part = 'node'), max(peak) FILTER (WHERE part = 'node'),
-           max(mean) FILTER (WHERE part = 'inlet'), max(peak) FILTER (WHERE part = 'inlet'),
-           max(mean) FILTER (WHERE part = 'cpu'), max(peak) FILTER (WHERE part = 'cpu'),
-           max(mean) FILTER (WHERE part = 'gpu'), max(peak) FILTER (WHERE part = 'gpu')
-    FROM parts GROUP BY node_id, hour
+    SELECT cluster, node_id, hour, coalesce(max(samples) FILTER (WHERE part = 0), 0),
+           max(mean) FILTER (WHERE part = 0), max(peak) FILTER (WHERE part = 0),
+           max(mean) FILTER (WHERE part = 1), max(peak) FILTER (WHERE part = 1),
+           max(mean) FILTER (WHERE part = 2), max(peak) FILTER (WHERE part = 2),
+           max(mean) FILTER (WHERE part = 3), max(peak) FILTER (WHERE part = 3)
+    FROM (SELECT DISTINCT ON (node_id, hour, part) * FROM sums ORDER BY node_id, hour, part, pushed) parts
+    GROUP BY node_id, hour;
+END
 $$;
 
 CREATE OR REPLACE VIEW monster.bmc_readings AS

@@ -1,6 +1,8 @@
 """Converts the readings of the BMCs: MonSter's idrac tables, and Omnia's timeseries_metrics."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -23,7 +25,7 @@ from monster.sources.monster_db.database import OldDatabase
 from monster.sources.monster_db.readings import ReadingsReader, reading_tables
 from monster.store import timescale
 from monster.store.bulk import Bulk
-from monster.store.conversion.readings import SliceWriter, frozen_until
+from monster.store.conversion.readings import SliceWriter, allow_idling, frozen_until
 from monster.store.rollups import roll_up_readings
 from monster.store.series import BMC_PUSHED_SAMPLES, BMC_SAMPLES
 from monster.store.session import Session
@@ -44,6 +46,8 @@ class ReadingsConverter(Converter[_Slice]):
     def __init__(self, old: OldDatabase, tables: Sequence[OldTable], *, pushed: bool) -> None:
         super().__init__(old, "pushed readings" if pushed else "readings", tables)
         self._reader, self._pushed = ReadingsReader(old, tables), pushed
+        self._background = ThreadPoolExecutor(1)
+        self._rollups: Future[None] | None = None
         if pushed:
             # A pushed row has the BMC's time, which is hours behind if that is local time taken for UTC.
             self.settle_seconds = 13 * _HOUR
@@ -84,11 +88,18 @@ class ReadingsConverter(Converter[_Slice]):
         return +tally
 
     def after_slice(self, session: Session, target: Target, period: Period) -> None:
-        roll_up_readings(session, target.cluster, period.until)
-        # The next hour's rollups still read the last hours.
-        timescale.compress_before(
-            session, [BMC_SAMPLES.table, BMC_PUSHED_SAMPLES.table], period.until - 2 * _HOUR
-        )
+        """Rolls up and compresses beside the next slice, since that takes the server longest."""
+        self._wait_for_rollups()
+        self._rollups = self._background.submit(_settle, session.another(), target.cluster, period.until)
+
+    def finish(self, bulk: Bulk, target: Target) -> None:
+        allow_idling(bulk)
+        self._wait_for_rollups()
+        self._background.shutdown()
+
+    def _wait_for_rollups(self) -> None:
+        if self._rollups:
+            self._rollups.result()
 
     def _interval(self, groups: list[OldRows], target: Target, period: Period) -> int:
         """Gives the seconds between two readings of a node's power. The old database does not say."""
@@ -111,6 +122,13 @@ def find_converters(old: OldDatabase) -> list[ReadingsConverter]:
     return [ReadingsConverter(old, tables, pushed=pushed) for pushed, tables in found.items() if tables]
 
 
+def _settle(session: Session, cluster: str, until: int) -> None:
+    with contextlib.closing(session):
+        roll_up_readings(session, cluster, until)
+        # The next hour's rollups still read the last ones.
+        timescale.compress_before(session, [BMC_SAMPLES.table, BMC_PUSHED_SAMPLES.table], until - 2 * _HOUR)
+
+
 def _series(rows: OldRows, target: Target, left_out: Tally) -> Iterator[Series]:
     """Gives the rows of the known nodes, with numbers for values."""
     nodes, times, values = _node_ids(rows, target), rows.times, rows.values
@@ -131,6 +149,6 @@ def _series(rows: OldRows, target: Target, left_out: Tally) -> Iterator[Series]:
 def _node_ids(rows: OldRows, target: Target) -> Integers:
     """Gives monster's id of each row's node, or -1."""
     if isinstance(rows.nodes, list):
-        ids = {tag: target.by_service_tag.get((tag or "").strip().upper(), -1) for tag in set(rows.nodes)}
+        ids = {tag: target.by_service_tag.get(tag.strip().upper(), -1) for tag in set(rows.nodes)}
         return np.fromiter(map(ids.__getitem__, rows.nodes), np.int64, len(rows.nodes))
     return look_up(rows.nodes, np.array(list(target.node_ids)), np.array(list(target.node_ids.values())))

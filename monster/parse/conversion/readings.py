@@ -30,7 +30,7 @@ _LARGEST = 2**53
 
 
 def parse_texts(
-    sensor: OldSensor, moments: Integers, texts: list[str | None], left_out: LeftOut
+    sensor: OldSensor, moments: Integers, texts: list[str], left_out: LeftOut
 ) -> Iterator[Series]:
     """Gives the numbers among some texts, and a series for each word. Any other text is left out."""
     try:
@@ -46,9 +46,7 @@ def parse_texts(
     is_number = np.array([each is not None for each in parsed])[which]
     yield sensor, moments[is_number], np.array(parsed, np.float64)[which[is_number]]
     words = [
-        text
-        for text, number in zip(places, parsed, strict=True)
-        if text and number is None and _WORD.fullmatch(text)
+        text for text, number in zip(places, parsed, strict=True) if number is None and _WORD.fullmatch(text)
     ]
     unread = len(texts) - int(is_number.sum())
     for word in words[:_MAX_WORDS]:
@@ -58,9 +56,9 @@ def parse_texts(
     left_out[sensor.origin, f"free text of {sensor.metric}"] += unread
 
 
-def _number(text: str | None) -> float | None:
+def _number(text: str) -> float | None:
     try:
-        return float((text or "").strip() or "nan")
+        return float(text.strip() or "nan")
     except ValueError:
         return None
 

@@ -24,6 +24,7 @@ _QUANAH_TABLES = ("rpmreading", "temperaturereading", "systempowerconsumption", 
 _PUSH_SCHEMAS = ("idrac", "idrac9", "idrac9_gpu")
 _VALUES = dict.fromkeys(["smallint", "integer", "bigint", "real", "double precision", "numeric"], "numbers")
 _VALUES |= {"boolean": "booleans", TIMESTAMP: "times"}
+_SEPARATOR = "\x1f"
 _TIMES, _INTEGERS, _FLOATS = (postgres.types[name].array_oid for name in ("timestamptz", "int4", "float8"))
 
 
@@ -81,30 +82,32 @@ class ReadingsReader:
 
     def _of_monster(self, table: OldTable, period: Period) -> Iterator[OldRows]:
         value_type = table.columns["value"]
-        query = _SQL["of_monster"].format(
-            rows=self._old.between(table, period), values=_SQL[_VALUES.get(value_type, "texts")]
-        )
+        column = _SQL[_VALUES[value_type]] if value_type in _VALUES else _texts("value")
+        query = _SQL["of_monster"].format(rows=self._old.between(table, period), values=column)
         metric, unit = self._metrics.get(table.table, (None, None))
         blank = OldSensor("", "other", unit, metric=metric, old_schema=table.schema, old_table=table.table)
         for source, fqdd, times, nodes, values in self._old.rows(query):
             sensor = replace(
                 blank, old_source=self._name("source", source), old_fqdd=self._name("fqdd", fqdd)
             )
-            if not isinstance(values, list):
-                values = decode_array(values, _FLOATS)
+            parsed = values.split(_SEPARATOR) if isinstance(values, str) else _numbers(values, value_type)
             yield OldRows(
                 sensor,
                 decode_array(times, _TIMES),
                 decode_array(nodes, _INTEGERS),
-                _as_written(values) if value_type == "real" else values,
+                parsed,
             )
 
     def _of_omnia(self, table: OldTable, period: Period) -> Iterator[OldRows]:
-        query = _SQL["of_omnia"].format(rows=self._old.between(table, period))
+        query = _SQL["of_omnia"].format(
+            rows=self._old.between(table, period), tags=_texts("system"), values=_texts("value")
+        )
         blank = OldSensor("", "other", None, old_schema=table.schema, old_table=OMNIA)
         for metric, context, label, times, tags, values in self._old.rows(query):
             sensor = replace(blank, metric=metric, old_context=context, old_label=label)
-            yield OldRows(sensor, decode_array(times, _TIMES), tags, values)
+            yield OldRows(
+                sensor, decode_array(times, _TIMES), tags.split(_SEPARATOR), values.split(_SEPARATOR)
+            )
 
     def _read_names(self, column: str) -> dict[int, str]:
         table = self._old.tables.get(f"public.{column}")
@@ -120,8 +123,14 @@ class ReadingsReader:
         return name
 
 
-def _as_written(reals: Floats) -> Floats:
-    """Gives 23.4 for the real that is nearest to it, rather than 23.399999618530273."""
-    rounded = reals.round(3)
-    with np.errstate(over="ignore"):
-        return np.where(rounded.astype(np.float32) == reals, rounded, reals)
+def _texts(column: str) -> sql.Composed:
+    return _SQL["texts"].format(column=sql.Identifier(column))
+
+
+def _numbers(data: bytes, value_type: str) -> Floats:
+    numbers = decode_array(data, _FLOATS)
+    if value_type != "real":
+        return numbers
+    # The BMC wrote 23.4, and not the nearest real, which is 23.399999618530273.
+    rounded = numbers.round(3)
+    return np.where(rounded.astype(np.float32) == numbers, rounded, numbers)

@@ -36,6 +36,11 @@ class _Stored(NamedTuple):
     content: Integers
 
 
+def allow_idling(bulk: Bulk) -> None:
+    """Lets a transaction that holds no lock wait for any time."""
+    bulk.connection.execute(_SQL["allow_idling"])
+
+
 def frozen_until(bulk: Bulk, cluster_id: int) -> int:
     """Gives the time before which retention has closed the readings' hours."""
     return bulk.rows(_SQL["frozen_until"], cluster_id)[0][0] or 0
