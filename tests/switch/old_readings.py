@@ -57,13 +57,10 @@ class Idrac:
 
 def import_old(command, old, db):
     """Gives, for each table, its number of rows by what became of them."""
-    done = command("import", "--from-monster", old.url, "--cluster", "c", "--database-url", db.url)
+    done = command(
+        "import", "--from-monster", old.url, "--cluster", "c", "--database-url", db.url, "--format", "json"
+    )
     assert done.status == 0, done.err
-    if not done.out.startswith("["):
-        counts = {}
-        for table, *outcome, rows in map(str.split, done.out.splitlines()):
-            counts.setdefault(table, {})[" ".join(outcome)] = int(rows)
-        return counts
     counts = {row["table"]: {"stored": row["stored"], **row["reasons"]} for row in json.loads(done.out)}
     return {table: {outcome: rows for outcome, rows in own.items() if rows} for table, own in counts.items()}
 

@@ -104,7 +104,7 @@ def comes_each_minute(of_sensor: Integers) -> bool:
 
 def interval_of(times: Integers) -> int:
     """Gives the seconds between a node's polls. It is a minute, unless they clearly keep a slower pace."""
-    gaps: Integers = np.diff(np.unique(times // MINUTE)) * MINUTE
+    gaps = np.diff(np.unique(times // MINUTE)).astype(np.int64) * MINUTE
     if len(gaps) < 5:
         return MINUTE
     usual = int(np.sort(gaps)[len(gaps) // 2])
