@@ -11,7 +11,7 @@ SELECT id, {name} FROM {table}
 SELECT metric_id, units FROM public.metrics_definition WHERE metric_id IS NOT NULL
 
 -- name: service_tags
-SELECT btrim(system) FROM {table} GROUP BY system HAVING btrim(system) <> ''
+SELECT system FROM {table} GROUP BY system HAVING system IS NOT NULL ORDER BY system
 
 -- name: of_monster
 SELECT source, fqdd, array_send(array_agg(timestamp)), array_send(array_agg(coalesce(nodeid::integer, -1))), {values}

@@ -52,9 +52,6 @@ class ReadingsConverter(Converter[_Slice]):
             # A pushed row has the BMC's time, which is hours behind if that is local time taken for UTC.
             self.settle_seconds = 13 * _HOUR
 
-    def service_tags(self) -> Sequence[str]:
-        return self._reader.service_tags()
-
     def count_undated(self, table: OldTable, until: int) -> int:
         return self.old.count_outside(table, Period(_EARLIEST, until))
 

@@ -7,7 +7,8 @@ import numpy as np
 from msgspec.structs import replace
 from psycopg import postgres, sql
 
-from monster.records.bmcs import OldSensor
+from monster.records.bmcs import OldSensor, digest
+from monster.records.old_nodes import OldNode
 from monster.records.old_readings import Floats, Integers, OldRows
 from monster.sources.monster_db.arrays import decode_array
 from monster.sources.monster_db.catalogue import TIMESTAMP, OldTable, Period
@@ -31,6 +32,21 @@ _TIMES, _INTEGERS, _FLOATS = (postgres.types[name].array_oid for name in ("times
 def reading_tables(old: OldDatabase, *, pushed: bool) -> list[OldTable]:
     """Gives the tables of the readings that the BMCs pushed, or of those that were polled."""
     return [table for table in old.tables.values() if _is_pushed(table) is pushed]
+
+
+def unlisted_nodes(old: OldDatabase, listed: Sequence[OldNode]) -> list[OldNode]:
+    """Gives a node for each service tag in Omnia's readings that its table of nodes lacks.
+
+    Their nodeids are negative, and the same at each import.
+    """
+    omnia = [table.identifier for table in reading_tables(old, pushed=True) if table.table == OMNIA]
+    tags = {
+        tag.strip().upper(): tag.strip()
+        for table in omnia
+        for (tag,) in old.rows(_SQL["service_tags"].format(table=table))
+    }
+    unlisted = tags.keys() - {"", *((node.servicetag or "").upper() for node in listed)}
+    return [OldNode(-1 - digest(key) % 2**31, servicetag=tags[key]) for key in sorted(unlisted)]
 
 
 def _is_pushed(table: OldTable) -> bool | None:
@@ -61,10 +77,6 @@ class ReadingsReader:
     def read(self, period: Period) -> Iterator[OldRows]:
         for table in self._tables:
             yield from (self._of_omnia if table.table == OMNIA else self._of_monster)(table, period)
-
-    def service_tags(self) -> list[str]:
-        omnia = [table.identifier for table in self._tables if table.table == OMNIA]
-        return [tag for table in omnia for (tag,) in self._old.rows(_SQL["service_tags"].format(table=table))]
 
     def times_of(self, rows: OldRows, period: Period) -> Integers:
         """Gives the times in a period at which the table of some rows has any of their first node."""
