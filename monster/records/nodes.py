@@ -131,6 +131,19 @@ class Partition(Record, frozen=True):
     qos: str | None
     billing_weights: str | None
     max_jobs_per_cpu: Int4 | None = None
+    priority_job_factor: Int4 | None = None
+    min_nodes: Int4 | None = None
+    max_nodes: Int4 | None = None
+    max_cpus_per_node: Int4 | None = None
+    max_memory_per_cpu_mib: Int4 | None = None
+    max_memory_per_node_mib: Int4 | None = None
+    # An empty list of those allowed lets all in.
+    allowed_accounts: tuple[str, ...] = ()
+    denied_accounts: tuple[str, ...] = ()
+    allowed_qos: tuple[str, ...] = ()
+    denied_qos: tuple[str, ...] = ()
+    preempt_mode: str | None = None
+    grace_seconds: Int4 | None = None
 
 
 class Reservation(Record, frozen=True):

@@ -9,6 +9,20 @@ WHERE source_table = 'jobs' AND content ->> 'wckey' LIKE '*%';
 
 ALTER TABLE node_configs ADD weight bigint;
 
+ALTER TABLE partitions
+    ADD priority_job_factor integer,
+    ADD min_nodes integer,
+    ADD max_nodes integer,
+    ADD max_cpus_per_node integer,
+    ADD max_memory_per_cpu_mib integer,
+    ADD max_memory_per_node_mib integer,
+    ADD allowed_accounts text[],
+    ADD denied_accounts text[],
+    ADD allowed_qos text[],
+    ADD denied_qos text[],
+    ADD preempt_mode text,
+    ADD grace_seconds integer;
+
 CREATE TEMPORARY TABLE named_period (
     start_time timestamptz NOT NULL,
     end_time timestamptz,

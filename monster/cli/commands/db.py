@@ -97,7 +97,7 @@ def reader(
     name
         The role, which may exist already.
     commands
-        Let it see jobs' commands and working directories too.
+        Let it see jobs' commands, working directories and comments too.
     old_queries
         Make it for queries and dashboards of MonSter or Omnia, to which `nodes` means public.nodes.
     """

@@ -15,6 +15,8 @@ class ListedAssociation(NamedTuple):
     # Of an account's own association, the account above it.
     parent: str | None
     association: Association
+    # v0.0.37 lists those too, unasked.
+    is_deleted: bool
 
 
 class AssociationPayload(Payload):
@@ -29,6 +31,7 @@ class AssociationPayload(Payload):
     is_default: bool | None = None
     default_qos: Text = at_path("default.qos")
     qos: Words = ()
+    flags: Words = ()
 
 
 def parse_association(text: str) -> ListedAssociation:
@@ -46,4 +49,4 @@ def parse_association(text: str) -> ListedAssociation:
         default_qos=payload.default_qos,
         qos=tuple(sorted(payload.qos)),
     )
-    return ListedAssociation(payload.cluster, payload.parent_account, association)
+    return ListedAssociation(payload.cluster, payload.parent_account, association, "DELETED" in payload.flags)

@@ -19,10 +19,9 @@ from monster.sources.slurm.client import Client, Response
 from monster.sources.slurm.private_data import BECOME_OPERATOR
 from monster.sources.slurm.replies import NotOffered
 
-# The versions of the API from which on associations name their QOS, /licenses exists, replies name the
-# cluster and can list what is deleted, that is asked for in other words, and /conf exists.
+# The first version of the API that has each of these.
 _QOS_NAMES_VERSION = _LICENSES_VERSION = 38
-_DELETED_VERSION = 40
+_DELETED_VERSION = _HIDDEN_ROOT_VERSION = 40
 _DELETED_FLAG_VERSION = 42
 _CONF_VERSION = 45
 
@@ -64,6 +63,7 @@ class PolicyClient:
     def add_associations(self, poll: PolicyPoll) -> PolicyPoll:
         """Adds the accounts too. It must follow `add_qos`."""
         listing = self._list_associations(poll, {})
+        listing.records = [each for each in listing.records if not each.is_deleted]
         associations = [each.association for each in listing.records]
         if self._api.discover() < _QOS_NAMES_VERSION:
             associations = [
@@ -74,9 +74,11 @@ class PolicyClient:
         by_name = {each.name: each for each in associations}
         parts: dict[str, Mapping[str, Any]] = {"accounts": accounts, "associations": by_name}
         poll = _with_listed(poll, listing, **parts)
-        if ROOT_ACCOUNT in accounts:
+        # slurmdbd does not say when it hides some. But then it hides the user root and, from Slurm 23.11
+        # on, the account too.
+        shows_user_root = any(each.user_name == "root" for each in associations)
+        if ROOT_ACCOUNT in accounts and (shows_user_root or self._api.discover() >= _HIDDEN_ROOT_VERSION):
             return poll
-        # slurmdbd does not say when it hides some, but then it hides root.
         return _incomplete(
             poll,
             parts,

@@ -30,6 +30,20 @@ class PartitionPayload(Payload):
     priority_tier: Count = at_path("priority.tier", "priority_tier")
     qos: Text = at_path("qos.assigned", "qos")
     billing_weights: Text = at_path("tres.billing_weights", "billing_weights")
+    priority_job_factor: Count = at_path("priority.job_factor", "priority_job_factor")
+    min_nodes: Count = at_path("minimums.nodes")
+    max_nodes: Count = at_path("maximums.nodes", "maximum_nodes_per_job")
+    max_cpus_per_node: Count = at_path("maximums.cpus_per_node", "maximum_cpus_per_node")
+    max_memory: NonzeroCount = at_path("maximums.memory_per_cpu", "maximum_memory_per_node")
+    max_memory_per_cpu: NonzeroCount = at_path("maximums.partition_memory_per_cpu", "maximum_memory_per_cpu")
+    max_memory_per_node: NonzeroCount = at_path("maximums.partition_memory_per_node")
+    allowed_accounts: Words = at_path("accounts.allowed", "allowed_accounts", default=())
+    denied_accounts: Words = at_path("accounts.deny", "denied_accounts", default=())
+    allowed_qos: Words = at_path("qos.allowed", "allowed_qos", default=())
+    denied_qos: Words = at_path("qos.deny", "denied_qos", default=())
+    # Older versions have a preemption_mode, which is wrong.
+    preempt_mode: Words = ()
+    grace_seconds: Count = at_path("grace_time", "preemption_grace_time")
     # The objects that those paths lead through. In another shape they would seem empty, and not unreadable.
     defaults: dict[str, Any] | None = None
     maximums: dict[str, Any] | None = None
@@ -39,6 +53,7 @@ class PartitionPayload(Payload):
 
     def record(self) -> Partition:
         per_cpu, per_node = self._default_memory()
+        max_per_cpu, max_per_node = _per_cpu_or_node(self.max_memory)
         exclusive, jobs_per_cpu = self._sharing()
         return Partition(
             state=self.state[0].upper() if self.state else None,
@@ -52,6 +67,18 @@ class PartitionPayload(Payload):
             qos=self.qos,
             billing_weights=self.billing_weights,
             max_jobs_per_cpu=jobs_per_cpu,
+            priority_job_factor=self.priority_job_factor,
+            min_nodes=self.min_nodes,
+            max_nodes=self.max_nodes,
+            max_cpus_per_node=self.max_cpus_per_node,
+            max_memory_per_cpu_mib=self.max_memory_per_cpu or max_per_cpu,
+            max_memory_per_node_mib=self.max_memory_per_node or max_per_node,
+            allowed_accounts=self.allowed_accounts,
+            denied_accounts=self.denied_accounts,
+            allowed_qos=self.allowed_qos,
+            denied_qos=self.denied_qos,
+            preempt_mode=",".join(mode for mode in self.preempt_mode if mode != "CLUSTER_GLOBAL") or None,
+            grace_seconds=self.grace_seconds,
         )
 
     def _sharing(self) -> tuple[bool | None, int | None]:
@@ -71,11 +98,17 @@ class PartitionPayload(Payload):
         """Gives the default MiB per CPU, and per node."""
         if self.memory_per_cpu or self.memory_per_node or not self.memory:
             return self.memory_per_cpu, self.memory_per_node or self.decoded_memory_per_node
-        if not 0 <= self.memory < _PER_CPU_BIT:
-            return self.memory % _PER_CPU_BIT or None, None
+        per_cpu, per_node = _per_cpu_or_node(self.memory)
         if "decoded_memory_per_node" in self.model_fields_set:
-            return self.memory, None
-        return None, self.memory
+            return per_cpu or per_node, None
+        return per_cpu, per_node
+
+
+def _per_cpu_or_node(memory: int | None) -> tuple[int | None, int | None]:
+    """Splits Slurm's raw figure, which is per CPU if its top bit is set."""
+    if memory is None or 0 <= memory < _PER_CPU_BIT:
+        return None, memory
+    return memory % _PER_CPU_BIT or None, None
 
 
 class ReservedCores(Payload):

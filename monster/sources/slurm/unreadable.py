@@ -58,7 +58,10 @@ NODE: Dependents = {
 }
 _DEFAULT_MEMORY = ("default_memory_per_cpu_mib", "default_memory_per_node_mib")
 _SHARING = ("exclusive", "max_jobs_per_cpu")
+_MAX_MEMORY = ("max_memory_per_cpu_mib", "max_memory_per_node_mib")
 PARTITION: Dependents = {
+    "accounts.allowed": ("allowed_accounts",),
+    "accounts.deny": ("denied_accounts",),
     "default_memory_per_cpu": _DEFAULT_MEMORY,
     "default_memory_per_node": _DEFAULT_MEMORY,
     "default_time_limit": ("default_time_minutes",),
@@ -66,13 +69,23 @@ PARTITION: Dependents = {
     "defaults.partition_memory_per_cpu": _DEFAULT_MEMORY,
     "defaults.partition_memory_per_node": _DEFAULT_MEMORY,
     "defaults.time": ("default_time_minutes",),
+    "grace_time": ("grace_seconds",),
     "max_time_limit": ("max_time_minutes",),
+    "maximums.cpus_per_node": ("max_cpus_per_node",),
+    "maximums.memory_per_cpu": _MAX_MEMORY,
+    "maximums.nodes": ("max_nodes",),
+    "maximums.partition_memory_per_cpu": _MAX_MEMORY,
+    "maximums.partition_memory_per_node": _MAX_MEMORY,
     "maximums.shares": _SHARING,
     "maximums.time": ("max_time_minutes",),
+    "minimums.nodes": ("min_nodes",),
     "partition.exclusive": _SHARING,
     "partition.oversubscribe": _SHARING,
     "partition.state": ("state",),
+    "priority.job_factor": ("priority_job_factor",),
     "priority.tier": ("priority_tier",),
+    "qos.allowed": ("allowed_qos",),
+    "qos.deny": ("denied_qos",),
     "tres.billing_weights": ("billing_weights",),
 }
 RESERVATION: Dependents = {
