@@ -73,14 +73,25 @@ END
 $$;
 
 -- The time in a period for which Slurm had each node. Those of the first poll are taken to have been there before it.
+-- In an imported history, these are the hours in which the old collector sampled the node.
 CREATE OR REPLACE FUNCTION monster_data.nodes_listed(cluster integer, since timestamptz, until timestamptz, of_nodes integer[])
 RETURNS TABLE (node_id integer, spans int8multirange)
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT node_id, range_agg(int8range(monster_data.epoch(greatest(began, since)), monster_data.epoch(least(end_time, until))))
-    FROM monster_data.node_configs, LATERAL (
-        SELECT CASE WHEN start_time > since AND start_time > (
-            SELECT min(start_time) FROM monster_data.node_configs WHERE cluster_id = cluster) THEN start_time ELSE since END) s (began)
-    WHERE cluster_id = cluster AND (of_nodes IS NULL OR node_id = ANY(of_nodes)) AND began < until AND (end_time > began) IS NOT FALSE
+    FROM (SELECT node_id, began, end_time
+          FROM monster_data.node_configs, LATERAL (
+              SELECT CASE WHEN start_time > since AND start_time > (
+                  SELECT min(start_time) FROM monster_data.node_configs WHERE cluster_id = cluster) THEN start_time ELSE since END) s (began)
+          WHERE cluster_id = cluster
+          UNION ALL
+          SELECT node_id, hour, hour + interval '1 hour'
+          FROM (SELECT monster_data.hour(time) AS hour, sample_block, bit_or(listed) AS listed FROM monster_data.samples
+                WHERE cluster_id = cluster AND time >= monster_data.hour(since) AND time < monster_data.next_hour(until)
+                  AND imported_saw_jobs IS NOT NULL AND EXISTS (SELECT FROM monster_data.imported_spans)
+                GROUP BY 1, 2) s
+          JOIN monster_data.nodes n ON (n.cluster_id, n.sample_block) = (cluster, s.sample_block)
+          WHERE listed & (1::bigint << (node_id % 64)) <> 0) spans
+    WHERE (of_nodes IS NULL OR node_id = ANY(of_nodes)) AND began < until AND (end_time > began) IS NOT FALSE
       AND (end_time > since) IS NOT FALSE
     GROUP BY node_id
 $$;

@@ -1,6 +1,7 @@
 -- The energy of a period, by node and by whom it was for.
 
 -- A cluster's nodes, each with its rack at a period's end, and whether Slurm had it or its BMC was polled in the period.
+-- The nodes of an old database count until its last reading.
 CREATE OR REPLACE FUNCTION monster_data.energy_nodes(cluster integer, since timestamptz, until timestamptz)
 RETURNS TABLE (node_id integer, node text, rack text, was_there boolean)
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
@@ -9,7 +10,11 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
         WHERE cluster_id = cluster AND start_time <= until AND (end_time > since) IS NOT FALSE
         UNION
         SELECT node_id FROM monster_data.bmc_states
-        WHERE cluster_id = cluster AND start_time <= until AND (end_time > since) IS NOT FALSE)
+        WHERE cluster_id = cluster AND start_time <= until AND (end_time > since) IS NOT FALSE
+        UNION
+        SELECT node_id FROM monster_data.old_node_matches
+        WHERE cluster_id = cluster AND since <= (
+            SELECT mark FROM monster_data.source_marks WHERE (cluster_id, source, part) = (cluster, 'bmc', '(imported)')))
     FROM monster_data.nodes n
     LEFT JOIN LATERAL (SELECT rack FROM monster_data.alias_spans
                        WHERE node_id = n.node_id AND after < until AND through > since ORDER BY through DESC LIMIT 1) a ON true
