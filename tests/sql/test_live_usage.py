@@ -1,11 +1,13 @@
-"""CPU-seconds by account, against real Slurm's sacct."""
+"""CPU-seconds by account, and what each user left unused, against real Slurm's sacct."""
 
 import contextlib
+import re
 import time
 from collections import Counter
 
 import pytest
 
+from tests.cli.commanding import as_json
 from tests.harness import Rig
 from tests.labs import SLURM_RELEASES, SlurmLab
 
@@ -17,13 +19,31 @@ while IFS='|' read -r user account; do
       --wrap "sleep $((3 + ${#account} % 4))"
   done
 done
+# This one lasts until Slurm has sampled its memory.
+runuser -u alice -- sbatch -o /dev/null -c2 --mem=500 \\
+  --wrap "srun sh -c 'dd if=/dev/zero bs=60M count=1 | sleep 6'"
 """
+
+
+def unused_by_sacct(lab):
+    """Gives each user's unused CPU-seconds and MiB-seconds, as seff defines them."""
+    fields = "JobIDRaw,User,ElapsedRaw,AllocCPUS,AllocTRES,TotalCPU,TRESUsageInTot"
+    lines = [line.split("|") for line in lab.run(f"sacct -aDPn --noconvert -S now-1hour -o {fields}").split()]
+    cpu, memory = Counter(), Counter()
+    for job_id, user, elapsed, cpus, held, total_cpu, _ in lines:
+        if user:
+            seconds = sum(float(part) * 60**place for place, part in enumerate(total_cpu.split(":")[::-1]))
+            cpu[user] += int(elapsed) * int(cpus) - seconds if seconds else 0
+            totals = " ".join(line[-1] for line in lines if line[0].startswith(f"{job_id}."))
+            if peak := max(map(int, re.findall(r"\bmem=(\d+)", totals)), default=0):
+                memory[user] += int(elapsed) * (int(re.search(r"mem=(\d+)M", held)[1]) - peak / 2**20)
+    return +cpu, +memory
 
 
 @pytest.mark.lab
 @pytest.mark.parametrize("release", SLURM_RELEASES)
 @pytest.mark.parametrize("db", ["timescaledb"], indirect=True)
-def test_cpu_seconds_by_account_equal_sacct(db, release, monkeypatch):
+def test_cpu_seconds_by_account_equal_sacct(db, release, monkeypatch, command):
     with SlurmLab(release) as lab:
         monkeypatch.setenv("SLURM_JWT", lab.token)
         with contextlib.closing(Rig(db, lab.url)) as rig:
@@ -53,3 +73,17 @@ def test_cpu_seconds_by_account_equal_sacct(db, release, monkeypatch):
         assert [dict(db.rows(ours, *period)) for period in periods] == [whole, part]
         assert len(whole) > 1
         assert 0 < part.total() < whole.total()
+
+        stored = ("--database-url", db.url)
+        assert command("backfill", "--since", "1h", "--slurm-url", lab.url, *stored).status == 0
+        rows = as_json(command, "efficiency", "--from", first - 60, *stored)
+        cpu, memory = unused_by_sacct(lab)
+        assert "alice" in memory
+        for key, scale, expected in (
+            ("unused_cpu_hours", 3600, cpu),
+            ("unused_memory_gib_hours", 3600 * 1024, memory),
+        ):
+            # sacct cuts CPU time to milliseconds.
+            assert {row["user_name"]: scale * row[key] for row in rows if row[key]} == pytest.approx(
+                expected, abs=0.1
+            )
