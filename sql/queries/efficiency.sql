@@ -15,8 +15,8 @@ SELECT CASE %(by)s::text WHEN 'user' THEN user_name WHEN 'account' THEN account 
            AS unmeasured_gpu_hours,
        sum(failed_cpu_hours) AS failed_cpu_hours, sum(lost_runs)::bigint AS lost_runs, sum(lost_cpu_hours) AS lost_cpu_hours,
        coalesce(sum(runs) FILTER (WHERE cpu_hours + memory_mib_hours + gpu_hours IS NULL), 0)::bigint AS unknown_size_runs
-FROM monster.waste(%(since)s, %(until)s, %(cluster)s, %(accounts)s)
-WHERE (%(users)s::text[] IS NULL OR user_name = ANY(%(users)s)) AND (%(qos)s::text[] IS NULL OR qos = ANY(%(qos)s))
+FROM monster.waste(%(since)s, %(until)s, %(cluster)s, %(accounts)s, %(users)s)
+WHERE (%(qos)s::text[] IS NULL OR qos = ANY(%(qos)s))
   AND (%(partitions)s::text[] IS NULL OR split_part(partition, ',', 1) = ANY(%(partitions)s))
 GROUP BY 1
 

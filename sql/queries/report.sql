@@ -66,14 +66,8 @@ FROM monster.usage_hours(%(since)s, %(until)s, %(cluster)s)
 WHERE %(partition)s::text IS NULL OR partition = %(partition)s
 GROUP BY 1, 2, 3, cpu_hours IS NULL, memory_mib_hours IS NULL, gpu_hours IS NULL, billing_hours IS NULL
 
--- name: outcomes
-SELECT state, sum(runs)::bigint AS runs
-FROM monster.outcomes(%(since)s, %(until)s, %(cluster)s)
-WHERE %(partition)s::text IS NULL OR %(partition)s = split_part(partition, ',', 1)
-GROUP BY 1 ORDER BY 2 DESC, 1
-
 -- name: waste
-SELECT user_name, sum(cpu_hours) AS cpu_hours, sum(failed_cpu_hours) AS failed_cpu_hours,
+SELECT user_name, state, sum(runs)::bigint AS runs, sum(cpu_hours) AS cpu_hours, sum(failed_cpu_hours) AS failed_cpu_hours,
        sum(measured_cpu_hours) AS measured_cpu_hours, sum(unused_cpu_hours) AS unused_cpu_hours,
        sum(measured_memory_mib_hours) / 1024 AS measured_memory_hours,
        sum(unused_memory_mib_hours) / 1024 AS unused_memory_hours,
@@ -81,7 +75,7 @@ SELECT user_name, sum(cpu_hours) AS cpu_hours, sum(failed_cpu_hours) AS failed_c
        sum(lost_runs)::bigint AS lost_runs, sum(lost_cpu_hours) AS lost_cpu_hours
 FROM monster.waste(%(since)s, %(until)s, %(cluster)s)
 WHERE %(partition)s::text IS NULL OR %(partition)s = split_part(partition, ',', 1)
-GROUP BY 1 ORDER BY 1
+GROUP BY 1, 2 ORDER BY 1, 2
 
 -- name: late_runs
 -- The caller narrows the period to the sealed hours.

@@ -20,16 +20,16 @@ $$);
 
 -- The runs that ended in a period, in resource-hours, and for the time before retention their hourly sums.
 -- What is unused is NULL where it was not measured. A run that ran out of memory filled it, whatever its last sample says.
-CREATE OR REPLACE FUNCTION monster_data.ended_runs(cluster integer, since timestamptz, until timestamptz, pruned timestamptz)
+CREATE OR REPLACE FUNCTION monster_data.ended_runs(
+    cluster integer, since timestamptz, until timestamptz, pruned timestamptz, of_users text[])
 RETURNS TABLE (
     job_id bigint, submit_time timestamptz, end_time timestamptz, partition text, account text, user_name text, qos text,
-    name text, node_count integer, cpus integer, gpus integer, state text, runs bigint, lost boolean, failed boolean,
+    name text, node_count integer, cpus integer, gpus integer, state text, runs bigint,
     cpu_hours float8, memory_mib_hours float8, gpu_hours float8,
     measured_cpu_hours float8, unused_cpu_hours float8, measured_memory_mib_hours float8, unused_memory_mib_hours float8,
     measured_gpu_hours float8, unused_gpu_hours float8, unused_limit_cpu_hours float8)
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT job_id, submit_time, end_time, partition, account, user_name, qos, name, node_count, run_cpus, run_gpus, state, runs,
-           monster_data.is_lost(state), state IN ('FAILED', 'OUT_OF_MEMORY'),
            cpus / 3600, memory_mib / 3600, gpus / 3600, measured_cpus / 3600, unused_cpus / 3600, measured_memory_mib / 3600,
            unused_memory_mib * (state <> 'OUT_OF_MEMORY')::integer / 3600,
            measured_gpus / 3600, unused_gpus / 3600, unused_limit_cpus / 3600
@@ -46,42 +46,54 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
                steady * float8larger(memory_mib - used_memory_mib, 0) AS unused_memory_mib,
                CASE WHEN gpu_percent IS NOT NULL THEN steady * gpus END AS measured_gpus,
                steady * float8larger(gpus - gpu_percent / 100, 0) AS unused_gpus,
-               cpus * float8larger(60.0::float8 * time_limit_minutes - elapsed_seconds, 0) AS unused_limit_cpus
-        FROM (SELECT *, coalesce(elapsed_seconds, 0) AS ran, CASE WHEN resize_time IS NULL THEN elapsed_seconds END AS steady
-              FROM monster_data.runs
-              WHERE cluster_id = cluster AND end_time >= greatest(since, pruned) AND end_time < until) r
+               cpus * float8larger(60.0::float8 * time_limit_minutes - CASE WHEN start_time IS NOT NULL THEN ran END, 0) AS unused_limit_cpus
+        FROM (SELECT *, CASE WHEN resize_time IS NULL THEN ran END AS steady FROM (
+            -- OFFSET keeps the server from working out the elapsed time again for each use of it.
+            SELECT job_id, submit_time, start_time, end_time, partition, account, user_name, qos, name, node_count, state,
+                   array_task_count, cpus, memory_mib, gpus, shards, allocated_tres, time_limit_minutes, resize_time,
+                   cpu_seconds, used_memory_mib, gpu_percent, coalesce(elapsed_seconds, 0) AS ran
+            FROM monster_data.runs
+            WHERE cluster_id = cluster AND end_time >= greatest(since, pruned) AND end_time < until
+              AND (of_users IS NULL OR user_name = ANY(of_users)) OFFSET 0) r) r
         UNION ALL
         SELECT NULL, NULL, hour, partition, account, user_name, NULL, NULL, NULL, NULL, NULL, state, runs, cpus, NULL, gpus,
                measured_cpus, unused_cpus, measured_memory_mib, unused_memory_mib, measured_gpus, unused_gpus, unused_limit_cpus
         FROM monster_data.hourly_ends
-        WHERE cluster_id = cluster AND hour < pruned
+        WHERE cluster_id = cluster AND hour < pruned AND (of_users IS NULL OR user_name = ANY(of_users))
           AND hour >= monster_data.period_edge(since, pruned) AND hour < monster_data.period_edge(until, pruned)) ended
 $$;
 
 CREATE OR REPLACE FUNCTION monster.waste(
-    since timestamptz, until timestamptz DEFAULT now(), in_cluster text DEFAULT NULL, in_accounts text[] DEFAULT NULL)
+    since timestamptz, until timestamptz DEFAULT now(), in_cluster text DEFAULT NULL, in_accounts text[] DEFAULT NULL,
+    of_users text[] DEFAULT NULL)
 RETURNS TABLE (
-    cluster text, partition text, account text, user_name text, qos text, runs bigint, cpu_hours float8,
+    cluster text, partition text, account text, user_name text, qos text, state text, runs bigint, cpu_hours float8,
     memory_mib_hours float8, gpu_hours float8, measured_cpu_hours float8, unused_cpu_hours float8,
     measured_memory_mib_hours float8, unused_memory_mib_hours float8, measured_gpu_hours float8, unused_gpu_hours float8,
     unused_limit_cpu_hours float8, failed_cpu_hours float8, lost_runs bigint, lost_cpu_hours float8, lost_gpu_hours float8)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off SET work_mem = '64MB'
 SET enable_sort = off AS $$
     SELECT check_period(since, until);
-    SELECT c.name, w.* FROM clusters c, LATERAL (
-        SELECT partition, account, user_name, qos, coalesce(sum(runs) FILTER (WHERE NOT lost), 0)::bigint,
-               sum(CASE WHEN lost THEN 0 ELSE cpu_hours END), sum(CASE WHEN lost THEN 0 ELSE memory_mib_hours END),
-               sum(CASE WHEN lost THEN 0 ELSE gpu_hours END),
-               sum(measured_cpu_hours) FILTER (WHERE NOT lost), sum(unused_cpu_hours) FILTER (WHERE NOT lost),
-               sum(measured_memory_mib_hours) FILTER (WHERE NOT lost), sum(unused_memory_mib_hours) FILTER (WHERE NOT lost),
-               sum(measured_gpu_hours) FILTER (WHERE NOT lost), sum(unused_gpu_hours) FILTER (WHERE NOT lost),
-               sum(unused_limit_cpu_hours) FILTER (WHERE NOT lost), sum(CASE WHEN failed THEN cpu_hours ELSE 0 END),
-               coalesce(sum(runs) FILTER (WHERE lost), 0)::bigint,
-               sum(CASE WHEN lost THEN cpu_hours ELSE 0 END), sum(CASE WHEN lost THEN gpu_hours ELSE 0 END)
-        FROM ended_runs(c.cluster_id, since, until, c.pruned) e
+    SELECT c.name, partition, account, user_name, qos, state, CASE WHEN lost THEN 0 ELSE runs END,
+           CASE WHEN lost THEN 0 ELSE cpu_hours END, CASE WHEN lost THEN 0 ELSE memory_mib_hours END,
+           CASE WHEN lost THEN 0 ELSE gpu_hours END,
+           measured_cpu_hours * counted, unused_cpu_hours * counted, measured_memory_mib_hours * counted,
+           unused_memory_mib_hours * counted, measured_gpu_hours * counted, unused_gpu_hours * counted,
+           unused_limit_cpu_hours * counted, CASE WHEN state IN ('FAILED', 'OUT_OF_MEMORY') THEN cpu_hours ELSE 0 END,
+           CASE WHEN lost THEN runs ELSE 0 END, CASE WHEN lost THEN cpu_hours ELSE 0 END, CASE WHEN lost THEN gpu_hours ELSE 0 END
+    FROM clusters c, LATERAL (
+        SELECT partition, account, user_name, qos, state, is_lost(state) AS lost, sum(runs)::bigint AS runs,
+               sum(cpu_hours) AS cpu_hours, sum(memory_mib_hours) AS memory_mib_hours, sum(gpu_hours) AS gpu_hours,
+               sum(measured_cpu_hours) AS measured_cpu_hours, sum(unused_cpu_hours) AS unused_cpu_hours,
+               sum(measured_memory_mib_hours) AS measured_memory_mib_hours,
+               sum(unused_memory_mib_hours) AS unused_memory_mib_hours,
+               sum(measured_gpu_hours) AS measured_gpu_hours, sum(unused_gpu_hours) AS unused_gpu_hours,
+               sum(unused_limit_cpu_hours) AS unused_limit_cpu_hours
+        FROM ended_runs(c.cluster_id, since, until, c.pruned, of_users) e
         LEFT JOIN monster.sub_accounts(in_accounts, c.name) a USING (account)
         WHERE is_in_accounts(in_accounts, a.during, e.end_time)
-        GROUP BY 1, 2, 3, 4, cpu_hours IS NULL, memory_mib_hours IS NULL, gpu_hours IS NULL) w
+        GROUP BY 1, 2, 3, 4, 5, cpu_hours IS NULL, memory_mib_hours IS NULL, gpu_hours IS NULL) w,
+    LATERAL (SELECT CASE WHEN NOT lost THEN 1 END AS counted) rule
     WHERE c.name = coalesce(in_cluster, c.name)
 $$;
 
@@ -90,6 +102,8 @@ What the runs that ended in a period held and did not use, each counted whole. W
 A run that was requeued, preempted or on a node that failed is nobody's waste, and is only in the lost_ columns.
 Runs of an unknown amount have rows of their own, in which it is NULL. The rows add up in any way.
 in_accounts: Only these accounts and those below them, by the tree as it was when each run ended. NULL is all.
+of_users: Only these users. NULL is all.
+state: The state that they ended in.
 qos: The quality of service. NULL for the time before retention.
 runs: Number of runs that were not lost, with the tasks of a cancelled array expanded.
 memory_mib_hours: MiB times hours. NULL where accounting does not say, and for the time before retention.

@@ -1,5 +1,6 @@
 """The section on what jobs held and did not use."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -7,7 +8,7 @@ from msgspec import Struct
 from monster.report.formatting import RESOURCE_NAMES, listed, percent
 from monster.report.scope import SQL, Scope
 from monster.report.section import Part, Report, ReportSection
-from monster.report.sums import total
+from monster.report.sums import grouped, total
 
 _STATE_LABELS = {
     "TIMEOUT": "timed out",
@@ -48,13 +49,10 @@ class EndedRuns(Struct):
     interrupted_cpu_hours: float
 
 
-class _StateRow(Struct):
-    state: str
-    runs: int
-
-
 class _WasteRow(Struct):
     user_name: str | None
+    state: str
+    runs: int
     cpu_hours: float | None
     failed_cpu_hours: float | None
     lost_runs: int
@@ -77,14 +75,18 @@ class _WasteRow(Struct):
 
 
 def _read_outcomes(scope: Scope, report: Report) -> EndedRuns:
-    states = {row.state: row.runs for row in scope.rows(_StateRow, SQL["outcomes"])}
     rows = scope.rows(_WasteRow, SQL["waste"])
+    counts: Counter[str] = Counter()
+    for row in rows:
+        counts[row.state] += row.runs + row.lost_runs
+    states = dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
+    by_user = grouped(rows, lambda row: row.user_name)
     waste = []
     for kind in _WASTE_LABELS:
         users = []
-        for row in rows:
-            wasted, out_of = row.waste()[kind]
-            users.append(UserWaste(row.user_name, wasted or 0, out_of or 0))
+        for user_name, own in by_user.items():
+            wasted, out_of = zip(*(row.waste()[kind] for row in own), strict=True)
+            users.append(UserWaste(user_name, total(wasted), total(out_of)))
         if of_hours := total(user.of_hours for user in users):
             ranked = sorted((user for user in users if user.hours), key=lambda user: -user.hours)
             waste.append(Waste(kind, total(user.hours for user in users), of_hours, ranked))
