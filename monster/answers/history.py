@@ -98,6 +98,11 @@ class ClusterHistory:
 
     def state_at(self, at: datetime | None, settings: CapacitySettings) -> ClusterState:
         """Reads the poll that stands for `at`, or for None the last poll."""
+        if at and self.query("imported", Period(at, at + INSTANT)).rows:
+            raise MonsterError(
+                f"only MonSter observed {self.format_time(at)}, and it stored no capacity or queue. "
+                "'monster node NAME --at' and 'monster jobs' show what it did store."
+            )
         if self.last_poll is None:
             raise MonsterError(
                 f"no poll of {self.cluster} is stored: run 'monster collect', or give --slurm-url"

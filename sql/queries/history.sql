@@ -9,6 +9,9 @@ SET TIME ZONE 'UTC'
 SELECT c.last_poll_time, c.pruned_until, b.last_poll_time, b.pruned_until
 FROM monster.clusters c JOIN monster.bmc_bounds b USING (cluster) WHERE cluster = %(cluster)s
 
+-- name: imported
+SELECT imported_hours FROM monster.coverage(%(since)s, %(until)s, %(cluster)s) WHERE imported_hours > 0
+
 -- name: last_failure
 SELECT error FROM monster.polls
 WHERE cluster = %(cluster)s AND NOT saw_nodes AND time > %(since)s AND time <= %(until)s ORDER BY time DESC LIMIT 1

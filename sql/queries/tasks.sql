@@ -11,7 +11,7 @@ SELECT j.job_id, date_part('epoch', j.submit_time)::bigint AS submit_time, j.sta
        j.exit_code, j.exit_signal, j.max_rss_mib::float8,
        -- An unfinished run has lasted until the last poll, less its suspensions.
        CASE WHEN j.end_time IS NOT NULL OR j.start_time IS NULL THEN j.elapsed_seconds
-            WHEN j.source <> 'accounting' THEN (
+            WHEN j.source IN ('polls', 'both') THEN (
                 SELECT date_part('epoch', seen.time - j.start_time - coalesce(sum(paused.length), '0'))
                 FROM (SELECT DISTINCT a.start_time, coalesce(a.end_time, seen.time) - a.start_time AS length
                       FROM monster.allocations a
