@@ -7,9 +7,9 @@ FROM monster.availability(:period) WHERE :node_chosen
 WITH changes AS (
     SELECT time, node, condition FROM monster.node_timeline(:period, :partitions)
 ), observed AS (
-    SELECT multirange(tstzrange(least(greatest(:since, outages_from), :until), :until)) - (
+    SELECT multirange(tstzrange(least(greatest(:since, outages_from, coalesce(first_poll, :until)), :until), :until)) - (
         SELECT coalesce(range_agg(tstzrange(start_time, end_time)), '{}') FROM monster.unobserved(:period)) AS spans
-    FROM monster.retention(:cluster)
+    FROM monster.retention(:cluster) JOIN monster.history_bounds USING (cluster)
 )
 SELECT * FROM changes
 UNION ALL

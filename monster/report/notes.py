@@ -34,7 +34,7 @@ RUNS_LOADED_LATE = Part("runs_loaded_late", _count_late_runs)
 def note_unobserved_period(report: Report) -> Iterator[str]:
     if not report.header.observed_share:
         yield (
-            "The cluster was not observed in this period, so this is from accounting alone. "
+            "monster did not poll the cluster in this period, so this is from accounting and imports alone. "
             "That leaves out where the hours went, why jobs waited, and reliability."
         )
 

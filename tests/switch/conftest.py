@@ -1,7 +1,12 @@
+import contextlib
 import json
 
 import pytest
 
+from psycopg.conninfo import conninfo_to_dict
+
+from monster.store.database import Database
+from monster.store.session import Session
 from tests.harness import new_database
 
 
@@ -17,9 +22,26 @@ def switch(command, db):
     """Imports an old database into `db`, and gives the final table's rows by their table."""
 
     def call(old, *flags):
-        done = command("import", "--from-monster", old.url, "--database-url", db.url, "--format", "json", *flags)
+        done = command(
+            "import", "--from-monster", old.url, "--database-url", db.url, "--format", "json", *flags
+        )
         assert done.status == 0, done.err
         call.err = done.err
         return {row["table"]: row for row in json.loads(done.out)}
 
     return call
+
+
+@pytest.fixture(scope="session")
+def migrated_template(postgresql_url):
+    with new_database(postgresql_url) as template:
+        with contextlib.closing(Session(Database(template.url))) as session:
+            session.open()
+        yield conninfo_to_dict(template.url)["dbname"]
+
+
+@pytest.fixture
+def migrated_db(postgresql_url, migrated_template):
+    """A database with monster's schema and no history. Copying one is far quicker than migrating."""
+    with new_database(postgresql_url, template=migrated_template) as database:
+        yield database

@@ -99,7 +99,11 @@ class Monster:
         load, used = 100 * busy + minute, 1000 + 10 * minute
         if state == "DOWN":
             load, used = {"2023": (UNSET, 0), "2024": (0, 0), "2025": (0, MEMORY)}[self.layout]
-        spelt = {"2023": ["DOWN", "IDLE", "ALLOCATED"].index(state) - 1, "2024": state.lower(), "2025": [state]}
+        spelt = {
+            "2023": ["DOWN", "IDLE", "ALLOCATED"].index(state) - 1,
+            "2024": state.lower(),
+            "2025": [state],
+        }
         percent = round(100 * used / MEMORY, 2)
         return {"cpu_load": load, "memory_used": used, "memoryusage": percent, "state": spelt[self.layout]}
 
@@ -153,7 +157,9 @@ def sacct(runs, origin=T0):
     def when(time):
         return "None" if time is None else f"{moment(origin + time):%Y-%m-%dT%H:%M:%S}"
 
-    lines = ["JobIDRaw|Cluster|User|Account|Partition|State|ExitCode|Submit|Start|End|Elapsed|NodeList|AllocTRES"]
+    lines = [
+        "JobIDRaw|Cluster|User|Account|Partition|State|ExitCode|Submit|Start|End|Elapsed|NodeList|AllocTRES"
+    ]
     for run in runs:
         seconds = 0 if run.start is None else run.end - run.start - (run.suspended[1] - run.suspended[0])
         cpus = sum(run.cpus.values())

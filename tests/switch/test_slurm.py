@@ -31,6 +31,11 @@ RUNS = "SELECT job_id, submit_time, start_time, end_time, state, cpus FROM jobs 
 HELD = """SELECT job_id, node, start_time, end_time, cpus FROM allocations ORDER BY 1, 3, 2"""
 
 
+@pytest.fixture
+def db(migrated_db):
+    return migrated_db
+
+
 def at(seconds):
     return None if seconds is None else moment(T0 + seconds)
 
@@ -58,7 +63,9 @@ def everything(db):
 
 def write_hosts(folder):
     path = folder / "hosts.csv"
-    path.write_text("hostname,service_tag\n" + "".join(f"{node},{tag(node)}\n" for node in NODES))
+    path.write_text(
+        "hostname,bmc,service_tag\n" + "".join(f"{node},bmc-{node},{tag(node)}\n" for node in NODES)
+    )
     return path
 
 
@@ -74,7 +81,9 @@ def test_each_layout(db, old_db, switch, layout, tmp_path):
     for table, row in result.items():
         assert (row["read"], row["left_out"]) == (old_db.value(f"SELECT count(*) FROM {table}"), 0)
     assert db.rows(RUNS) == true_runs(PLAIN)
-    held = [(run.job_id, node, at(run.start), at(run.end), run.cpus[node]) for run in PLAIN for node in run.cpus]
+    held = [
+        (run.job_id, node, at(run.start), at(run.end), run.cpus[node]) for run in PLAIN for node in run.cpus
+    ]
     if layout == "2024":
         # MonSter kept only an even split.
         held[:3] = [(*each[:4], cpus) for each, cpus in zip(held, (5, 4, 4), strict=False)]
@@ -98,7 +107,9 @@ def test_each_layout(db, old_db, switch, layout, tmp_path):
         (at(60 * minute + 1), *((None, None) if 10 <= minute < 20 else (minute / 100, 1000 + 10 * minute)))
         for minute in minutes
     ]
-    assert db.rows("SELECT state, start_time, end_time, estimated FROM node_states WHERE node = 'n4' ORDER BY 2") == [
+    assert db.rows(
+        "SELECT state, start_time, end_time, estimated FROM node_states WHERE node = 'n4' ORDER BY 2"
+    ) == [
         ("IDLE", at(1), at(601), False),
         ("DOWN", at(601), at(1201), False),
         ("IDLE", at(1201), at(2401), True),
@@ -107,14 +118,18 @@ def test_each_layout(db, old_db, switch, layout, tmp_path):
     gaps = [(at(1801), at(1921)), (at(2401), at(2701))]
     assert db.rows("SELECT start_time, end_time FROM gaps ORDER BY 1") == gaps
     assert db.rows("SELECT start_time, end_time FROM unobserved(%s, %s)", at(1), at(3601)) == gaps
-    observed = db.row("SELECT observed_hours, jobs_observed_hours, imported_hours FROM coverage(%s, %s)", at(1), at(3601))
+    observed = db.row(
+        "SELECT observed_hours, jobs_observed_hours, imported_hours FROM coverage(%s, %s)", at(1), at(3601)
+    )
     assert observed == pytest.approx([53 / 60] * 3)
     assert db.rows("SELECT * FROM capacity_hours(%s, %s)", at(0), at(3600)) == []
     for step in ("5 minutes", "1 hour"):
         assert db.value("SELECT count(jobs) FROM queue_series(%s, %s, 'lab', %s)", at(0), at(3600), step) == 0
 
     for table in ("state", "cpu_load", "node_jobs"):
-        query = f"SELECT timestamp, servicetag FROM slurm.{table} JOIN public.nodes USING (nodeid) ORDER BY 1, 2"
+        query = (
+            f"SELECT timestamp, servicetag FROM slurm.{table} JOIN public.nodes USING (nodeid) ORDER BY 1, 2"
+        )
         assert db.rows(query) == old_db.rows(query)
     assert db.row("SELECT bmc_address, service_tag FROM node_aliases WHERE node = 'n2'") == (
         None if layout == "omnia" else address("n2"),
@@ -144,7 +159,11 @@ def test_a_requeue_a_reused_id_and_a_suspension_are_told_apart(db, old_db, switc
 
 
 def test_what_monster_lost_sight_of_ends_at_its_last_sighting(db, old_db, switch):
-    runs = [Truth(1, 10, 15, 700, {"n1": 8}), Truth(2, 20, None, 800, state="CANCELLED"), Truth(3, 30, 35, 400, {"n2": 2})]
+    runs = [
+        Truth(1, 10, 15, 700, {"n1": 8}),
+        Truth(2, 20, None, 800, state="CANCELLED"),
+        Truth(3, 30, 35, 400, {"n2": 2}),
+    ]
     monster = Monster(Old(old_db), runs).poll([*range(10), *range(30, 35)])
     # A value that does not fit makes MonSter drop a poll's job rows, and not its node_jobs.
     old_db.rows("DELETE FROM slurm.jobs WHERE job_id = 3")
@@ -161,7 +180,11 @@ def test_what_monster_lost_sight_of_ends_at_its_last_sighting(db, old_db, switch
     assert db.value("SELECT bool_and(estimated) FROM jobs")
     undated = "without a time, or dated in the future"
     assert result["slurm.jobs"]["reasons"] == {undated: 1}
-    assert result["slurm.cpu_load"]["reasons"] == {"repeats another row": 1, "of an unknown node": 1, undated: 1}
+    assert result["slurm.cpu_load"]["reasons"] == {
+        "repeats another row": 1,
+        "of an unknown node": 1,
+        undated: 1,
+    }
 
 
 def test_a_run_that_shrinks_gives_up_its_nodes_at_the_resize(db, old_db, switch):
@@ -175,7 +198,9 @@ def test_a_run_that_shrinks_gives_up_its_nodes_at_the_resize(db, old_db, switch)
     assert db.row("SELECT cpus, node_list FROM jobs") == (8, "n1")
 
 
-def test_neither_slices_nor_imports_along_the_way_change_the_result(db, old_db, switch, postgresql_url, command, monkeypatch):
+def test_neither_slices_nor_imports_along_the_way_change_the_result(
+    db, old_db, switch, postgresql_url, migrated_template, command, monkeypatch
+):
     monster = Monster(Old(old_db), [*PLAIN, ODD[-1]])
     with monkeypatch.context() as patch:
         patch.setattr(slices, "_FIRST_SECONDS", 60)
@@ -183,14 +208,18 @@ def test_neither_slices_nor_imports_along_the_way_change_the_result(db, old_db, 
         for minutes in (range(9), range(9, 25), range(25, 60)):
             switch(monster.poll(minutes).old)
     assert not any(row["stored"] for row in switch(monster.old).values())
-    with new_database(postgresql_url) as at_once:
+    with new_database(postgresql_url, migrated_template) as at_once:
         assert command("import", "--from-monster", old_db.url, "--database-url", at_once.url).status == 0
         assert everything(db) == everything(at_once)
 
 
 def test_unfinished_jobs_are_updated_while_monster_still_writes(db, old_db, switch):
     origin = int(time.time()) // 60 * 60 - 600
-    runs = [Truth(1, 10, 15, 400, {"n1": 8}), Truth(2, 20, 410, None, {"n1": 4}), Truth(3, 30, 35, None, {"n2": 1})]
+    runs = [
+        Truth(1, 10, 15, 400, {"n1": 8}),
+        Truth(2, 20, 410, None, {"n1": 4}),
+        Truth(3, 30, 35, None, {"n2": 1}),
+    ]
     monster = Monster(Old(old_db), runs, origin=origin).poll(range(5))
     states = "SELECT state, start_time IS NOT NULL, end_time FROM jobs ORDER BY job_id"
     switch(monster.old)
@@ -249,7 +278,9 @@ def test_several_databases_with_shared_nodes_and_jobs_count_once(db, old_db, swi
     ]
     counts = [("n1", 40), ("n2", 60), ("n3", 60)]
     assert db.rows("SELECT node, count(*) FROM node_samples GROUP BY 1 ORDER BY 1") == counts
-    by_node = "SELECT hostname, count(*) FROM slurm.state JOIN public.nodes USING (nodeid) GROUP BY 1 ORDER BY 1"
+    by_node = (
+        "SELECT hostname, count(*) FROM slurm.state JOIN public.nodes USING (nodeid) GROUP BY 1 ORDER BY 1"
+    )
     assert db.rows(by_node) == counts
     assert db.rows("SELECT * FROM gaps") == []
 

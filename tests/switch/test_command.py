@@ -1,0 +1,259 @@
+"""The command: its errors, its plan, the nodes' names, and how it gets on with a collector."""
+
+import csv
+import io
+import json
+import subprocess
+import time
+
+import psycopg
+import pytest
+from psycopg.conninfo import make_conninfo
+
+from monster.collect.conversion import slices
+from monster.collect.conversion.slurm import SlurmConverter
+from monster.collect.hosts import Hosts
+from monster.errors import SettingsError
+from monster.parse.conversion.node_names import match_nodes
+from monster.records import Alias
+from monster.records.old_nodes import KnownNode, OldNode
+from monster.store.bulk import Bulk
+from monster.store.conversion.progress import is_importing
+from tests import replay
+from tests.harness import MONSTER, moment
+from tests.switch.history import NODES, Monster, Truth, address, tag
+from tests.switch.old import Old
+from tests.switch.test_slurm import PLAIN, RUNS, cpu_hours, true_cpu_hours, true_runs
+
+
+@pytest.fixture
+def db(migrated_db):
+    return migrated_db
+
+
+def test_a_database_that_is_not_monsters_is_refused(db, old_db, command, tmp_path):
+    def refusal(url):
+        done = command("import", "--from-monster", url, "--data-dir", tmp_path / "new")
+        assert done.status != 0 and not done.out and not (tmp_path / "new").exists()
+        return done.err
+
+    assert "is not a database of MonSter or Omnia" in refusal(old_db.url)
+    assert "of monster itself" in refusal(db.url)
+    old_db.rows("CREATE SCHEMA pdu; CREATE TABLE pdu.pdu (timestamp timestamptz, nodeid int, value real)")
+    assert "only PDUs or coolers, which are not converted: pdu.pdu" in refusal(old_db.url)
+    old_db.rows(
+        "CREATE SCHEMA slurm; CREATE TABLE slurm.state (timestamp timestamptz, nodeid int, value json)"
+    )
+    assert "its column value is json" in refusal(old_db.url)
+    for url in ("postgresql://me:s3cret@127.0.0.1:1/old", "postgresql://me:s3@cret@127.0.0.1/old", "s3cret"):
+        said = refusal(url)
+        assert "old database" in said and "cret" not in said
+
+
+def test_a_role_that_may_only_select_is_enough(db, old_db, switch, command):
+    old = Monster(Old(old_db), PLAIN).poll(range(60)).old
+    old.create_series("pdu.pdu", "timestamp timestamptz, nodeid int, value real")
+    role = f"only_reads_{old_db.value('SELECT current_database()')}"
+    old_db.rows(f"CREATE ROLE {role}; REVOKE ALL ON DATABASE {role.removeprefix('only_reads_')} FROM PUBLIC")
+    old.url = make_conninfo(old.url, options=f"-c role={role}")
+    refused = command("import", "--from-monster", old.url, "--database-url", db.url)
+    assert refused.status == 1
+    old_db.rows(refused.err.partition("must run: ")[2].replace("NAME", role))
+    writes = "SELECT xmin::text FROM slurm.jobs UNION ALL SELECT oid::text FROM pg_class ORDER BY 1"
+    before = old_db.rows(writes)
+
+    result = switch(old)
+
+    assert db.rows(RUNS) == true_runs(PLAIN)
+    assert old_db.rows(writes) == before
+    assert (result["pdu.pdu"]["why"], result["pdu.pdu"]["read"]) == ("not converted", None)
+    assert "Converted Slurm's jobs and nodes up to" in switch.err
+
+
+def test_a_dry_run_and_the_mapping_file_make_no_database(old_db, command, tmp_path):
+    old = Monster(Old(old_db, "2023"), PLAIN).poll(range(30)).old
+    flags = ("import", "--from-monster", old.url, "--data-dir", tmp_path / "new")
+
+    plan = command(*flags, "--dry-run", "--format", "csv")
+    rows = {row["table"]: row for row in csv.DictReader(io.StringIO(plan.out))}
+    assert rows["slurm.state"]["action"] == "convert" and rows["slurm.state"]["start_time"]
+    assert "into the cluster lab" in plan.err
+    # The batch hosts of its jobs show Slurm's names, but n2's job was stored before it had one.
+    assert "Slurm's names in lab: idrac-n2, idrac-n4." in plan.err
+
+    path = tmp_path / "hosts.csv"
+    assert command(*flags, "--write-hosts", path).status == 0
+    mapping = Hosts(path, ()).current()
+    assert not mapping.warnings
+    assert mapping.hosts == {
+        f"idrac-{node}" if node in ("n2", "n4") else node: Alias(address(node), address(node), tag(node))
+        for node in NODES
+    }
+    path.write_text("mine")
+    assert command(*flags, "--write-hosts", path).status == 2
+    assert path.read_text() == "mine"
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_guessed_name_gives_way_to_the_mapping(db, old_db, switch, command, tmp_path):
+    old = Monster(Old(old_db, "omnia"), PLAIN).poll(range(30)).old
+    switch(old)
+    assert "Slurm's names in lab: 127.8.0.2, 127.8.0.4." in switch.err
+    written = tmp_path / "written.csv"
+    assert command("import", "--from-monster", old.url, "--write-hosts", written).status == 0
+    assert Hosts(written, ()).current().hosts["n1"] == Alias(service_tag="TAG1")
+    (tmp_path / "hosts.csv").write_text("hostname,bmc,service_tag\nn4,b4,tag4\nn2,b2,TAG2\n")
+    switch(old, "--hosts", tmp_path / "hosts.csv")
+    counts = db.rows("SELECT node, count(*) FROM node_samples GROUP BY 1 ORDER BY 1")
+    assert counts == [(node, 30) for node in sorted(NODES)]
+
+
+STORED = [
+    KnownNode("n1", hostname="host1.example.org", bmc="idrac-1", service_tag="A", polled=True),
+    KnownNode("n2", address="10.0.0.2", bmc_address="10.1.0.2", reported_tag="B", polled=True),
+]
+
+
+@pytest.mark.parametrize(
+    ("node", "name"),
+    [
+        (OldNode(1, "N1.localdomain"), "n1"),
+        (OldNode(1, "host1.example.org"), "n1"),
+        (OldNode(1, "idrac-1"), "n1"),
+        (OldNode(1, "rpc-0-2", "b"), "n2"),
+        (OldNode(1, None, None, "10.1.0.2"), "n2"),
+        (OldNode(1, os_ip_addr="10.0.0.2"), "n2"),
+        (OldNode(1, "n1", "A", "10.1.0.2"), "n1"),
+    ],
+)
+def test_a_node_is_found_by_any_of_its_names(node, name):
+    matches = match_nodes([node], STORED, [], {})
+    assert (matches.names, matches.unconfirmed) == ({1: name}, [])
+
+
+def test_nodes_are_never_mixed_up_silently():
+    with pytest.raises(SettingsError, match="may be n2 or n1"):
+        match_nodes([OldNode(1, "n1", "B")], STORED, [], {})
+    assert match_nodes([OldNode(1, "n1", "B")], STORED, [KnownNode("n1", service_tag="B")], {}).names == {
+        1: "n1"
+    }
+    moved = match_nodes([OldNode(1, "n1", "B")], STORED, [], {"n1": "n1"})
+    assert moved.names == {1: "n1"} and "that n2 has now" in moved.doubts[0]
+    twins = match_nodes([OldNode(1, "localhost", "X"), OldNode(2, "localhost", "Y")], STORED, [], {})
+    assert twins.names == {1: "X", 2: "localhost"} and "two machines" in twins.doubts[0]
+
+
+@pytest.mark.parametrize("collector_first", [True, False])
+def test_it_merges_with_polls_in_either_order(db, old_db, switch, slurm, rig, collector_first):
+    origin = replay.T0 // 60 * 60 - 400 * 86_400
+    runs = [
+        Truth(1, 10, 15, 300, {"n1": 2}, "REQUEUED"),
+        Truth(1, 301, 430, 1500, {"n1": 2}, restarts=1),
+        Truth(2, 20, 25, 1400, {"n2": 4}),
+    ]
+    monster = Monster(Old(old_db), runs, nodes=["n1", "n2"], origin=origin)
+
+    def collect(*times):
+        for now in times:
+            jobs = [
+                replay.job(run.job_id, run.cpus, restart_cnt=run.restarts)
+                | {"submit_time": origin + run.submit, "start_time": origin + run.start}
+                for run in runs[1:]
+                if now < run.end
+            ]
+            slurm.show(jobs=jobs)
+            assert rig.poll(origin + now).error is None
+
+    if not collector_first:
+        switch(monster.poll(range(20)).old)
+    # The collector misses how both runs end.
+    collect(1230, 1290, 1350, 1950)
+    result = switch(monster.poll(range(0 if collector_first else 20, 30)).old)
+    collect(2010)
+
+    assert result["slurm.cpu_load"]["reasons"] == {"monster polled that time itself": 3 * 2}
+    assert db.rows("SELECT job_id, submit_time, end_time, state, source FROM jobs ORDER BY 1, 2") == [
+        (1, moment(origin + 10), moment(origin + 240), "REQUEUED", "MonSter"),
+        (1, moment(origin + 301), moment(origin + 1500), "COMPLETED", "polls"),
+        (2, moment(origin + 20), moment(origin + 1400), "COMPLETED", "polls"),
+    ]
+    used = db.value("SELECT sum(cpu_hours) FROM usage_hours(%s, %s)", moment(origin), moment(origin + 3600))
+    assert used * 3600 == pytest.approx(2 * (240 - 60) + 2 * (1500 - 430) + 4 * (1400 - 25))
+    overlapping = """SELECT a.node FROM node_states a JOIN node_states b ON a.node = b.node
+        AND a.start_time < b.start_time AND coalesce(a.end_time, 'infinity') > b.start_time"""
+    assert db.rows(overlapping) == []
+    assert db.rows("SELECT start_time, end_time FROM gaps") == [
+        (moment(origin + 1800), moment(origin + 1950))
+    ]
+    assert db.rows("SELECT node, service_tag FROM nodes ORDER BY 1") == [("n1", "TAG1"), ("n2", "TAG2")]
+
+
+def test_a_killed_import_goes_on_and_a_second_one_waits(db, old_db, switch):
+    old = Monster(Old(old_db), PLAIN).poll(range(60)).old
+    line = [*MONSTER, "import", "--from-monster", old.url, "--database-url", db.url, "--format", "json"]
+
+    def wait_until(query):
+        deadline = time.monotonic() + 120
+        while not db.value(query):
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+
+    # The second slice stops at this lock, with its rows written and not committed.
+    db.rows("""CREATE FUNCTION public.stall() RETURNS trigger LANGUAGE plpgsql AS
+               'BEGIN PERFORM pg_advisory_xact_lock(7); RETURN NEW; END';
+               CREATE TRIGGER stall BEFORE UPDATE ON monster_data.old_tables
+               FOR EACH ROW WHEN (NEW.read_until > OLD.read_until + interval '10 minutes') 
+               EXECUTE FUNCTION public.stall()""")
+    with psycopg.connect(db.url, autocommit=True) as holder:
+        holder.execute("SELECT pg_advisory_lock(7)")
+        with subprocess.Popen(line, stderr=subprocess.DEVNULL) as first:
+            wait_until("SELECT count(*) FROM pg_locks WHERE NOT granted AND objid = 7")
+            second = subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+            assert "another import" in second.stderr.readline()
+            first.kill()
+        stored = db.value("SELECT count(*) FROM node_samples")
+        assert is_importing(Bulk(holder), 1)
+    out, err = second.communicate(timeout=120)
+
+    assert second.returncode == 0, err
+    assert 0 < stored < 60 * len(NODES)
+    assert next(row for row in json.loads(out) if row["table"] == "slurm.state")["read"] == 240 - stored
+    assert db.value("SELECT count(*) FROM node_samples") == 60 * len(NODES)
+    assert db.rows(RUNS) == true_runs(PLAIN)
+    assert cpu_hours(db) == pytest.approx(true_cpu_hours(PLAIN))
+    assert not db.value("SELECT importing FROM monster_data.old_databases")
+
+
+def test_slices_skip_empty_years_and_stay_small(old_db, switch, monkeypatch):
+    old = Monster(Old(old_db), []).poll([-900_000, *range(-20_000, 0, 1000), *range(900)]).old
+    monkeypatch.setattr(SlurmConverter, "slice_rows", 2000)
+    monkeypatch.setattr(slices, "_UNCHECKED_SECONDS", 600)
+    sizes = []
+    monkeypatch.setattr(SlurmConverter, "size", lambda _, tally: sizes.append(tally.total()) or tally.total())
+    assert switch(old, "--cluster", "lab")["slurm.state"]["stored"] == 921 * len(NODES)
+    assert len(sizes) < 60 and max(sizes) < 3 * 2000
+
+
+def test_it_may_store_in_the_old_database_itself(old_db, command):
+    old = Monster(Old(old_db), PLAIN).poll(range(60)).old
+    before = old_db.rows("SELECT * FROM slurm.jobs")
+    for _ in range(2):
+        assert command("import", "--from-monster", old.url, "--database-url", old.url).status == 0
+    assert old_db.rows(RUNS) == true_runs(PLAIN)
+    assert old_db.rows("SELECT * FROM slurm.jobs") == before
+
+
+@pytest.mark.parametrize(
+    "old_db", [pytest.param("timescaledb", marks=pytest.mark.lab), "community"], indirect=True
+)
+def test_hypertables_are_read_also_when_compressed(db, old_db, switch):
+    old = Monster(Old(old_db), PLAIN).poll(range(60)).old
+    if old_db.value("SHOW timescaledb.license") == "timescale":
+        for table in ("state", "node_jobs", "cpu_load"):
+            old_db.rows(
+                f"ALTER TABLE slurm.{table} SET (timescaledb.compress, timescaledb.compress_segmentby = nodeid)"
+            )
+            old_db.rows(f"SELECT compress_chunk(c) FROM show_chunks('slurm.{table}') c")
+    assert {row["why"] for row in switch(old).values()} == {""}
+    assert db.rows(RUNS) == true_runs(PLAIN)
+    assert db.value("SELECT count(*) FROM node_samples") == 60 * len(NODES)
