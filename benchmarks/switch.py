@@ -17,9 +17,8 @@ from tests.switch.old import Old
 from tests.switch.old_readings import create_idrac, create_omnia
 
 SQL = read_statements(Path(__file__).parent / "switch.sql")
-NODES = 100
-# A midnight in the past, in minutes, at which a chunk of readings ends.
-END = 1_760_000_000 // 259_200 * 259_200 // 60
+# In minutes. A recent history spares the rollups the empty time up to the present.
+END = int(time.time()) // 86_400 * 1440 - 2 * 1440
 
 # The metric, source, FQDD, idle value, rise under load, noise, step and seconds between readings.
 HEAT = ["System Board Inlet Temp", "System Board Exhaust Temp", "CPU1 Temp", "CPU2 Temp"]
@@ -115,12 +114,21 @@ def imported(old, server_url):
         yield new, run, lambda: (new.value(SQL["size"]) - empty) / 1e6
 
 
+def import_history(server_url, layout, nodes, minutes):
+    with new_database(server_url) as old:
+        fill(old, layout, nodes, minutes)
+        with imported(old, server_url) as (_, run, _):
+            return run
+
+
 def measure_layout(server_url, layout, nodes, minutes):
+    start = import_history(server_url, layout, nodes, 1)
     with new_database(server_url) as old:
         fill(old, layout, nodes, minutes)
         theirs, copying = old.value(SQL["size"]) / 1e6, copy_seconds(old)
         with imported(old, server_url) as (_, run, megabytes):
             yield Figure(f"Import of {layout} : COPY of its tables", run.seconds, copying, "s", 3, 3)
+            yield Figure("  Less the import of one minute", run.seconds - start.seconds, copying, "s", 3, 3)
             yield Figure("  Its disk : the old database's", megabytes(), theirs, "MB", 1 / 5, 1 / 5)
         compressed = None
         if community_url := os.environ.get("MONSTER_TEST_COMMUNITY_URL"):
@@ -132,18 +140,9 @@ def measure_layout(server_url, layout, nodes, minutes):
 
 
 def measure(server_url, _):
-    """Three days of 100 nodes that are pulled, with 21 sensors each, and hours of nodes that push 50."""
-    long = yield from measure_layout(server_url, "pull", NODES, 3 * 1440)
-    with new_database(server_url) as old:
-        fill(old, "pull", NODES, 1440)
-        with imported(old, server_url) as (_, short, _):
-            yield Figure(
-                "  Its memory : that for a third of the history",
-                long.peak_mib,
-                short.peak_mib,
-                "MiB",
-                1.25,
-                1.1,
-            )
-    yield from measure_layout(server_url, "push", NODES, 180)
-    yield from measure_layout(server_url, "omnia", NODES, 90)
+    """Three days of 100 pulled nodes with 21 sensors each, and hours of 40 nodes that push 50."""
+    long = yield from measure_layout(server_url, "pull", 100, 3 * 1440)
+    short = import_history(server_url, "pull", 100, 1440)
+    yield Figure("  Its memory : that for one day", long.peak_mib, short.peak_mib, "MiB", 1.25, 1.1)
+    yield from measure_layout(server_url, "push", 40, 300)
+    yield from measure_layout(server_url, "omnia", 40, 240)

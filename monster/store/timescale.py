@@ -92,16 +92,19 @@ def advice(connection: Connection) -> str | None:
     return None
 
 
-def compress_before(session: "Session", tables: Sequence[str], before: int) -> None:
+def compress_before(
+    session: "Session", tables: Sequence[str], before: int, again_after: int | None = None
+) -> None:
     """Compresses the chunks of some tables that end by `before`, if the server can.
 
     Each takes a transaction of its own. Those of the last day are left, since a collector may write to them.
+    Compressed ones that end after `again_after` are done again, for the rows that were added since.
     """
     with session.transaction() as bulk:
         extension = _extension(bulk.connection)
         if extension.schema is None or not extension.can_compress:
             return
-        chunks = bulk.rows(TIMESCALE["uncompressed_chunks"], list(tables), before)
+        chunks = bulk.rows(TIMESCALE["uncompressed_chunks"], list(tables), again_after, before)
     for (chunk,) in chunks:
         with session.transaction() as bulk:
             bulk.rows(TIMESCALE["compress_chunk"].format(extension=sql.SQL(extension.schema)), chunk)

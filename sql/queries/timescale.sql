@@ -39,7 +39,8 @@ ORDER BY range_end
 -- name: uncompressed_chunks
 SELECT format('%%I.%%I', chunk_schema, chunk_name)
 FROM timescaledb_information.chunks JOIN timescaledb_information.hypertables USING (hypertable_schema, hypertable_name)
-WHERE hypertable_schema = 'monster_data' AND hypertable_name = ANY(%s::name[]) AND compression_enabled AND NOT is_compressed
+WHERE hypertable_schema = 'monster_data' AND hypertable_name = ANY(%s::name[]) AND compression_enabled
+  AND (NOT is_compressed OR range_end > to_timestamp(%s))
   AND range_end <= least(to_timestamp(%s), now() - interval '1 day')
 ORDER BY range_end
 

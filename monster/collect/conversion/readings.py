@@ -87,7 +87,7 @@ class ReadingsConverter(Converter[_Slice]):
     def after_slice(self, session: Session, target: Target, period: Period) -> None:
         """Rolls up and compresses beside the next slice, since that takes the server longest."""
         self._wait_for_rollups()
-        self._rollups = self._background.submit(_settle, session.another(), target.cluster, period.until)
+        self._rollups = self._background.submit(_settle, session.another(), target.cluster, period)
 
     def finish(self, bulk: Bulk, target: Target) -> None:
         allow_idling(bulk)
@@ -119,11 +119,12 @@ def find_converters(old: OldDatabase) -> list[ReadingsConverter]:
     return [ReadingsConverter(old, tables, pushed=pushed) for pushed, tables in found.items() if tables]
 
 
-def _settle(session: Session, cluster: str, until: int) -> None:
+def _settle(session: Session, cluster: str, period: Period) -> None:
     with contextlib.closing(session):
-        roll_up_readings(session, cluster, until)
+        roll_up_readings(session, cluster, period.until)
         # The next hour's rollups still read the last ones.
-        timescale.compress_before(session, [BMC_SAMPLES.table, BMC_PUSHED_SAMPLES.table], until - 2 * _HOUR)
+        since, until = (time - 2 * _HOUR for time in period)
+        timescale.compress_before(session, [BMC_SAMPLES.table, BMC_PUSHED_SAMPLES.table], until, since)
 
 
 def _series(rows: OldRows, target: Target, left_out: Tally) -> Iterator[Series]:
