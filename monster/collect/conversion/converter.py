@@ -66,9 +66,10 @@ class Converter(ABC, Generic[T]):
         """Gives the shortest period that holds all of a table's rows within another, or None without any."""
         return self.old.extent(table, within)
 
-    def is_too_large(self, period: Period) -> bool:
-        """Says whether a period has several times the rows of a slice. It may follow a time with few."""
-        left = 3 * self.slice_rows
+    def is_too_large(self, period: Period, parts: int) -> bool:
+        """Says whether a period has several times the rows of a slice, going by the last of so many parts."""
+        left = 3 * self.slice_rows // parts
+        period = Period(period.until - (period.until - period.since) // parts, period.until)
         for table in self.tables:
             if table.has_time and left > 0:
                 left -= self.old.count_up_to(table, period, left)

@@ -11,6 +11,7 @@ from monster.parse.mapping import HostMapping
 from monster.records.old_nodes import KnownNode, OldNode
 from monster.sources.monster_db.database import OldDatabase
 from monster.sources.monster_db.nodes import NODES, read_nodes
+from monster.sources.monster_db.readings import unlisted_nodes
 from monster.sources.monster_db.slurm_jobs import batch_hosts
 from monster.sources.monster_db.slurm_samples import JOBS, sampled_nodeids, slurm_layout
 from monster.store.conversion.nodes import stored_nodes
@@ -59,7 +60,8 @@ def survey(old: OldDatabase) -> Contents:
             f"{old.name} has no table {NODES} with nodeids, so nothing says whose its rows are"
         )
     others = [name for name in old.tables if name not in converted and name not in metadata]
-    return Contents(converters, read_nodes(old), metadata, others)
+    nodes = read_nodes(old)
+    return Contents(converters, [*nodes, *unlisted_nodes(old, nodes)], metadata, others)
 
 
 def make_plan(

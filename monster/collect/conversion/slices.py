@@ -13,7 +13,8 @@ _FIRST_SECONDS = 600
 _MAX_SECONDS = 7 * 86_400
 _MAX_GROWTH = 8
 # A longer slice has its rows counted first, so that memory is bounded.
-_UNCHECKED_SECONDS = 6 * 3600
+_UNCHECKED_SECONDS = 3600
+_PARTS = 32
 
 
 def unread(converter: Converter[Any], read_until: Mapping[str, int], until: int) -> Period | None:
@@ -40,7 +41,7 @@ def convert(
     settled = min(whole.until, converter.old.opened_time - converter.settle_seconds)
     seconds = _FIRST_SECONDS
 
-    def read_from(since: int, seconds: int, *, skip: bool) -> tuple[Period, Any] | None:
+    def read_from(since: int, seconds: int, *, skip: bool, is_steady: bool) -> tuple[Period, Any] | None:
         """Reads the slice that begins at `since` or, with `skip`, at the next row."""
         rest: Period | None = Period(since, whole.until)
         if skip:
@@ -50,19 +51,21 @@ def convert(
         step = converter.step_seconds
         since, last = rest.since // step * step, -(-whole.until // step) * step
         steps = min(max(seconds // step, 1), (last - since) // step)
+        # While the rows come at an even rate, it is enough to see that the slice does not end in many more.
+        parts = _PARTS if is_steady else 1
         while steps * step > _UNCHECKED_SECONDS and converter.is_too_large(
-            Period(since, since + steps * step)
+            Period(since, since + steps * step), parts
         ):
             steps = max(steps // 4, 1)
         period = Period(since, since + steps * step)
         return period, converter.read(target, period)
 
     with ThreadPoolExecutor(1) as reader:
-        reading = reader.submit(read_from, whole.since, seconds, skip=False)
-        was_empty = False
+        reading = reader.submit(read_from, whole.since, seconds, skip=False, is_steady=False)
+        was_empty = is_steady = False
         while found := reading.result():
             period, read = found
-            reading = reader.submit(read_from, period.until, seconds, skip=was_empty)
+            reading = reader.submit(read_from, period.until, seconds, skip=was_empty, is_steady=is_steady)
             with session.transaction() as bulk:
                 counted = converter.store(bulk, target, period, read)
                 note_read(bulk, target.cluster_id, target.old_database, names, min(period.until, settled))
@@ -70,7 +73,9 @@ def convert(
             reached(min(period.until, whole.until))
             tally += counted
             was_empty = not counted
-            if size := converter.size(counted):
+            size = converter.size(counted)
+            is_steady = 2 * size > converter.slice_rows
+            if size:
                 length = period.until - period.since
                 seconds = min(length * converter.slice_rows // size, length * _MAX_GROWTH, _MAX_SECONDS)
     with session.transaction() as bulk:
