@@ -135,7 +135,7 @@ def stand_in_poll(db, folder):
     replies = asyncio.run(fetch_all(addresses))
     with psycopg.connect(db.url) as connection:
         for array, field in FIELDS.items():
-            with connection.cursor().copy(f"COPY idrac.{array} FROM STDIN") as copy:
+            with connection.cursor().copy(f"COPY old_idrac.{array} FROM STDIN") as copy:
                 for number, reply in enumerate(replies):
                     for place, item in enumerate(reply.get(array, ())):
                         copy.write_row((now, number % len(addresses), 1, place, int(item.get(field) or 0)))

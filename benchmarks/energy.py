@@ -60,7 +60,7 @@ def month(server_url, nodes):
             yield Figure(f"Energy by account, 30 days, {label} : usage_hours", ours, baseline, "s", 2, 1)
         connection.execute(MONSTER_LAYOUT["create"])
         connection.execute(MONSTER_LAYOUT["fill_watts"], [29])
-        connection.execute("VACUUM ANALYZE idrac.powercontrol")
+        connection.execute("VACUUM ANALYZE old_idrac.powercontrol")
         for label, end in ends.items():
             ours, baseline = compare(connection, "fleet_watts", end - 30 * DAY, end)
             work = f"The fleet's watts, 30 days, {label} : MonSter's layout"

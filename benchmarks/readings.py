@@ -93,7 +93,7 @@ def measure(server_url, _):
         fill_monsters(db)
         settle(db)
         count = db.value("SELECT count(value) FROM bmc_readings")
-        theirs = size(db, r"^idrac\.") / count
+        theirs = size(db, r"^old_idrac\.") / count
         yield Figure(
             "Bytes for a reading : MonSter's layout", size(db, ours) / count, theirs, "B", 1 / 10, 1 / 10
         )

@@ -1,13 +1,13 @@
 -- name: create
 -- The tables of MonSter's pull mode, which are hypertables with the default index where the server can.
-CREATE SCHEMA idrac;
-CREATE TABLE idrac.temperatures (timestamp timestamptz NOT NULL, nodeid integer NOT NULL, source integer, fqdd integer, value integer);
-CREATE TABLE idrac.fans (LIKE idrac.temperatures);
-CREATE TABLE idrac.powercontrol (LIKE idrac.temperatures);
+CREATE SCHEMA old_idrac;
+CREATE TABLE old_idrac.temperatures (timestamp timestamptz NOT NULL, nodeid integer NOT NULL, source integer, fqdd integer, value integer);
+CREATE TABLE old_idrac.fans (LIKE old_idrac.temperatures);
+CREATE TABLE old_idrac.powercontrol (LIKE old_idrac.temperatures);
 DO $$
 DECLARE name text;
 BEGIN
-    FOREACH name IN ARRAY '{idrac.temperatures,idrac.fans,idrac.powercontrol}'::text[] LOOP
+    FOREACH name IN ARRAY '{old_idrac.temperatures,old_idrac.fans,old_idrac.powercontrol}'::text[] LOOP
         IF to_regproc('hypertable_size') IS NULL THEN
             EXECUTE format('CREATE INDEX ON %s (timestamp DESC)', name);
         ELSE
@@ -19,7 +19,7 @@ $$
 
 -- name: fill
 -- MonSter has no row for a sensor without a reading.
-INSERT INTO idrac.{table}
+INSERT INTO old_idrac.{table}
 SELECT time, node_id, 1, place, value
 FROM monster_data.bmc_samples JOIN monster_data.bmc_sensors USING (sensor_set, cluster_id),
      monster_data.reading(wholes, thousandths, floats, place) value
@@ -32,7 +32,7 @@ WHERE relkind = 'r' AND (relnamespace::regnamespace || '.' || relname) ~ %s
 
 -- name: fill_watts
 -- The last day's watts of the whole nodes, and so many days like it before that.
-INSERT INTO idrac.powercontrol
+INSERT INTO old_idrac.powercontrol
 SELECT time - days * interval '24 hours', node_id, 1, 1, watts
 FROM generate_series(%s, 0, -1) days, (
     SELECT * FROM monster_data.bmc_samples
@@ -44,7 +44,7 @@ WHERE node = 'n7' AND time >= to_timestamp(%(since)s) AND time < to_timestamp(%(
 
 -- name: one_node_of_monster
 SELECT timestamp, fqdd, value
-FROM (TABLE idrac.temperatures UNION ALL TABLE idrac.fans UNION ALL TABLE idrac.powercontrol) readings
+FROM (TABLE old_idrac.temperatures UNION ALL TABLE old_idrac.fans UNION ALL TABLE old_idrac.powercontrol) readings
 WHERE nodeid = (SELECT node_id FROM monster_data.nodes WHERE name = 'n7')
   AND timestamp >= to_timestamp(%(since)s) AND timestamp < to_timestamp(%(until)s)
 
@@ -53,7 +53,7 @@ SELECT * FROM monster.power_series(to_timestamp(%(since)s), to_timestamp(%(until
 
 -- name: fleet_watts_of_monster
 SELECT date_bin('1 hour', timestamp, timestamptz '2000-01-01 00:00Z'), avg(watts)::float8
-FROM (SELECT timestamp, sum(value) AS watts FROM idrac.powercontrol
+FROM (SELECT timestamp, sum(value) AS watts FROM old_idrac.powercontrol
       WHERE fqdd = 1 AND timestamp >= to_timestamp(%(since)s) AND timestamp < to_timestamp(%(until)s)
       GROUP BY 1) polls
 GROUP BY 1 ORDER BY 1

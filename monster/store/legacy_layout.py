@@ -1,11 +1,13 @@
 """Writes the queries of the views with MonSter's names, with the columns and types of the imported tables."""
 
+import itertools
 import json
 import re
 from collections.abc import Mapping, Sequence
 
 from psycopg import sql
 
+from monster.store.bulk import table_name
 from monster.store.statements import column_list, statements
 
 # For each table, such as "slurm.state", the types of its columns, in their order.
@@ -62,7 +64,8 @@ def view_queries(layout: Layout) -> dict[str, sql.Composed]:
     parts = {
         "node_state": LEGACY_VIEWS[f"node_state_as_{_NODE_STATES.get(node_state, 'number')}"],
         "job_state": LEGACY_VIEWS["job_state_as_list" if job_state == "text[]" else "job_state_as_word"],
-        "lasts": LEGACY_VIEWS["lasts"],
+        "states_at_polls": _at_polls("node_states"),
+        "allocations_at_polls": _at_polls("allocations"),
         "imported": bool(job_state),
         "unset": 0 if job_state else None,
         "unset_request": 0 if job_state == "text[]" else None,
@@ -92,6 +95,14 @@ def _recency(columns: Mapping[str, str]) -> tuple[bool, bool, bool, int]:
 
 def _in_old_order(known: Sequence[str], old: Mapping[str, str]) -> sql.Composed:
     return column_list(dict.fromkeys([*(name for name in old if name in known), *known]))
+
+
+def _at_polls(intervals: str) -> sql.Composed:
+    tables = {each: table_name(f"{intervals}_{each}") for each in ("open", "closed")}
+    return sql.SQL(" UNION ALL ").join(
+        LEGACY_VIEWS["at_polls"].format(since=since, until=until, **tables)
+        for since, until in itertools.pairwise(("-infinity", LEGACY_VIEWS["recent"], "infinity"))
+    )
 
 
 def _readings(name: str, columns: Mapping[str, str]) -> sql.Composed:

@@ -20,22 +20,27 @@ JOIN monster_data.nodes n USING (node_id)
 LEFT JOIN monster_data.node_configs f
        ON f.node_id = s.node_id AND f.start_time <= s.time AND s.time < coalesce(f.end_time, 'infinity')
 
--- name: slurm.state
--- At monster's polls, and at those of the old collector.
-SELECT time AS timestamp, coalesce(n.legacy_id, n.node_id) AS nodeid, {node_state} AS value
-FROM monster_data.legacy_states s
-JOIN monster_data.nodes n USING (node_id)
-JOIN monster_data.polls p ON p.cluster_id = s.cluster_id AND {lasts}
-WHERE p.saw_nodes
-UNION ALL
-SELECT time, coalesce(n.legacy_id, n.node_id), {node_state}
-FROM monster_data.legacy_states s
-JOIN monster_data.nodes n USING (node_id)
-JOIN monster_data.node_samples p ON p.node_id = s.node_id AND {lasts}
-WHERE p.imported_saw_jobs IS NOT NULL
+-- name: at_polls
+-- Pairs the intervals of a table with those polls between two times that fall in them. Matching the day lets a
+-- hash join do it, and not a comparison of each poll with each interval.
+SELECT p.time, p.saw_nodes, p.saw_jobs, s.*
+FROM monster_data.legacy_polls p
+JOIN (SELECT coalesce(n.legacy_id, n.node_id) AS nodeid, i.*,
+             generate_series(monster_data.day_number(greatest(i.start_time, {since})),
+                             monster_data.day_number(coalesce(i.end_time, greatest(c.mark, now())))) AS day
+      FROM (SELECT * FROM {closed} WHERE end_time > {since} UNION ALL SELECT * FROM {open}) i
+      JOIN monster_data.nodes n USING (node_id)
+      JOIN monster_data.clusters c ON c.cluster_id = n.cluster_id) s
+  ON (s.nodeid, s.day) = (p.nodeid, monster_data.day_number(p.time))
+ AND p.time >= s.start_time AND p.time < coalesce(s.end_time, 'infinity')
+WHERE p.time >= {since} AND p.time < {until}
 
--- name: lasts
-p.time >= s.start_time AND p.time < s.until
+-- name: recent
+-- A query's period narrows only the polls. So the last week is paired apart, and reads no older interval.
+(now() - interval '168 hours')
+
+-- name: slurm.state
+SELECT time AS timestamp, nodeid, {node_state} AS value FROM ({states_at_polls}) s WHERE saw_nodes
 
 -- name: node_state_as_number
 -- A draining node still works, and only a drained one is out.
@@ -58,17 +63,8 @@ j.state || j.flags
 -- name: slurm.node_jobs
 SELECT time AS timestamp, nodeid, array_agg(monster_data.clamp_int4(job_id) ORDER BY job_id) AS jobs,
        array_agg(cpus ORDER BY job_id) AS cpus
-FROM (SELECT time, coalesce(n.legacy_id, n.node_id) AS nodeid, job_id, cpus
-      FROM monster_data.legacy_allocations s
-      JOIN monster_data.nodes n USING (node_id)
-      JOIN monster_data.polls p ON p.cluster_id = s.cluster_id AND {lasts}
-      WHERE p.saw_jobs AND NOT s.suspended
-      UNION ALL
-      SELECT time, coalesce(n.legacy_id, n.node_id), job_id, cpus
-      FROM monster_data.legacy_allocations s
-      JOIN monster_data.nodes n USING (node_id)
-      JOIN monster_data.node_samples p ON p.node_id = s.node_id AND {lasts}
-      WHERE p.imported_saw_jobs AND NOT s.suspended) held
+FROM ({allocations_at_polls}) s
+WHERE saw_jobs AND NOT suspended
 GROUP BY time, nodeid
 
 -- name: slurm.jobs
@@ -120,21 +116,27 @@ WHERE NOT EXISTS (
     WHERE (later.job_id, later.cluster_id) = (j.job_id, j.cluster_id) AND later.submit_time > j.submit_time)
 
 -- name: readings
--- A polled reading stands in for a metric only where that is not pushed. With the ten minutes that each pushed
--- value covers, this leaves out the time from half a minute before the first value to as long after the last.
-SELECT s.time, s.node_id, k.*, monster_data.reading(s.wholes, s.thousandths, s.floats, k.place) AS value
-FROM monster_data.legacy_samples s
-JOIN monster_data.legacy_sensors({table}) k USING (sensor_set, cluster_id)
-WHERE monster_data.reading(s.wholes, s.thousandths, s.floats, k.place) IS NOT NULL
+-- The readings `r` of the node `n`, with their sensors `k`. Going node by node keeps to the indexes, whichever
+-- way a query names its nodes.
+LATERAL (SELECT time, cluster_id, sensor_set, wholes, thousandths, floats
+         FROM monster_data.bmc_samples WHERE node_id = n.node_id
+         UNION ALL
+         SELECT time, cluster_id, sensor_set, wholes, thousandths, floats
+         FROM monster_data.bmc_pushed_samples WHERE node_id = n.node_id) s
+JOIN monster_data.legacy_sensors({table}) k USING (sensor_set, cluster_id),
+LATERAL (SELECT s.time, k.word, monster_data.reading(s.wholes, s.thousandths, s.floats, k.place) AS value) r
+WHERE r.value IS NOT NULL
+  -- A polled reading stands in for a metric only where that is not pushed. With the ten minutes that each pushed
+  -- value covers, this leaves out the time from half a minute before the first value to as long after the last.
   AND NOT EXISTS (
       SELECT FROM monster_data.pushed_spans p
-      WHERE p.node_id = s.node_id AND p.metric = k.stands_in_for
+      WHERE p.node_id = n.node_id AND p.metric = k.stands_in_for
         AND p.spans @> tstzrange(s.time + interval '30 seconds', s.time + interval '570 seconds'))
 
 -- name: idrac.*
-SELECT r.time AS timestamp, coalesce(n.legacy_id, n.node_id) AS nodeid, r.{source} AS source, r.{fqdd} AS fqdd,
+SELECT r.time AS timestamp, coalesce(n.legacy_id, n.node_id) AS nodeid, k.{source} AS source, k.{fqdd} AS fqdd,
        {value} AS value
-FROM ({readings}) r JOIN monster_data.nodes n USING (node_id)
+FROM monster_data.nodes n, {readings}
 
 -- name: value_as_integer
 -- MonSter cuts off the fraction. A number that the type cannot hold is NULL.
@@ -159,10 +161,9 @@ CASE WHEN abs(r.value) < 1e11 THEN to_timestamp(r.value) END
 coalesce(r.word, r.value::text)
 
 -- name: public.timeseries_metrics
-SELECT r.metric AS id, r.context, r.label, coalesce(r.word, r.value::text) AS value,
+SELECT k.metric AS id, k.context, k.label, coalesce(r.word, r.value::text) AS value,
        coalesce(n.servicetag, n.hostname) AS system, r.time
-FROM ({readings}) r JOIN monster_data.legacy_node_list n USING (node_id)
-WHERE NOT r.is_pulled
+FROM monster_data.legacy_node_list n, {readings} AND NOT k.is_pulled
 
 -- name: public.fqdd
 SELECT coalesce(id, monster_data.made_up_id(name)) AS id, name AS fqdd FROM monster_data.legacy_names WHERE list = 'fqdd'

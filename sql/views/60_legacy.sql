@@ -115,19 +115,15 @@ LANGUAGE sql STABLE PARALLEL SAFE ROWS 2000 SECURITY DEFINER SET search_path = m
     FROM numbered
 $$;
 
--- The union is of the bare tables, so that a join to one node still reaches their indexes.
-CREATE OR REPLACE VIEW monster_data.legacy_samples AS
-SELECT time, node_id, cluster_id, sensor_set, wholes, thousandths, floats FROM monster_data.bmc_samples
+-- The times at which each node was looked at: monster's polls, and those of the old collector.
+CREATE OR REPLACE VIEW monster_data.legacy_polls AS
+SELECT p.time, coalesce(n.legacy_id, n.node_id) AS nodeid, p.saw_nodes, p.saw_jobs
+FROM monster_data.polls p JOIN monster_data.nodes n USING (cluster_id)
 UNION ALL
-SELECT time, node_id, cluster_id, sensor_set, wholes, thousandths, floats FROM monster_data.bmc_pushed_samples;
+SELECT s.time, coalesce(n.legacy_id, n.node_id), true, s.imported_saw_jobs
+FROM monster_data.node_samples s JOIN monster_data.nodes n USING (node_id)
+WHERE s.imported_saw_jobs IS NOT NULL;
 
--- Intervals with an end that is never NULL, so that a join on it can use the indexes and skip the older chunks.
-CREATE OR REPLACE VIEW monster_data.legacy_states AS
-SELECT cluster_id, node_id, start_time, end_time AS until, state, flags FROM monster_data.node_states_closed
-UNION ALL
-SELECT cluster_id, node_id, start_time, 'infinity', state, flags FROM monster_data.node_states_open;
-
-CREATE OR REPLACE VIEW monster_data.legacy_allocations AS
-SELECT cluster_id, node_id, start_time, end_time AS until, job_id, cpus, suspended FROM monster_data.allocations_closed
-UNION ALL
-SELECT cluster_id, node_id, start_time, 'infinity', job_id, cpus, suspended FROM monster_data.allocations_open;
+CREATE OR REPLACE FUNCTION monster_data.day_number(moment timestamptz) RETURNS integer
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN floor(date_part('epoch', moment) / 86400)::integer;
