@@ -99,8 +99,10 @@ def _in_old_order(known: Sequence[str], old: Mapping[str, str]) -> sql.Composed:
 
 def _at_polls(intervals: str) -> sql.Composed:
     tables = {each: table_name(f"{intervals}_{each}") for each in ("open", "closed")}
+    # A branch for each kind of poll, since the planner has no statistics of a union.
     return sql.SQL(" UNION ALL ").join(
-        LEGACY_VIEWS["at_polls"].format(since=since, until=until, **tables)
+        LEGACY_VIEWS["at_polls"].format(polls=LEGACY_VIEWS[polls], since=since, until=until, **tables)
+        for polls in ("own_polls", "old_polls")
         for since, until in itertools.pairwise(("-infinity", LEGACY_VIEWS["recent"], "infinity"))
     )
 

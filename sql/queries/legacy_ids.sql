@@ -51,10 +51,10 @@ SELECT node_id, cluster_id, %(imported)s, metric, range_agg(tstzrange(first, las
 FROM (SELECT node_id, cluster_id, sensor_set, min(time) AS first, max(time) AS last
       FROM {rows}
       WHERE cluster_id = %(cluster_id)s AND time >= to_timestamp(%(since)s) AND time < to_timestamp(%(until)s)
-      GROUP BY node_id, cluster_id, sensor_set, date_bin('5 minutes', time, '2000-01-01 00:00Z')) s,
-     LATERAL (SELECT DISTINCT coalesce(lower(metric), old_table) AS metric
-              FROM monster_data.bmc_sensors WHERE (sensor_set, cluster_id) = (s.sensor_set, s.cluster_id)) k
-WHERE metric IN (SELECT lower(metric) FROM monster_data.polled_metrics)
+      GROUP BY node_id, cluster_id, sensor_set, date_bin('5 minutes', time, '2000-01-01 00:00Z')) s
+JOIN (SELECT DISTINCT sensor_set, coalesce(lower(metric), old_table) AS metric FROM monster_data.bmc_sensors
+      WHERE coalesce(lower(metric), old_table) IN (SELECT lower(metric) FROM monster_data.polled_metrics)) k
+     USING (sensor_set)
 GROUP BY node_id, cluster_id, metric
 ORDER BY node_id, metric
 ON CONFLICT (node_id, metric, imported) DO UPDATE SET spans = known.spans + excluded.spans

@@ -20,17 +20,28 @@ JOIN monster_data.nodes n USING (node_id)
 LEFT JOIN monster_data.node_configs f
        ON f.node_id = s.node_id AND f.start_time <= s.time AND s.time < coalesce(f.end_time, 'infinity')
 
+-- name: own_polls
+SELECT time, coalesce(n.legacy_id, n.node_id) AS nodeid, saw_nodes, saw_jobs
+FROM monster_data.polls JOIN monster_data.nodes n USING (cluster_id)
+
+-- name: old_polls
+SELECT time, coalesce(n.legacy_id, n.node_id) AS nodeid, true AS saw_nodes, imported_saw_jobs AS saw_jobs
+FROM monster_data.node_samples JOIN monster_data.nodes n USING (node_id)
+WHERE imported_saw_jobs IS NOT NULL
+
 -- name: at_polls
 -- Pairs the intervals of a table with those polls between two times that fall in them. Matching the day lets a
 -- hash join do it, and not a comparison of each poll with each interval.
 SELECT p.time, p.saw_nodes, p.saw_jobs, s.*
-FROM monster_data.legacy_polls p
+FROM ({polls}) p
 JOIN (SELECT coalesce(n.legacy_id, n.node_id) AS nodeid, i.*,
-             generate_series(monster_data.day_number(greatest(i.start_time, {since})),
-                             monster_data.day_number(coalesce(i.end_time, greatest(c.mark, now())))) AS day
+             -- An array, since the planner would expect a thousand rows of generate_series.
+             unnest(CASE WHEN first = last THEN ARRAY[first] ELSE ARRAY(SELECT generate_series(first, last)) END) AS day
       FROM (SELECT * FROM {closed} WHERE end_time > {since} UNION ALL SELECT * FROM {open}) i
       JOIN monster_data.nodes n USING (node_id)
-      JOIN monster_data.clusters c ON c.cluster_id = n.cluster_id) s
+      JOIN monster_data.clusters c ON c.cluster_id = n.cluster_id,
+      LATERAL (SELECT monster_data.day_number(greatest(i.start_time, {since})) AS first,
+                      monster_data.day_number(coalesce(i.end_time, greatest(c.mark, now()))) AS last) days) s
   ON (s.nodeid, s.day) = (p.nodeid, monster_data.day_number(p.time))
  AND p.time >= s.start_time AND p.time < coalesce(s.end_time, 'infinity')
 WHERE p.time >= {since} AND p.time < {until}
@@ -118,12 +129,12 @@ WHERE NOT EXISTS (
 -- name: readings
 -- The readings `r` of the node `n`, with their sensors `k`. Going node by node keeps to the indexes, whichever
 -- way a query names its nodes.
-LATERAL (SELECT time, cluster_id, sensor_set, wholes, thousandths, floats
+LATERAL (SELECT time, sensor_set, wholes, thousandths, floats
          FROM monster_data.bmc_samples WHERE node_id = n.node_id
          UNION ALL
-         SELECT time, cluster_id, sensor_set, wholes, thousandths, floats
+         SELECT time, sensor_set, wholes, thousandths, floats
          FROM monster_data.bmc_pushed_samples WHERE node_id = n.node_id) s
-JOIN monster_data.legacy_sensors({table}) k USING (sensor_set, cluster_id),
+JOIN monster_data.legacy_sensors({table}) k USING (sensor_set),
 LATERAL (SELECT s.time, k.word, monster_data.reading(s.wholes, s.thousandths, s.floats, k.place) AS value) r
 WHERE r.value IS NOT NULL
   -- A polled reading stands in for a metric only where that is not pushed. With the ten minutes that each pushed
