@@ -68,6 +68,7 @@ def view_queries(layout: Layout) -> dict[str, sql.Composed]:
         "allocations_at_polls": _at_polls("allocations"),
         "imported": bool(job_state),
         "unset": 0 if job_state else None,
+        "unset_text": "" if job_state else None,
         "unset_request": 0 if job_state == "text[]" else None,
         "readings": LEGACY_VIEWS["readings"].format(table=None),
         "usual": _usual_definitions(),

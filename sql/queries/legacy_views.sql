@@ -79,17 +79,19 @@ WHERE saw_jobs AND NOT suspended
 GROUP BY time, nodeid
 
 -- name: slurm.jobs
--- `unset` and `unset_request` are 0 in a layout that has 0 for what does not apply, and else NULL.
+-- What does not apply is NULL, unless the imported layout has 0 or an empty text for it.
 SELECT monster_data.clamp_int4(j.job_id) AS job_id,
        coalesce(monster_data.clamp_int4(j.array_job_id), {unset}) AS array_job_id,
        coalesce(monster_data.clamp_int4(j.array_task_id), {unset_request}) AS array_task_id,
        j.name, {job_state} AS job_state,
-       monster_data.clamp_int4(j.user_id) AS user_id, j.user_name, monster_data.clamp_int4(j.group_id) AS group_id,
+       monster_data.clamp_int4(j.user_id) AS user_id, coalesce(j.user_name, {unset_text}) AS user_name,
+       monster_data.clamp_int4(j.group_id) AS group_id,
        c.name AS cluster, j.partition,
-       CASE WHEN has_table_privilege('monster.job_commands'::regclass, 'SELECT') THEN j.command END AS command,
+       CASE WHEN has_table_privilege('monster.job_commands'::regclass, 'SELECT') THEN coalesce(j.command, {unset_text}) END
+           AS command,
        CASE WHEN has_table_privilege('monster.job_commands'::regclass, 'SELECT') THEN j.working_directory END
            AS current_working_directory,
-       j.batch AS batch_flag, j.batch_host,
+       j.batch AS batch_flag, coalesce(j.batch_host, {unset_text}) AS batch_host,
        ARRAY(
            SELECT n.os_ip_addr
            FROM monster_data.legacy_node_list n
@@ -99,7 +101,8 @@ SELECT monster_data.clamp_int4(j.job_id) AS job_id,
                  AND (a.end_time IS NULL OR j.resize_time IS NULL OR a.end_time > j.resize_time
                       OR a.end_time = j.end_time))
            -- Slurm sorts names by their numbers.
-           ORDER BY CASE WHEN {imported} THEN (substring(n.hostname, '^\D*'), length(n.hostname), n.hostname) END, n.node_id
+           ORDER BY CASE WHEN {imported} THEN (substring(n.os_ip_addr, '^\D*'), length(n.os_ip_addr), n.os_ip_addr) END,
+                    n.node_id
        ) AS nodes,
        j.node_count, j.cpus, j.tasks, coalesce(j.tasks_per_node, {unset}) AS tasks_per_node, j.cpus_per_task,
        coalesce(j.memory_per_node_mib, {unset_request}) AS memory_per_node,
@@ -111,7 +114,9 @@ SELECT monster_data.clamp_int4(j.job_id) AS job_id,
        coalesce(monster_data.epoch_int4(j.preempt_time), {unset}) AS preempt_time,
        coalesce(monster_data.epoch_int4(j.suspend_time), {unset}) AS suspend_time,
        coalesce(monster_data.epoch_int4(j.eligible_time), {unset}) AS eligible_time,
-       coalesce(monster_data.epoch_int4(j.start_time), {unset}) AS start_time,
+       -- To Slurm, a job that ends while it waits also starts then.
+       coalesce(monster_data.epoch_int4(coalesce(j.start_time, CASE WHEN {imported} THEN j.end_time END)), {unset})
+           AS start_time,
        -- Old queries find running jobs by this forecast. Slurm gives a job without a limit a year.
        coalesce(monster_data.epoch_int4(coalesce(j.end_time, CASE WHEN {imported} THEN
            j.start_time + (coalesce(j.time_limit_minutes, 525600) * 60::bigint + coalesce(j.suspended_seconds, 0))
