@@ -70,7 +70,7 @@ def _holds_whole_nodes(run: Row) -> bool:
 
 def _less_memory(run: Row, similar: Row, reasons: list[str]) -> int | None:
     if similar["out_of_memory_runs"]:
-        reasons.append("A similar job ran out of memory, so do not ask for less.")
+        reasons.append("A job of this name ran out of memory, so do not ask for less.")
         return None
     if similar["memory_runs"] < FEWEST_RUNS:
         reasons.append("Too few similar jobs had their memory measured, on all of their nodes.")
@@ -112,7 +112,7 @@ def _fewer_cpus(run: Row, similar: Row, reasons: list[str]) -> int | None:
 
 def _less_time(run: Row, similar: Row, cpus: int | None, reasons: list[str]) -> int | None:
     if similar["timed_out_runs"]:
-        reasons.append("A similar job ran out of time, so do not ask for less time or fewer CPUs.")
+        reasons.append("A job of this name ran out of time, so do not ask for less time or fewer CPUs.")
         return None
     needed = _TIME_MARGIN * _longest_with(cpus, run, similar) / 60
     minutes = _round_up(needed, 15 if needed < 4 * 60 else 60)

@@ -66,16 +66,17 @@ RETURNS TABLE (
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off SET work_mem = '64MB' AS $$
     SELECT c.name, k.* FROM clusters_with_runs(since, until, in_cluster) c, LATERAL (
         WITH own AS MATERIALIZED (
-            SELECT j AS run, job_kind(j.name, partition, node_count, cpus, gpus) AS kind, partition,
+            SELECT j AS run, job_kind(j.name, partition, node_count, cpus, gpus) AS kind, name_pattern(j.name), partition,
                    coalesce(elapsed_seconds, seconds(start_time, c.jobs_seen)) AS ran
             FROM runs j
             WHERE cluster_id = c.cluster_id AND user_name = of_user AND start_time < until
               AND (end_time >= since OR end_time IS NULL)
-              AND job_kind(j.name, partition, node_count, cpus, gpus) = ANY(of_kinds)
+              AND name_pattern(j.name) = ANY(ARRAY(SELECT regexp_replace(unnest(of_kinds), '^([^|]*\|){4}', '')))
         ), limits AS MATERIALIZED (
             SELECT partition, l.* FROM (SELECT DISTINCT partition FROM own) p, node_limits(c.cluster_id, partition, since) l
         ), peaks AS (
-            SELECT kind, (run).state, (run).cpu_seconds, l.threads, greatest(s.tasks, (run).tasks) AS tasks, s.out_of_memory,
+            SELECT kind, name_pattern, (run).state, (run).cpu_seconds, l.threads, s.out_of_memory,
+                   greatest(s.tasks, (run).tasks) AS tasks,
                    -- A shorter run may have ended before Slurm's first sample of its memory.
                    (run).state = 'COMPLETED' AND ran >= 60 AND (run).resize_time IS NULL AS counts,
                    -- Without srun, Slurm measures only the first node. Without steps, only the largest task is known.
@@ -90,9 +91,13 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
             step_peaks(run, node_cpus) s)
         SELECT kind, count(*) FILTER (WHERE counts), count(memory_mib) FILTER (WHERE counts),
                count(cpu_seconds) FILTER (WHERE counts), max(memory_mib), max(busy_cpus), max(cpu_seconds), max(job_seconds),
-               max(tasks), max(threads), count(*) FILTER (WHERE state = 'OUT_OF_MEMORY' OR out_of_memory),
-               count(*) FILTER (WHERE state IN ('TIMEOUT', 'DEADLINE'))
-        FROM peaks GROUP BY kind) k
+               max(tasks), max(threads),
+               -- A job that ran out is often tried again with more CPUs, or in another partition.
+               (sum(count(*) FILTER (WHERE state = 'OUT_OF_MEMORY' OR out_of_memory)) OVER same_name)::bigint,
+               (sum(count(*) FILTER (WHERE state IN ('TIMEOUT', 'DEADLINE'))) OVER same_name)::bigint
+        FROM peaks GROUP BY kind, name_pattern
+        WINDOW same_name AS (PARTITION BY name_pattern)) k
+    WHERE k.kind = ANY(of_kinds)
 $$;
 
 CALL monster_data.describe('similar_jobs', $$
@@ -109,6 +114,6 @@ most_cpu_seconds: The most CPU time of a run, in seconds.
 longest_seconds: The longest that a job ran, in seconds, with its requeued runs added up.
 most_tasks: The most tasks that a run asked for or ran at once. NULL if unknown.
 threads: The most threads per core of the partition's nodes. NULL if no poll saw them.
-out_of_memory_runs: Number of runs that ran out of memory, or had a step that did.
-timed_out_runs: Number of runs that ran out of time.
+out_of_memory_runs: Number of runs of that name, in any size or partition, that ran out of memory, or had a step that did.
+timed_out_runs: Number of runs of that name, in any size or partition, that ran out of time.
 $$);

@@ -50,7 +50,7 @@ USERS = {
     "crashes": jobs(20, state="FAILED", ran=2, steps=[step(gib=0.01)]),
     "outlier": jobs() + jobs(1, state="CANCELLED", ran=4 * HOUR, steps=[step(busy=4, gib=20)]),
     "later": jobs() + jobs(1, day=40, steps=[step(gib=30)]),
-    "oom": jobs() + jobs(1, state="OUT_OF_MEMORY", gib=8),
+    "oom": jobs() + jobs(1, state="OUT_OF_MEMORY", cpus=2, gib=8),
     "step_oom": jobs() + jobs(1, steps=[IDLE_SHELL, step("0", state="OUT_OF_MEMORY")]),
     "timeout": jobs() + jobs(1, state="TIMEOUT", limit=60),
     "tight": jobs(limit=80),

@@ -49,6 +49,7 @@ STORED = {
     "power_accounts.txt": f"power {ALL} --by account",
     "power_racks.csv": f"power {DAY} --by rack --format csv",
     "jobs.txt": f"jobs {DAY} --state COMPLETED,FAILED,TIMEOUT --limit 25",
+    "efficiency.txt": f"efficiency {ALL} --limit 5",
     "export.csv": "export hourly_usage --from '2025-03-04 15:00' --to '2025-03-04 16:00'",
     "report.json": f"report {ALL} --format json --cpu-rate 0.02 --gpu-rate 1.5",
 }
