@@ -15,6 +15,7 @@ from monster.demo.cluster import Cluster, Rates
 from monster.store.bmc_writer import write_bmc_poll
 from monster.store.poll_log import LoggedWriter
 from monster.store.series import BMC
+from tests.cli.test_efficiency import fill
 from tests.harness import new_database
 from tests.metrics import scraping
 from tests.recordings import recorded
@@ -49,7 +50,6 @@ STORED = {
     "power_accounts.txt": f"power {ALL} --by account",
     "power_racks.csv": f"power {DAY} --by rack --format csv",
     "jobs.txt": f"jobs {DAY} --state COMPLETED,FAILED,TIMEOUT --limit 25",
-    "efficiency.txt": f"efficiency {ALL} --limit 5",
     "export.csv": "export hourly_usage --from '2025-03-04 15:00' --to '2025-03-04 16:00'",
     "report.json": f"report {ALL} --format json --cpu-rate 0.02 --gpu-rate 1.5",
 }
@@ -121,6 +121,14 @@ def test_sql(command, history, check, name, query):
 def test_tasks(command, check, tmp_path, name, options):
     (tmp_path / "sacct.txt").write_bytes(recorded("24.11.5/c/truth/sacct_full.txt"))
     check(name, command("tasks", "--file", tmp_path / "sacct.txt", "--timezone", "UTC", *options))
+
+
+def test_efficiency(command, check, db, tmp_path):
+    fill(db, tmp_path)
+    flags = ("--month", "2026-03", "--timezone", "UTC", "--database-url", db.url)
+    check("efficiency.txt", command("efficiency", "--limit", "5", *flags))
+    check("efficiency_advice.txt", command("efficiency", "-u", "oom", *flags))
+    check("efficiency_advice.json", command("efficiency", "-u", "mpi", "--format", "json", *flags))
 
 
 def test_metrics(command, slurm, check):
