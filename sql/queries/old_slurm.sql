@@ -71,8 +71,14 @@ ARRAY[job_state]
 SELECT DISTINCT cluster FROM (SELECT cluster FROM slurm.jobs ORDER BY job_id DESC LIMIT 10000) j WHERE cluster <> '' ORDER BY 1
 
 -- name: batch_hosts
--- The old layout maps the names in `nodes`, but leaves batch_host as Slurm gave it. It is not updated on a requeue.
-SELECT DISTINCT ON (1) nodes[1]::text, batch_host::text
-FROM slurm.jobs
-WHERE batch_flag AND restart_cnt = 0 AND batch_host::text <> '' AND cardinality(nodes) > 0 AND nodes[1] IS NOT NULL
-GROUP BY 1, 2 ORDER BY 1, count(*) FILTER (WHERE cardinality(nodes) = 1) DESC, count(*) DESC, 2
+-- The old layout maps the names in `nodes`, but leaves batch_host as Slurm gave it. Only `nodes` is updated, so the
+-- two are of one run only if that started at once. A pair counts if most jobs of each of its names have it.
+SELECT mapped, host
+FROM (SELECT nodes[1]::text AS mapped, batch_host::text AS host,
+             count(*) > sum(count(*)) OVER (PARTITION BY nodes[1]) / 2
+                 AND count(*) > sum(count(*)) OVER (PARTITION BY batch_host) / 2 AS prevails
+      FROM slurm.jobs
+      WHERE batch_flag AND restart_cnt = 0 AND batch_host <> '' AND nodes[1] IS NOT NULL
+        AND start_time::bigint - submit_time BETWEEN 0 AND 120
+      GROUP BY nodes[1], batch_host) pairs
+WHERE prevails

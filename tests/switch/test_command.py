@@ -23,7 +23,7 @@ from tests import replay
 from tests.harness import MONSTER, moment
 from tests.switch.history import NODES, Monster, Truth, address, tag
 from tests.switch.old import Old
-from tests.switch.test_slurm import PLAIN, RUNS, cpu_hours, true_cpu_hours, true_runs
+from tests.switch.test_slurm import ODD, PLAIN, RUNS, cpu_hours, true_cpu_hours, true_runs
 
 
 @pytest.fixture
@@ -71,14 +71,14 @@ def test_a_role_that_may_only_select_is_enough(db, old_db, switch, command):
 
 
 def test_a_dry_run_and_the_mapping_file_make_no_database(old_db, command, tmp_path):
-    old = Monster(Old(old_db, "2023"), PLAIN).poll(range(30)).old
+    old = Monster(Old(old_db, "2023"), PLAIN + ODD).poll(range(60)).old
     flags = ("import", "--from-monster", old.url, "--data-dir", tmp_path / "new")
 
     plan = command(*flags, "--dry-run", "--format", "csv")
     rows = {row["table"]: row for row in csv.DictReader(io.StringIO(plan.out))}
     assert rows["slurm.state"]["action"] == "convert" and rows["slurm.state"]["start_time"]
     assert "into the cluster lab" in plan.err
-    # The batch hosts of its jobs show Slurm's names, but n2's job was stored before it had one.
+    # The batch hosts of its jobs show Slurm's names, except where a job waited, or its id was used again.
     assert "Slurm's names in lab: idrac-n2, idrac-n4." in plan.err
 
     path = tmp_path / "hosts.csv"
