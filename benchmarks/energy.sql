@@ -65,7 +65,11 @@ INSERT INTO hourly_node_energy SELECT moved, job_joules, idle_joules, unknown_jo
 FROM hours JOIN hourly_node_energy USING (hour) ORDER BY 1;
 INSERT INTO hourly_job_energy SELECT moved, job_id + ids, submit_time - shift, joules, slurm_joules, seconds, peak_watts, 1, estimated
 FROM hours JOIN hourly_job_energy USING (hour) ORDER BY 1;
-INSERT INTO hourly_usage SELECT 1, moved, partition, account, user_name, gpu_model, cpus, memory_mib, gpus, billing, shards
+INSERT INTO hourly_booked_energy SELECT moved, joules, 1, commented, partition, account, user_name, gpu_model, qos, wckey, kind
+FROM hours JOIN hourly_booked_energy USING (hour) ORDER BY 1;
+INSERT INTO hourly_usage
+SELECT 1, moved, partition, account, user_name, gpu_model, cpus, memory_mib, gpus, billing, shards, suspended_billing, qos, wckey,
+       kind, commented
 FROM hours JOIN hourly_usage USING (hour) ORDER BY 2
 
 -- name: reopen_usage

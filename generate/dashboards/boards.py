@@ -101,6 +101,13 @@ def jobs() -> Board:
     )
     run_units = {"Memory": MIB, "CPU efficiency": SHARE, "Memory efficiency": SHARE}
     board.table("latest", "Latest runs", "The last 200 that ended in the range.", run_units)
+    board.row("Charges")
+    board.table(
+        "charges",
+        "Usage and cost by account",
+        "As `monster usage --tree` gives them, at the rates that the collector or `monster db rates` stored.",
+    )
+    board.table("caveats", "Is the range fully accounted for?", "Read this before you send an invoice.")
     board.row("Job $job")
     board.table("runs", "Its runs", "Type a job's raw id above, or click on one.", run_units, width=12)
     board.table("shares", "What it held on each node", "Whatever the range.", {"Memory": MIB}, width=12)

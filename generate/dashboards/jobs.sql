@@ -26,6 +26,21 @@ SELECT user_name AS "User", account AS "Account", round(sum(cpu_hours)::numeric,
 FROM monster.usage_hours(:period) WHERE :job_chosen AND :user_chosen
 GROUP BY 1, 2 ORDER BY 3 DESC NULLS LAST, 1 LIMIT 100
 
+-- name: charges
+SELECT array_to_string(path[2:cardinality(path) - 1], ' / ') AS "Under", coalesce(account, '(none)') AS "Account",
+       replace(kind, '_', ' ') AS "Kind", round(cpu_hours::numeric, 1) AS "CPU-hours",
+       round(memory_gib_hours::numeric, 1) AS "GiB-hours", round(gpu_hours::numeric, 1) AS "GPU-hours",
+       round(billing_hours::numeric, 1) AS "Billing-hours", round(kwh::numeric, 1) AS "kWh", cost AS "Cost",
+       array_to_string(rates, '; ') AS "Rates", array_to_string(incomplete, ', ') AS "Incomplete"
+FROM monster.charges(
+    :since, :until, '{tree}', ARRAY[:cluster]::text[], in_partitions => :partitions,
+    in_users => CASE WHEN ${user:sqlstring} <> '' THEN ARRAY[${user:sqlstring}] END)
+
+-- name: caveats
+SELECT coalesce(message, 'Yes.') AS "Answer", start_time AS "From", end_time AS "Until", round(hours::numeric, 2) AS "Hours", runs AS "Runs"
+FROM (SELECT FROM monster.clusters WHERE cluster = :cluster) chosen
+LEFT JOIN monster.charge_caveats(:since, :until, ARRAY[:cluster]::text[]) ON true
+
 -- name: waste
 SELECT user_name AS "User", sum(runs) AS "Runs", round(sum(unused_cpu_hours)) AS "Unused CPU-hours",
        1 - sum(unused_cpu_hours) / nullif(sum(measured_cpu_hours), 0) AS "CPU efficiency",

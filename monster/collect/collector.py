@@ -18,6 +18,7 @@ from monster.settings import Settings
 from monster.store.clusters import cluster_names
 from monster.store.database import Database, DatabaseUnavailable
 from monster.store.energy import keep_energy_rolled
+from monster.store.rates import store_rates
 from monster.store.session import Session
 from monster.store.spool import SpoolError
 
@@ -40,6 +41,8 @@ class Collector:
         self.workers: dict[str, Worker[Any]] = {}
         self._energy_session: Session | None = None
         self._is_stopping = False
+        # Settings without rates leave the stored ones alone.
+        self._rates_to_store = settings.report.price_list()
         self._warned_of: set[str] = set()
         self._first_poll_due = time.monotonic() + _FIRST_POLL_SECONDS
 
@@ -171,3 +174,20 @@ class Collector:
             self._warned_of.add(source.name)
         else:
             self._warned_of.discard(source.name)
+            if source.name == SlurmSource.name:
+                self._store_rates()
+
+    def _store_rates(self) -> None:
+        """Stores the rates of the settings once, after the first poll that this collector has stored."""
+        worker, prices = self.slurm, self._rates_to_store
+        is_at_work = (
+            worker.identity == "accepted" and worker.session.is_open and not worker.health.standing_by
+        )
+        if not (prices and worker.source.cluster and is_at_work):
+            return
+        try:
+            if store_rates(worker.session, worker.source.cluster, prices):
+                log.info("stored the rates of the settings")
+            self._rates_to_store = None
+        except DatabaseError as error:
+            log.warning("the rates wait for the next poll", error=str(error))

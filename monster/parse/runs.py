@@ -28,6 +28,9 @@ def after_sighting(before: Run | None, run: Run, now: int) -> RunUpdate:
     if before.dependency != run.dependency and _parts(run.dependency) <= _parts(before.dependency):
         # Slurm drops each part as it is met. Only a new part shows that the dependency was replaced.
         run = replace(run, dependency=before.dependency)
+    if before.start_time and before.reservation and not run.reservation:
+        # Slurm takes the name off a job when it purges the reservation.
+        run = replace(run, reservation=before.reservation)
     if before.start_time and run.end_time and run.resize_time == before.resize_time:
         # A finished job no longer says which GPUs it had.
         run = replace(

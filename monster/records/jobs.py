@@ -19,6 +19,7 @@ SIZE_FIELDS = GPU_FIELDS | {
     "allocated_tres",
     ALLOCATIONS,
 }
+_LOSSES = {"NODE_FAIL": "node_failure", "BOOT_FAIL": "node_failure", "PREEMPTED": "preemption"}
 
 
 class Run(Record, frozen=True):
@@ -108,10 +109,16 @@ class Run(Record, frozen=True):
         return self.billing / self.cpus if self.billing is not None and self.cpus else None
 
     @property
+    def charge_kind(self) -> str:
+        """The kind of line that its hours go on. monster_data.charge_kind says the same in SQL."""
+        return _LOSSES.get(self.state, "use")
+
+    @property
     def booking(self) -> tuple[object, ...]:
         """What the rollups take from it for every hour that it ran. A change has those hours made again."""
         charged = self.account, self.user_name, self.partition, self.billing
-        return *charged, self.exclusive, self.start_estimated, self.size_estimated
+        labels = self.qos, self.wckey, self.reservation, self.charge_kind, self.comment is None
+        return *charged, *labels, self.exclusive, self.start_estimated, self.size_estimated
 
     @property
     def key(self) -> tuple[int, int]:

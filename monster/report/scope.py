@@ -15,6 +15,7 @@ from monster.settings import ReportSettings, Settings
 from monster.settings.energy import EnergySettings
 from monster.store.database import Connection
 from monster.store.statements import statements
+from monster.suggestions import close_matches, did_you_mean
 
 T = TypeVar("T")
 
@@ -42,15 +43,18 @@ class Scope:
     outages_from: datetime | None
     # The hours that release 0.1 pruned, which no later load changes.
     sealed: Range[datetime]
+    # Use and waste are only those of these accounts and their sub-accounts. None is all.
+    accounts: list[str] | None = None
 
     def rows(self, row_type: type[T], statement: sql.SQL, **parameters: object) -> list[T]:
         """Runs a statement whose columns are the fields of `row_type`.
 
-        It may use the parameters cluster, partition, since, until and zone, which `parameters` override.
+        It may use the parameters cluster, partition, accounts, since, until and zone, or `parameters`.
         """
         defaults = {
             "cluster": self.cluster,
             "partition": self.partition,
+            "accounts": self.accounts,
             "since": self.since,
             "until": self.until,
             "zone": str(self.zone),
@@ -84,6 +88,10 @@ class _BoundsRow(Struct):
 
 class _FoundRow(Struct):
     found: bool
+
+
+class _NameRow(Struct):
+    name: str
 
 
 class _PartitionRow(Struct):
@@ -144,6 +152,16 @@ def choose_scope(
     )
     _check_partition(scope)
     return scope
+
+
+def for_accounts(scope: Scope, accounts: list[str]) -> Scope:
+    """Narrows use and waste to some accounts. Raises for one that is neither in the tree nor has hours."""
+    known = [row.name for row in scope.rows(_NameRow, SQL["account_names"])]
+    for account in accounts:
+        if account not in known:
+            hint = did_you_mean(close_matches(account, known), otherwise="'monster usage' lists them")
+            raise SettingsError(f"{scope.cluster} has no account {account!r}{hint}")
+    return replace(scope, accounts=accounts)
 
 
 def _history_start(bounds: _BoundsRow) -> tuple[datetime, datetime]:

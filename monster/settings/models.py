@@ -17,6 +17,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from monster.errors import SettingsError
 from monster.settings.bmc import BmcSettings
 from monster.settings.energy import EnergySettings
+from monster.settings.rates import RateSettings
 from monster.settings.section import Interval, Section, UserPath
 
 # Stands for the data directory of a user without a home. Nobody can make a folder in it, not even root.
@@ -102,24 +103,9 @@ class CapacitySettings(Section):
     """Count the rest of a node as unallocatable once all of its GPUs are taken."""
 
 
-Rate = Annotated[float, Field(ge=0, le=1e12)]
-
-
-class ReportSettings(Section):
+class ReportSettings(RateSettings):
     target_percent: float = Field(80, ge=1, le=100)
     """The utilisation to plan for: the report says when demand will pass it, and what to buy."""
-    currency: str = ""
-    """What the rates are in, such as 'EUR'."""
-    cpu_rate: Rate | None = None
-    """The price of a CPU-hour. With any rate set, the report shows costs."""
-    memory_rate: Rate | None = None
-    """The price of a GiB-hour."""
-    gpu_rate: Rate | None = None
-    """The price of a GPU-hour."""
-    gpu_model_rates: dict[str, Rate] = Field({})
-    """The same for the models that have a price of their own."""
-    billing_rate: Rate | None = None
-    """The price of an hour of one of Slurm's billing units."""
 
 
 class HostRule(Section):

@@ -75,6 +75,8 @@ def _step(bulk: Bulk, cluster_id: int, before: int | None) -> bool:
             if _store(bulk, changed):
                 bulk.connection.execute(ENERGY["forget_later_inputs"], changed)
                 until = changed_until
+        _clear(bulk, "booked_energy", span)
+        bulk.connection.execute(ENERGY["book"], span, prepare=False)
         bulk.connection.execute(ENERGY["distrust_if_changed"], span)
         if _row(bulk, "is_frozen", span)[0]:
             # Retention has overtaken a late change, so some of the detail may have been gone already.
@@ -87,13 +89,16 @@ def _store(bulk: Bulk, span: _Span) -> bool:
     """Makes some hours anew, and says whether that changed any node's idle watts."""
     idle_before = _row(bulk, "idle_digest", span)
     for table in _TABLES:
-        clear = statements("rollups")["clear"].format(table=table_name(f"hourly_{table}"))
-        bulk.connection.execute(clear, span)
+        _clear(bulk, table, span)
     slots = (ENERGY["slot_sum"].format(slot=slot + 1) for slot in range(_SLOTS_PER_HOUR))
     (slot_seconds,) = _row(bulk, "slot_seconds", span)
     fill = ENERGY["fill"].format(slot_sums=sql.SQL(", ").join(slots))
     bulk.connection.execute(fill, span | {"slot_seconds": slot_seconds})
     return _row(bulk, "idle_digest", span) != idle_before
+
+
+def _clear(bulk: Bulk, rollup: str, span: _Span) -> None:
+    bulk.connection.execute(statements("rollups")["clear"].format(table=table_name(f"hourly_{rollup}")), span)
 
 
 def _row(bulk: Bulk, statement: str, parameters: Mapping[str, Any]) -> tuple[Any, ...]:

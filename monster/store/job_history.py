@@ -19,6 +19,7 @@ from monster.parse.runs import (
 )
 from monster.records import Job, Run, Snapshot, WaitReason, changed_keys
 from monster.store.accounting.changes import RUN_TABLES
+from monster.store.accounting.frozen_hours import FrozenHours
 from monster.store.accounting.run_filter import bounded_run_filter, delete_runs
 from monster.store.accounting.time_zones import correct_time_zones
 from monster.store.allocation_history import AllocationHistory
@@ -64,6 +65,8 @@ class JobHistory:
         self._first_look: int | None = None
         # The starts of the runs that are now booked otherwise than before.
         self._rebooked: list[int] = []
+        # The job ids and starts of those, and of the runs with another comment, which frozen hours hold too.
+        self._relabelled: list[tuple[int, int]] = []
         # The job ids whose rows of listed_jobs are to be written, and to be deleted.
         self._relisted: set[int] = set()
         self._unlisted: set[int] = set()
@@ -154,7 +157,11 @@ class JobHistory:
         rebooked, self._rebooked = self._rebooked, []
         if self._unlisted:
             bulk.connection.execute(WRITER["unlist_runs"], [cluster_id, list(self._unlisted)])
-        if self._unwritten:
+        if self._relabelled:
+            with FrozenHours(bulk, cluster_id).recounting(self._relabelled):
+                self._upsert_runs()
+            self._relabelled = []
+        elif self._unwritten:
             self._upsert_runs()
         if self._relisted:
             self._list_runs()
@@ -222,8 +229,12 @@ class JobHistory:
             self._first_polled += [(*before.key, self._node_ids[name]) for name in job.allocations]
             before = None
         run, goes_on, cut_off = after_sighting(before, job.run, now.time)
-        if before and before.start_time and run is not before and run.booking != before.booking:
-            self._rebooked.append(before.start_time)
+        if before and before.start_time and run is not before:
+            is_rebooked = run.booking != before.booking
+            if is_rebooked:
+                self._rebooked.append(before.start_time)
+            if is_rebooked or run.comment != before.comment:
+                self._relabelled.append((run.job_id, before.start_time))
         if goes_on:
             self._allocations.follow(before, job, now, last_seen)
             self._note_wait(before, run, now, last_seen)

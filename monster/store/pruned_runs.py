@@ -18,7 +18,7 @@ _RUNS_PER_PACK = 1000
 # No figure needs these, so they go for good, as steps do. Unpacking gives the ids anew.
 _DROPPED_COLUMNS = (
     *("name", "command", "working_directory", "state_description", "reason", "features", "licenses"),
-    *("wckey", "sluid", "batch_host", "cpu_ids", "priority", "details_time", "cluster_id", "node_id"),
+    *("sluid", "batch_host", "cpu_ids", "priority", "details_time", "cluster_id", "node_id"),
 )
 
 

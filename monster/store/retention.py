@@ -75,6 +75,7 @@ def prune_day(bulk: Bulk, polls: Progress, limit: int) -> int | None:
     }
     if is_slurm:
         steps = ["keep_failures", "keep_downtime", "prune_orphans", "prune_other_polls", "freeze_cluster"]
+        connection.execute(RETENTION["keep_comments"], span, prepare=False)
         connection.execute(energy.ENERGY["prune"], span)
     else:
         steps = ["prune_source_polls", "freeze_source"]

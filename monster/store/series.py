@@ -99,7 +99,9 @@ SERIES = [
     ),
     Series("bmc_states", follows=BMC, time_column="end_time"),
     # Retention deletes a run together with its allocations: see pruned_runs.py.
-    Series("jobs", follows=RUNS, time_column="end_time", rollups=("starts", "ends"), expires=False),
+    Series(
+        "jobs", follows=RUNS, time_column="end_time", rollups=("starts", "ends", "reserved"), expires=False
+    ),
     Series(
         "allocations_closed",
         follows=RUNS,

@@ -115,6 +115,12 @@ WITH parts AS MATERIALIZED (
 INSERT INTO monster_data.hourly_idle_watts
 SELECT hour, watts, %(cluster_id)s, node_id, from_slurm FROM parts WHERE kind = 'baseline'
 
+-- name: book
+-- How a run is booked does not change its energy, so this is apart from `fill`, which takes far longer.
+INSERT INTO monster_data.hourly_booked_energy
+SELECT hour, joules, cluster_id, commented, partition, account, user_name, gpu_model, qos, wckey, kind
+FROM monster_data.booked_energy(%(cluster_id)s, to_timestamp(%(since)s), to_timestamp(%(until)s), true, false) ORDER BY hour
+
 -- name: slot_sum
 sum(watts) FILTER (WHERE slot = {slot} OR %(slot_seconds)s = 3600)
 

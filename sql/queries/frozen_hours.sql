@@ -8,24 +8,50 @@ FROM monster_data.clusters, monster_data.sealed_hours(pruned, sealed_from, seale
 WHERE cluster_id = %s
 
 -- name: add_usage
+-- For hourly_usage, and for hourly_comments with the columns that it has besides.
 -- Less than a thousandth of a second is what rounding has left.
 WITH given AS (
-    SELECT *
-    FROM monster_data.usage_by_hour(%(cluster_id)s, to_timestamp(%(since)s), to_timestamp(%(until)s), %(job_ids)s::bigint[])
+    SELECT cluster_id, hour, partition, account, user_name, gpu_model, cpus, memory_mib, gpus, billing, shards,
+           suspended_billing, qos, wckey, kind, commented {more}
+    FROM monster_data.booked_by_hour(
+        %(cluster_id)s, to_timestamp(%(since)s), to_timestamp(%(until)s), %(job_ids)s::bigint[], {by_comment})
     WHERE NOT (SELECT monster_data.sealed_hours(pruned, sealed_from, sealed_until)
                FROM monster_data.clusters WHERE cluster_id = %(cluster_id)s) @> hour
 ), stored AS (
-    DELETE FROM monster_data.hourly_usage
+    DELETE FROM {table}
+    WHERE cluster_id = %(cluster_id)s AND hour = ANY(ARRAY(SELECT DISTINCT hour FROM given)) {only} RETURNING *
+), parts AS (
+    SELECT 1 AS sign, * FROM stored UNION ALL SELECT %(sign)s, * FROM given)
+INSERT INTO {table}
+SELECT cluster_id, hour, partition, account, user_name, gpu_model,
+       sum(sign * cpus), sum(sign * memory_mib), sum(sign * gpus), sum(sign * billing), sum(sign * shards),
+       sum(sign * suspended_billing), qos, wckey, kind, commented {more}
+FROM parts
+GROUP BY 1, 2, 3, 4, 5, 6, cpus IS NULL, memory_mib IS NULL, gpus IS NULL, billing IS NULL, qos, wckey, kind, commented {more}
+HAVING min(sign) > 0 OR (greatest(abs(sum(sign * cpus)), abs(sum(sign * memory_mib)), abs(sum(sign * gpus)),
+                                  abs(sum(sign * billing)), abs(sum(sign * shards)), abs(sum(sign * suspended_billing))) < 0.001) IS NOT TRUE
+
+-- name: comment_columns
+, comment, joules
+
+-- name: without_energy
+-- Frozen energy stays as it was booked.
+AND joules IS NULL
+
+-- name: add_reserved
+WITH given AS (
+    SELECT *
+    FROM monster_data.reserved_by_hour(%(cluster_id)s, to_timestamp(%(since)s), to_timestamp(%(until)s), %(job_ids)s::bigint[])
+    WHERE NOT (SELECT monster_data.sealed_hours(pruned, sealed_from, sealed_until)
+               FROM monster_data.clusters WHERE cluster_id = %(cluster_id)s) @> hour
+), stored AS (
+    DELETE FROM monster_data.hourly_reserved
     WHERE cluster_id = %(cluster_id)s AND hour = ANY(ARRAY(SELECT DISTINCT hour FROM given)) RETURNING *
 ), parts AS (
     SELECT 1 AS sign, * FROM stored UNION ALL SELECT %(sign)s, * FROM given)
-INSERT INTO monster_data.hourly_usage
-SELECT cluster_id, hour, partition, account, user_name, gpu_model,
-       sum(sign * cpus), sum(sign * memory_mib), sum(sign * gpus), sum(sign * billing), sum(sign * shards)
-FROM parts
-GROUP BY 1, 2, 3, 4, 5, 6, cpus IS NULL, memory_mib IS NULL, gpus IS NULL, billing IS NULL
-HAVING min(sign) > 0 OR (greatest(abs(sum(sign * cpus)), abs(sum(sign * memory_mib)), abs(sum(sign * gpus)),
-                                  abs(sum(sign * billing)), abs(sum(sign * shards))) < 0.001) IS NOT TRUE
+INSERT INTO monster_data.hourly_reserved
+SELECT cluster_id, hour, start_time, end_time, reservation, with_gpus, sum(sign * runs)
+FROM parts GROUP BY 1, 2, 3, 4, 5, 6 HAVING sum(sign * runs) <> 0
 
 -- name: add_starts
 -- Waits are stored as arrays, so each wait is counted, and the arrays are made again of those that are left.

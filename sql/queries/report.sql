@@ -60,11 +60,25 @@ WHERE partition IS NOT DISTINCT FROM %(partition)s AND job_hours > 0
 ORDER BY job_hours DESC
 
 -- name: usage
-SELECT account, user_name, gpu_model, sum(cpu_hours) AS cpu_hours, sum(memory_mib_hours) / 1024 AS memory_gib_hours,
-       sum(gpu_hours) AS gpu_hours, sum(billing_hours) AS billing_hours, sum(shard_hours) AS shard_hours
-FROM monster.usage_hours(%(since)s, %(until)s, %(cluster)s)
-WHERE %(partition)s::text IS NULL OR partition = %(partition)s
-GROUP BY 1, 2, 3, cpu_hours IS NULL, memory_mib_hours IS NULL, gpu_hours IS NULL, billing_hours IS NULL
+SELECT account, user_name, gpu_model, kind, cpu_hours, memory_gib_hours, gpu_hours, billing_hours, shard_hours, cost, rates,
+       incomplete
+FROM monster.charges(
+    %(since)s, %(until)s, '{account,user,gpu_model}', ARRAY[%(cluster)s], in_accounts => %(accounts)s,
+    in_partitions => CASE WHEN %(partition)s::text IS NOT NULL THEN ARRAY[%(partition)s] END, price_list => %(prices)s,
+    with_kwh => false)
+
+-- name: currency
+-- No row without rates.
+SELECT currency FROM monster.rates(ARRAY[%(cluster)s], %(prices)s) LIMIT 1
+
+-- name: charge_caveats
+-- A report's own period may reach a second past the history.
+SELECT message FROM monster.charge_caveats(%(since)s, %(until)s, ARRAY[%(cluster)s])
+WHERE (hours * 3600 <= 1) IS NOT TRUE AND (%(accounts)s::text[] IS NOT NULL OR caveat NOT IN ('tree_assumed', 'tree_unknown'))
+
+-- name: account_names
+SELECT account AS name FROM monster.accounts WHERE cluster = %(cluster)s
+UNION SELECT account FROM monster.usage_hours('-infinity', 'infinity', %(cluster)s) WHERE account IS NOT NULL
 
 -- name: waste
 SELECT user_name, state, sum(runs)::bigint AS runs, sum(cpu_hours) AS cpu_hours, sum(failed_cpu_hours) AS failed_cpu_hours,
@@ -73,7 +87,7 @@ SELECT user_name, state, sum(runs)::bigint AS runs, sum(cpu_hours) AS cpu_hours,
        sum(unused_memory_mib_hours) / 1024 AS unused_memory_hours,
        sum(measured_gpu_hours) AS measured_gpu_hours, sum(unused_gpu_hours) AS unused_gpu_hours,
        sum(lost_runs)::bigint AS lost_runs, sum(lost_cpu_hours) AS lost_cpu_hours
-FROM monster.waste(%(since)s, %(until)s, %(cluster)s)
+FROM monster.waste(%(since)s, %(until)s, %(cluster)s, %(accounts)s)
 WHERE %(partition)s::text IS NULL OR %(partition)s = split_part(partition, ',', 1)
 GROUP BY 1, 2 ORDER BY 1, 2
 

@@ -39,6 +39,16 @@ FROM coalesce(to_timestamp(%(pruned)s), '-infinity') since
 SELECT min(time) FROM monster_data.source_polls
 WHERE cluster_id = %(cluster_id)s AND source = %(follows)s AND time >= coalesce(to_timestamp(%(pruned)s), '-infinity')
 
+-- name: keep_comments
+-- For the hours that are about to be frozen. A day without comments costs no pass over its allocations.
+INSERT INTO monster_data.hourly_comments
+SELECT commented.*
+FROM (SELECT min(hour) AS since, max(hour) + interval '1 hour' AS until
+      FROM monster_data.hourly_usage JOIN monster_data.clusters USING (cluster_id)
+      WHERE cluster_id = %(cluster_id)s AND hour >= coalesce(pruned, '-infinity') AND hour < to_timestamp(%(frozen)s) AND commented
+      HAVING count(*) > 0) hours,
+     monster_data.comments_to_keep(%(cluster_id)s, since, until) commented
+
 -- name: freeze_cluster
 UPDATE monster_data.clusters SET pruned = to_timestamp(%(frozen)s) WHERE cluster_id = %(cluster_id)s
 

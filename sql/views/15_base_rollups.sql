@@ -37,51 +37,6 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
     GROUP BY s.start_time, t.partition, t.state, t.reason
 $$;
 
--- An allocation that still lasts counts up to its last sighting. One with two GPU models has a row for each,
--- and its CPUs go with the first. A run's billing units are spread over its CPUs.
--- Here and in ends_by_hour, runs of an unknown amount have rows of their own, so that no sum hides them.
-CREATE OR REPLACE FUNCTION monster_data.usage_by_hour(
-    cluster integer, since timestamptz, until timestamptz, of_jobs bigint[] DEFAULT NULL)
-RETURNS SETOF monster_data.hourly_usage
-LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    WITH held AS (
-        SELECT a.node_id, a.start_time, a.cpus, a.memory_mib, a.gpu_models, a.gpu_counts, a.gpu_indexes, a.shards,
-               coalesce(a.end_time, (SELECT jobs_seen FROM monster_data.clusters WHERE cluster_id = cluster), a.start_time)
-                   AS end_time,
-               j.partition, j.account, j.user_name, coalesce(a.billing_per_cpu * j.cpus, j.billing) AS billing,
-               j.cpus AS run_cpus, j.gpus AS run_gpus,
-               CASE WHEN a.shards > 0 THEN j.allocated_tres END AS tres
-        FROM monster_data.allocations_during(cluster, since, until) a
-        -- LIMIT keeps this a look-up by key. A hash join would read every job ever stored.
-        CROSS JOIN LATERAL (
-            SELECT partition, account, user_name, billing, cpus, gpus, allocated_tres FROM monster_data.jobs
-            WHERE (job_id, cluster_id, submit_time) = (a.job_id, cluster, a.submit_time) LIMIT 1) j
-        WHERE of_jobs IS NULL OR job_id = ANY(of_jobs)
-    ), shares AS (
-        SELECT start_time, end_time, partition, account, user_name, billing, run_cpus, cpus, memory_mib,
-               gpu_models[1] AS gpu_model, CASE WHEN run_gpus IS NOT NULL THEN coalesce(gpu_counts[1], 0) END AS gpus,
-               CASE WHEN shards IS NOT NULL THEN 0 END AS shards
-        FROM held
-        WHERE gpu_models IS NOT NULL OR (shards > 0) IS NOT TRUE
-        UNION ALL
-        SELECT start_time, end_time, partition, account, user_name, billing, run_cpus, 0, 0, g.model, g.count, 0
-        FROM held, unnest(gpu_models[2:], gpu_counts[2:]) g (model, count)
-        WHERE cardinality(gpu_models) > 1
-        UNION ALL
-        SELECT start_time, end_time, partition, account, user_name, billing, run_cpus,
-               CASE WHEN gpu_models IS NULL THEN cpus ELSE 0 END, CASE WHEN gpu_models IS NULL THEN memory_mib ELSE 0 END,
-               s.gpu_model, shards * s.gpus_per_shard, shards
-        FROM held, monster_data.shard_size(cluster, node_id, start_time, gpu_indexes, partition, tres) s
-        WHERE shards > 0
-    )
-    SELECT cluster, h.hour, partition, account, user_name, nullif(gpu_model, ''),
-           sum(h.seconds * cpus), sum(h.seconds * memory_mib), sum(h.seconds * gpus),
-           sum(h.seconds * cpus * billing / nullif(run_cpus, 0)), sum(h.seconds * shards)
-    FROM shares, monster_data.by_hour(greatest(start_time, since), least(end_time, until)) h
-    GROUP BY h.hour, partition, account, user_name, nullif(gpu_model, ''),
-             cpus IS NULL, memory_mib IS NULL, gpus IS NULL, billing IS NULL
-$$;
-
 CREATE OR REPLACE FUNCTION monster_data.starts_by_hour(
     cluster integer, since timestamptz, until timestamptz, of_jobs bigint[] DEFAULT NULL)
 RETURNS SETOF monster_data.hourly_starts
@@ -97,6 +52,7 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
     GROUP BY 2, 3, 4
 $$;
 
+-- Runs of an unknown amount have rows of their own, so that no sum hides them.
 -- Using more than was held makes up for no other run's waste. A resized run had no one size to measure against.
 CREATE OR REPLACE FUNCTION monster_data.ends_by_hour(
     cluster integer, since timestamptz, until timestamptz, of_jobs bigint[] DEFAULT NULL)

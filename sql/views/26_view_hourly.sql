@@ -41,11 +41,12 @@ $$);
 
 CREATE OR REPLACE VIEW monster.hourly_usage AS
 SELECT c.name AS cluster, r.hour, r.partition, r.account, r.user_name, r.gpu_model,
-       r.cpus / 3600 AS cpu_hours, r.memory_mib / 3600 AS memory_mib_hours, r.gpus / 3600 AS gpu_hours,
-       r.billing / 3600 AS billing_hours, r.shards / 3600 AS shard_hours
+       sum(r.cpus) / 3600 AS cpu_hours, sum(r.memory_mib) / 3600 AS memory_mib_hours, sum(r.gpus) / 3600 AS gpu_hours,
+       sum(r.billing) / 3600 AS billing_hours, sum(r.shards) / 3600 AS shard_hours
 FROM (SELECT h.* FROM monster_data.hourly_usage h JOIN monster_data.clusters USING (cluster_id) WHERE hour < usage_rolled
       UNION ALL SELECT * FROM monster_data.rollup_hours(NULL::monster_data.hourly_usage, '-infinity', 'infinity', false)) r
-JOIN monster_data.clusters c USING (cluster_id);
+JOIN monster_data.clusters c USING (cluster_id)
+GROUP BY 1, 2, 3, 4, 5, 6, r.cpus IS NULL, r.memory_mib IS NULL, r.gpus IS NULL, r.billing IS NULL;
 
 CALL monster_data.describe('hourly_usage', $$
 What jobs held in each hour. Runs of an unknown amount have rows of their own, in which it is NULL.

@@ -37,7 +37,8 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
 $$;
 
 CALL monster_data.describe('outcomes', $$
-The runs that ended in a period, each counted whole, with what they wasted. What accounting did not measure is NULL.
+The runs that ended in a period, each counted whole, with what they did not use. What accounting did not measure is NULL.
+For a user's waste see waste, which leaves out the runs that the cluster ended.
 Runs of an unknown amount have rows of their own, in which it is NULL.
 gpu_hours: GPUs times hours. A MIG slice is a GPU, and a shard is its part of a card. NULL where accounting does not give the GPUs, or no poll has shown how many shards a card has.
 accounted_runs: Number of those runs that accounting gave, with a cancelled array as one.

@@ -44,6 +44,22 @@ BEGIN
 END
 $$;
 
+-- The time of which accounting has given every run. The nodes' first intervals tell the first poll once retention has deleted it.
+CREATE OR REPLACE FUNCTION monster_data.accounted(cluster integer) RETURNS tstzmultirange
+LANGUAGE sql STABLE SET search_path = monster_data, pg_temp AS $$
+    SELECT coalesce(range_agg(period), '{}')
+    FROM (SELECT period FROM imports WHERE cluster_id = cluster
+          UNION ALL
+          SELECT unnest(backfilled) FROM clusters WHERE cluster_id = cluster
+          UNION ALL
+          SELECT unnest(multirange(tstzrange(first_poll, accounted_until)) - (
+              SELECT coalesce(range_agg(tstzrange(start_time, end_time)), '{}') FROM unreadable_periods WHERE cluster_id = cluster))
+          FROM clusters, LATERAL (
+              SELECT least((SELECT min(time) FROM polls WHERE cluster_id = cluster), CASE WHEN pruned IS NOT NULL THEN (
+                  SELECT min(start_time) FROM node_configs WHERE cluster_id = cluster) END) AS first_poll) p
+          WHERE cluster_id = cluster AND first_poll < accounted_until) periods
+$$;
+
 -- The parts of a period for which all jobs are known: polls saw them, or accounting has given them with their nodes.
 CREATE OR REPLACE FUNCTION monster_data.jobs_known(cluster integer, since timestamptz, until timestamptz) RETURNS int8multirange
 LANGUAGE plpgsql STABLE SET search_path = monster_data, pg_temp SET jit = off SET enable_nestloop = on AS $$
@@ -52,16 +68,7 @@ DECLARE
     filled tstzmultirange := multirange(tstzrange(since, until)) - known;
 BEGIN
     IF NOT isempty(filled) THEN
-        filled := filled * (
-            SELECT coalesce(range_agg(period), '{}')
-            FROM (SELECT period FROM imports WHERE cluster_id = cluster
-                  UNION ALL
-                  SELECT unnest(backfilled) FROM clusters WHERE cluster_id = cluster
-                  UNION ALL
-                  SELECT unnest(multirange(tstzrange(first_poll, accounted_until)) - (
-                      SELECT coalesce(range_agg(tstzrange(start_time, end_time)), '{}') FROM unreadable_periods WHERE cluster_id = cluster))
-                  FROM clusters, (SELECT min(time) AS first_poll FROM polls WHERE cluster_id = cluster) p
-                  WHERE cluster_id = cluster AND first_poll < accounted_until) accounted);
+        filled := filled * accounted(cluster);
     END IF;
     IF NOT isempty(filled) THEN
         known := known + (filled - (

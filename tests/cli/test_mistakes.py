@@ -22,6 +22,7 @@ READERS = {
     "report": [],
     "sql": ["SELECT 1"],
     "tasks": ["1"],
+    "usage": [],
     "util": [],
 }
 OTHERS = {
@@ -32,6 +33,7 @@ OTHERS = {
     "db copy": [],
     "db drop-cluster": ["old"],
     "db migrate": [],
+    "db rates": [],
     "db reader": [],
     "demo": [],
     "import": [os.devnull],

@@ -22,6 +22,7 @@ from tests.recordings import recorded
 from tests.simulated import collecting
 
 EXPECTED = Path(__file__).parent / "expected"
+RATES = Path(__file__).parent / "rates.toml"
 START, INTERVAL = 1_740_960_000, 1800  # Monday, 2025-03-03 00:00 UTC
 AT = "--at '2025-03-04 15:00'"
 DAY = "--from 2025-03-04 --to 2025-03-05"
@@ -49,6 +50,8 @@ STORED = {
     "power.txt": f"power {AT} --by node",
     "power_accounts.txt": f"power {ALL} --by account",
     "power_racks.csv": f"power {DAY} --by rack --format csv",
+    "usage_tree.txt": f"usage {ALL} --tree --config {RATES}",
+    "usage_days.csv": f"usage {ALL} --by day,qos --format csv --config {RATES}",
     "jobs.txt": f"jobs {DAY} --state COMPLETED,FAILED,TIMEOUT --limit 25",
     "export.csv": "export hourly_usage --from '2025-03-04 15:00' --to '2025-03-04 16:00'",
     "report.json": f"report {ALL} --format json --cpu-rate 0.02 --gpu-rate 1.5",

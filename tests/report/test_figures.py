@@ -171,7 +171,9 @@ def test_a_partition_and_rates_against_the_simulator(report, db, tmp_path):
             costs[its.account] += hours * (cards * gpu_rate + held.memory_mib / 1024 * 0.01)
     (tmp_path / "rates.toml").write_text("[report]\nmemory_rate = 0.01\ngpu_model_rates = { a100 = 3 }")
     figures = report(db, "-p", "gpu", "--config", tmp_path / "rates.toml", "--gpu-rate", 1)
-    assert {use["name"]: use["cost"] for use in figures["usage"]["accounts"]} == pytest.approx(costs)
+    assert {use["name"]: use["cost"] for use in figures["usage"]["accounts"]} == pytest.approx(
+        costs, abs=0.005
+    )
     assert {each["partition"] for each in figures["plan"]["outlooks"]} == {"gpu"}
     assert figures["observed_share"] == 1
 

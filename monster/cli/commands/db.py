@@ -116,6 +116,26 @@ def reader(
 
 
 @db.command
+def rates(*, options: Options = NO_OPTIONS) -> None:
+    """Store the rates of the settings for SQL and Grafana. A collector does so when it starts."""
+    from monster.store.clusters import cluster_names
+    from monster.store.query import choose_clusters
+    from monster.store.rates import store_rates
+    from monster.store.session import open_session
+
+    settings = options.settings()
+    prices = settings.report.price_list()
+    with open_session(settings, create=False) as session:
+        connection = session.open().connection
+        names = (
+            choose_clusters(connection, settings.cluster) if settings.cluster else cluster_names(connection)
+        )
+        for name in names:
+            store_rates(session, name, prices)
+            print(f"{name} has the rates of these settings." if prices else f"{name} has no rates.")
+
+
+@db.command
 def drop_cluster(name: str, /, *, yes: Switch = False, options: Options = NO_OPTIONS) -> None:
     """Delete one cluster's whole history.
 

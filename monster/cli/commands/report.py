@@ -8,7 +8,17 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from monster.cli.options import NO_OPTIONS, Demo, Destination, InPartition, Options, Since, Timezone, Until
+from monster.cli.options import (
+    NO_OPTIONS,
+    Demo,
+    Destination,
+    InPartition,
+    OfAccounts,
+    Options,
+    Since,
+    Timezone,
+    Until,
+)
 from monster.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -22,6 +32,9 @@ def report(
     output: Destination = None,
     format: Literal["html", "json"] | None = None,
     partition: Annotated[InPartition, Parameter(help="Only this partition's nodes and jobs.")] = None,
+    account: Annotated[
+        OfAccounts, Parameter(help="Only the use and waste of these accounts, with their sub-accounts.")
+    ] = None,
     timezone: Annotated[
         Timezone, Parameter(help="For the period, days and weeks. Default: this machine's.")
     ] = None,
@@ -52,13 +65,14 @@ def report(
     """
     import msgspec
 
+    from monster.answers.names import split_names
     from monster.cli.destination import printing_to
     from monster.cli.open_history import open_history
     from monster.cli.period import read_ends
     from monster.cli.text import escape_controls
     from monster.cli.times import parse_zone
     from monster.report.assembly import document, read_report
-    from monster.report.scope import choose_scope
+    from monster.report.scope import choose_scope, for_accounts
     from monster.report.sections import SECTIONS
 
     report_settings = options.settings(
@@ -70,6 +84,8 @@ def report(
     with open_history(settings, zone) as history:
         period = read_ends(history, zone, since, until)
         scope = choose_scope(history.connection, report_settings, history.cluster, partition, zone, period)
+        if accounts := split_names(account):
+            scope = for_accounts(scope, accounts)
         figures = read_report(history.database, scope, SECTIONS)
     if format == "json" or (not format and output and output.suffix == ".json"):
         text = json.dumps(msgspec.to_builtins(document(figures)), indent=2)

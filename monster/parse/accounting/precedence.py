@@ -29,6 +29,8 @@ def merge_run(old: Run, new: Run) -> Run:
         resize_time=resize_time,
         user_id=new.user_id if old.user_id is None else old.user_id,
         user_name=old.user_name or new.user_name,
+        qos=old.qos or new.qos,
+        reservation=old.reservation or new.reservation,
         billing=_billing(old, new),
     )
 

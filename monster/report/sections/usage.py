@@ -1,6 +1,7 @@
 """The section on who used the cluster, and what that cost."""
 
 from collections.abc import Callable, Iterator
+from decimal import Decimal
 
 from msgspec import Struct
 
@@ -11,12 +12,14 @@ from monster.report.sections.demand import RUNS_STARTED
 from monster.report.sections.forecast import partitions_sharing_nodes
 from monster.report.sections.hours import HOURS, ResourceHours, class_total, hours_of
 from monster.report.sums import grouped, total, total_or_unknown
-from monster.settings import ReportSettings
+from monster.store.rates import as_parameter
 
 # With more unobserved time than this, the polls' hours cannot be held against those of the jobs.
 _MOST_UNOBSERVED = 0.1
 # An excess of this share can come from the timing of polls alone.
 _NEGLIGIBLE = 0.001
+_RESERVED = "unused_reservation"
+_AMOUNTS = ("cpu_hours", "memory_gib_hours", "gpu_hours", "billing_hours")
 _AMOUNT_LABELS = {"cpu_hours": "CPUs", "memory_gib_hours": "memory", "gpu_hours": "GPUs"}
 
 
@@ -31,6 +34,8 @@ class UsageTotal(Struct):
     cost: float | None
     shard_hours: float | None
     incomplete: list[str]
+    # These are part of the cost, but not of `cpu_hours`.
+    unused_reservation_cpu_hours: float
 
 
 class SharedCards(Struct):
@@ -50,78 +55,78 @@ class UsageSummary(Struct):
     users: list[UsageTotal]
     has_rates: bool
     shared_cards: list[SharedCards]
+    rates: list[str]
+    # Why the costs may not be final or whole.
+    caveats: list[str]
+    # The accounts that were asked for. None is all.
+    in_accounts: list[str] | None
 
 
 class _UsageRow(Struct):
     account: str | None
     user_name: str | None
     gpu_model: str | None
+    kind: str
     cpu_hours: float | None
     memory_gib_hours: float | None
     gpu_hours: float | None
     billing_hours: float | None
     shard_hours: float | None
+    cost: Decimal | None
+    rates: list[str]
+    incomplete: list[str]
+
+
+class _CurrencyRow(Struct):
+    currency: str
+
+
+class _CaveatRow(Struct):
+    message: str
 
 
 def _read_usage(scope: Scope, report: Report) -> UsageSummary:
-    rows, rates = scope.rows(_UsageRow, SQL["usage"]), scope.settings
+    prices = as_parameter(scope.settings.price_list())
+    rows = scope.rows(_UsageRow, SQL["usage"], prices=prices)
+    priced = scope.rows(_CurrencyRow, SQL["currency"], prices=prices)
 
     def ranked_by(name_of: Callable[[_UsageRow], str | None]) -> list[UsageTotal]:
-        totals = (_usage_total(name, own, rates) for name, own in grouped(rows, name_of).items())
+        totals = (_usage_total(name, own, bool(priced)) for name, own in grouped(rows, name_of).items())
         return sorted(totals, key=lambda each: (-(each.cost or 0), -(each.cpu_hours or 0), each.name or ""))
 
-    # Other partitions' jobs may hold the cards of a partition's nodes.
-    hours = None if scope.partition else report[HOURS]
+    # Other partitions' and accounts' jobs may hold the cards.
+    hours = None if scope.partition or scope.accounts else report[HOURS]
     return UsageSummary(
-        currency=rates.currency,
-        total=_usage_total(None, rows, rates),
+        currency=priced[0].currency if priced else scope.settings.currency,
+        total=_usage_total(None, rows, bool(priced)),
         accounts=ranked_by(lambda row: row.account),
         users=ranked_by(lambda row: row.user_name),
-        has_rates=_has_rates(rates),
-        shared_cards=_shared_cards(rows, hours or []),
+        has_rates=bool(priced),
+        shared_cards=_shared_cards(_of_jobs(rows), hours or []),
+        rates=sorted({rate for row in rows for rate in row.rates}),
+        caveats=[row.message for row in scope.rows(_CaveatRow, SQL["charge_caveats"])] if priced else [],
+        in_accounts=scope.accounts,
     )
 
 
-def _usage_total(name: str | None, rows: list[_UsageRow], rates: ReportSettings) -> UsageTotal:
+def _of_jobs(rows: list[_UsageRow]) -> list[_UsageRow]:
+    return [row for row in rows if row.kind != _RESERVED]
+
+
+def _usage_total(name: str | None, rows: list[_UsageRow], has_rates: bool) -> UsageTotal:
+    incomplete = [figure for figure in (*_AMOUNTS, "cost") if any(figure in row.incomplete for row in rows)]
     amounts = {
-        "cpu_hours": [row.cpu_hours for row in rows],
-        "memory_gib_hours": [row.memory_gib_hours for row in rows],
-        "gpu_hours": [row.gpu_hours for row in rows],
-        "billing_hours": [row.billing_hours for row in rows],
-        "cost": [cost for row in rows for cost in _costs(row, rates)],
+        figure: total_or_unknown(getattr(row, figure) for row in _of_jobs(rows)) for figure in _AMOUNTS
     }
-    totals = {figure: total_or_unknown(values) for figure, values in amounts.items()}
-    if not _has_rates(rates):
-        totals["cost"] = None
+    cost = sum(row.cost or 0 for row in rows)
     return UsageTotal(
         name=name,
+        cost=float(cost) if has_rates and (cost or "cost" not in incomplete) else None,
         shard_hours=total_or_unknown(row.shard_hours for row in rows),
-        incomplete=[figure for figure, values in amounts.items() if None in values],
-        **totals,
+        incomplete=incomplete,
+        unused_reservation_cpu_hours=total(row.cpu_hours for row in rows if row.kind == _RESERVED),
+        **amounts,
     )
-
-
-def _costs(row: _UsageRow, rates: ReportSettings) -> Iterator[float | None]:
-    """Prices each amount of a row that has a rate. The cost of an unknown amount is None."""
-    gpu_rate = rates.gpu_rate
-    if row.gpu_model is not None:
-        gpu_rate = rates.gpu_model_rates.get(row.gpu_model, gpu_rate)
-    elif row.gpu_hours is None:
-        # They may have been of any model.
-        gpu_rate = gpu_rate or max(rates.gpu_model_rates.values(), default=None)
-    for hours, rate in (
-        (row.cpu_hours, rates.cpu_rate),
-        (row.memory_gib_hours, rates.memory_rate),
-        (row.gpu_hours, gpu_rate),
-        (row.billing_hours, rates.billing_rate),
-    ):
-        if rate:
-            yield None if hours is None else hours * rate
-
-
-def _has_rates(rates: ReportSettings) -> bool:
-    plain = (rates.cpu_rate, rates.memory_rate, rates.gpu_rate, rates.billing_rate)
-    return bool(rates.gpu_model_rates) or any(rate is not None for rate in plain)
 
 
 def _shared_cards(rows: list[_UsageRow], hours: list[ResourceHours]) -> list[SharedCards]:
@@ -164,7 +169,8 @@ def _total_finding(report: Report) -> Iterator[str]:
     elif usage.has_rates:
         amounts += ", at an unknown cost"
     whose = " of its own" if partitions_sharing_nodes(report) else ""
-    yield f"{counted(report[RUNS_STARTED], 'job')}{whose} started, and use came to {amounts}."
+    by_whom = f" by {listed(usage.in_accounts)}" if usage.in_accounts else ""
+    yield f"{counted(report[RUNS_STARTED], 'job')}{whose} started, and use{by_whom} came to {amounts}."
 
 
 def _oversubscription_finding(report: Report) -> Iterator[str]:
@@ -209,7 +215,15 @@ def note_unknown_amounts(report: Report) -> Iterator[str]:
     if any(cards.used_gpu_hours is None for cards in usage.shared_cards):
         yield "Shards count as GPU-hours only once a poll has shown how many of them a card has."
     if "cost" in usage.total.incomplete:
-        yield "Costs leave out the amounts that have a rate but are not known."
+        yield "Costs leave out the amounts that are not known, or for which no rate fits."
+
+
+def note_accounts(report: Report) -> Iterator[str]:
+    if accounts := report[USAGE].in_accounts:
+        yield (
+            f"Use and waste are those of {listed(accounts)}, with their sub-accounts. "
+            "The other figures are of all accounts."
+        )
 
 
 SECTION = ReportSection(
@@ -217,5 +231,5 @@ SECTION = ReportSection(
     heading="Who used it",
     parts=[USAGE],
     findings={"Use": _total_finding, "Oversubscribed": _oversubscription_finding, "Users": _users_finding},
-    notes=[note_unknown_amounts],
+    notes=[note_accounts, note_unknown_amounts],
 )

@@ -4,11 +4,27 @@ import contextlib
 import math
 from collections.abc import Iterable, Iterator
 
+from psycopg import sql
+
 from monster.records import Run
-from monster.store.bulk import Bulk
+from monster.store.bulk import Bulk, table_name
 from monster.store.statements import statements
 
 _SQL = statements("frozen_hours")
+_ADDITIONS = (
+    _SQL["add_usage"].format(
+        table=table_name("hourly_usage"), by_comment=False, more=sql.SQL(""), only=sql.SQL("")
+    ),
+    _SQL["add_usage"].format(
+        table=table_name("hourly_comments"),
+        by_comment=True,
+        more=_SQL["comment_columns"],
+        only=_SQL["without_energy"],
+    ),
+    _SQL["add_reserved"],
+    _SQL["add_starts"],
+    _SQL["add_ends"],
+)
 
 
 class FrozenHours:
@@ -54,6 +70,6 @@ class FrozenHours:
             "until": self.until,
             "sign": sign,
         }
-        for statement in ("add_usage", "add_starts", "add_ends"):
+        for statement in _ADDITIONS:
             # Only a plan for these very ids looks them up in a hash table.
-            self._bulk.connection.execute(_SQL[statement], parameters, prepare=False)
+            self._bulk.connection.execute(statement, parameters, prepare=False)

@@ -1,0 +1,84 @@
+"""Says at which rates `monster usage` priced its lines, and what they may lack."""
+
+from collections.abc import Iterator
+
+from monster.answers.charges import Charges, Question
+from monster.answers.period import ALWAYS
+from monster.answers.rows import Row
+from monster.cli.energy_text import format_coverage
+from monster.cli.output import Output, note
+from monster.cli.text import escape_controls
+from monster.cli.times import format_duration
+from monster.report.formatting import counted
+
+_AMOUNT_NAMES = {
+    "cpu_hours": "CPU-hours",
+    "memory_gib_hours": "GiB-hours",
+    "gpu_hours": "GPU-hours",
+    "billing_hours": "billing-hours",
+}
+
+
+def note_charges(output: Output, question: Question, charges: Charges) -> None:
+    # A table's rates go where the table goes. CSV and JSON have them in each row.
+    if output.for_people and charges.rates:
+        print()
+        for line in _rates(charges):
+            print(escape_controls(line))
+    for message in (*charges.unmatched_filters, *_remarks(question, charges)):
+        note(message)
+    warnings = [*_unknown_amounts(charges.total), *_caveats(output, question, charges)]
+    if warnings:
+        note("This period is not fully accounted for:")
+    for warning in warnings:
+        note(f"- {warning}")
+
+
+def _rates(charges: Charges) -> Iterator[str]:
+    yield "Rates:"
+    yield from (f"  {rate}" for rate in charges.total["rates"])
+    priced = {rate["amount"] for rate in charges.rates}
+    free = [name for key, name in _AMOUNT_NAMES.items() if key not in priced and charges.total[key] != 0]
+    if free:
+        yield f"  no charge for {', '.join(free)}"
+
+
+def _remarks(question: Question, charges: Charges) -> Iterator[str]:
+    if not charges.rates:
+        yield "For costs, set rates such as report.cpu_rate."
+    if charges.stored_rates_differ:
+        yield "SQL and Grafana use other rates than these settings. 'monster db rates' stores these."
+    if not any((question.accounts, question.users, question.partitions, question.qos)):
+        yield from _unused_rates(question, charges)
+    if (coverage := charges.energy_coverage) is not None:
+        covered = f"Readings cover {format_coverage(coverage)} of the nodes' time."
+        yield f"kWh are those of the jobs, and are not charged. {covered}"
+
+
+def _unused_rates(question: Question, charges: Charges) -> Iterator[str]:
+    """Names the partitions, QOS and models whose rates priced nothing, as a misspelt name's would."""
+    in_force = [
+        rate for rate in charges.rates if (rate["start_time"] or ALWAYS.since) < question.period.until
+    ]
+    used = [rate for rate in in_force if rate["description"] in charges.total["rates"]]
+    for key, noun in (("partition", "partition"), ("qos", "QOS"), ("gpu_model", "GPU model")):
+        if names := {rate[key] for rate in in_force} - {rate[key] for rate in used} - {None}:
+            yield f"No hours were priced at a rate for the {noun} {', '.join(sorted(names))}."
+
+
+def _unknown_amounts(total: Row) -> Iterator[str]:
+    if names := [name for key, name in _AMOUNT_NAMES.items() if key in total["incomplete"]]:
+        yield f"The {', '.join(names)} of some runs are unknown. Figures with > leave them out."
+    if "cost" in total["incomplete"]:
+        yield "Costs with > leave out the hours that are unknown or have no rate."
+
+
+def _caveats(output: Output, question: Question, charges: Charges) -> Iterator[str]:
+    for each in charges.caveats:
+        if each["runs"] is None:
+            span = f"{output.format_time(each['start_time'])} to {output.format_time(each['end_time'])}"
+            extent = f"{format_duration(each['hours'] * 3600)} of {span}"
+        else:
+            extent = counted(each["runs"], "run")
+        cluster = f"{each['cluster']}, " if len(question.clusters) > 1 else ""
+        yield f"{cluster}{extent}: {each['message']}"
