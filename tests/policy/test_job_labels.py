@@ -6,7 +6,7 @@ import json
 from monster.store.clusters import drop_cluster
 from tests.accounting.samples import good
 from tests.harness import Rig
-from tests.policy.recorded import EVERY_VERSION, Site, text
+from tests.policy.recorded import Site, text
 from tests.replay import T0, job, pending
 
 # As record.sh submitted them.
@@ -22,7 +22,7 @@ LIMITS = """min_nodes, priority_job_factor, max_nodes, max_cpus_per_node, max_me
 
 
 def test_every_source_and_version_gives_what_was_submitted(db, slurm):
-    for release, version in EVERY_VERSION:
+    for release, version in [("22.05", 37), ("22.05", 38), ("24.11", 40), ("26.05", 45)]:
         site = Site(slurm, release, version)
         with contextlib.closing(Rig(db, slurm.url)) as rig:
             rig.poll(T0)

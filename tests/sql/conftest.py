@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 from psycopg.conninfo import make_conninfo
 
+from monster.collect.backfill import backfill_policy
 from monster.demo.cluster import Cluster, Rates
 from monster.store.clusters import copy_clusters
 from monster.store.database import Database
@@ -64,6 +65,7 @@ def collected(postgresql_url, tmp_path_factory):
         with collecting(db, cluster, interval=INTERVAL, hosts=hosts) as rig:
             rig.writer.write(*(rig.poller.poll() for rig.now in POLLS))
             roll_up(rig.writer.session, cluster.name, math.inf)
+            backfill_policy(rig.settings.slurm, rig.writer.session, cluster.name, POLLS[0] - 86_400)
         collect_odd_names(db)
         yield SimpleNamespace(db=db, truth=Truth(cluster))
 

@@ -41,7 +41,7 @@ class BmcSource(Source[BmcPoll]):
     name = "bmc"
     kind = "bmc"
     poll_type = BmcPoll
-    spool_weight = 40
+    spool_weight = 60
     # Each poll is large, and nearly all of it is new.
     spool_chain_polls = 4
     needs_nodes = True

@@ -16,7 +16,7 @@ from monster.store.policy_writer import write_policy_poll
 from monster.store.series import POLICY
 
 _PERIOD_SECONDS = 300
-# slurmdbd can only list all associations, so the more there are, the more rarely it is asked.
+# slurmdbd cannot say which associations have changed, so the more there are, the more rarely it is asked.
 _ASSOCIATIONS_PER_SECOND = 5
 _LONGEST_PAUSE_SECONDS = 3600
 

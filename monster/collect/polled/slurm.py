@@ -17,7 +17,7 @@ log = structlog.get_logger()
 class SlurmSource(Source[Snapshot]):
     name = "slurm"
     poll_type = Snapshot
-    spool_weight = 38
+    spool_weight = 57
 
     def __init__(self, settings: Settings, clock: Clock) -> None:
         super().__init__(settings, clock)
