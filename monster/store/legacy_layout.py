@@ -110,8 +110,10 @@ def _at_polls(intervals: str) -> sql.Composed:
 
 def _readings(name: str, columns: Mapping[str, str]) -> sql.Composed:
     value_type = columns["value"].split()[0]
+    schema, table = name.split(".")
     return LEGACY_VIEWS["idrac.*"].format(
-        readings=LEGACY_VIEWS["readings"].format(table=name.partition(".")[2]),
+        schema=schema,
+        readings=LEGACY_VIEWS["readings"].format(table=table),
         value=LEGACY_VIEWS[f"value_as_{value_type if value_type in _VALUE_TYPES else 'double'}"],
         **{
             each: sql.Identifier(f"{each}_id" if columns.get(each) == "integer" else each)

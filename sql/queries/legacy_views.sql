@@ -153,6 +153,8 @@ WHERE r.value IS NOT NULL
 SELECT r.time AS timestamp, coalesce(n.legacy_id, n.node_id) AS nodeid, k.{source} AS source, k.{fqdd} AS fqdd,
        {value} AS value
 FROM monster_data.nodes n, {readings}
+  -- An older MonSter had several schemas with the same tables.
+  AND ({schema} IN ('idrac', k.old_schema) OR k.old_schema IS NULL)
 
 -- name: value_as_integer
 -- MonSter cuts off the fraction. A number that the type cannot hold is NULL.

@@ -47,15 +47,16 @@ RETURN regexp_replace(lower(name), '^.*#|system.?board|embedded|[^a-z0-9]', '', 
 CREATE OR REPLACE FUNCTION monster_data.legacy_sensors(in_table text)
 RETURNS TABLE (
     sensor_set bigint, place integer, table_name text, metric text, is_pulled boolean,
-    stands_in_for text, fqdd text, fqdd_id integer, source text, source_id integer, context text, label text, word text)
+    stands_in_for text, fqdd text, fqdd_id integer, source text, source_id integer, context text, label text, word text,
+    old_schema text)
 LANGUAGE sql STABLE PARALLEL SAFE ROWS 2000 SECURITY DEFINER SET search_path = monster_data, pg_temp SET jit = off AS $$
     WITH sensors AS (
         SELECT name, kind, unit, component, metric, device, old_table, old_source, old_fqdd, old_context, old_label,
-               old_text, array_agg(sensor_set) AS sets, array_agg(place) AS places
+               old_text, old_schema, array_agg(sensor_set) AS sets, array_agg(place) AS places
         -- A set is the same in every cluster.
         FROM (SELECT DISTINCT ON (sensor_set, place) * FROM bmc_sensors
               WHERE in_table IS NULL OR in_table IN (old_table, lower(metric)) OR (old_table, metric) IS NULL) once
-        GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12),
+        GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13),
     series AS (
         SELECT s.*, t.*, t.table_name IN ('fans', 'temperatures', 'powercontrol') AS is_pulled,
                CASE WHEN t.table_name IN (SELECT lower(metric) FROM polled_metrics WHERE device IS NOT NULL)
@@ -91,7 +92,7 @@ LANGUAGE sql STABLE PARALLEL SAFE ROWS 2000 SECURITY DEFINER SET search_path = m
         ORDER BY table_name, any_key, old_table IS NULL, own_fqdd, own_context, old_source),
     sources AS (SELECT table_name, min(old_source) AS source FROM series GROUP BY table_name),
     named AS (
-        SELECT s.sets, s.places, s.table_name, s.own_metric, s.is_pulled, s.stands_in, s.old_text,
+        SELECT s.sets, s.places, s.table_name, s.own_metric, s.is_pulled, s.stands_in, s.old_text, s.old_schema,
                CASE WHEN is_polled THEN coalesce(same.own_fqdd, alike.own_fqdd, s.own_fqdd) ELSE s.own_fqdd END AS fqdd,
                CASE WHEN s.old_table <> 'timeseries_metrics' THEN s.old_source
                     ELSE coalesce(same.old_source, alike.old_source, sources.source, 'monster') END AS source,
@@ -112,7 +113,7 @@ LANGUAGE sql STABLE PARALLEL SAFE ROWS 2000 SECURITY DEFINER SET search_path = m
         LEFT JOIN legacy_names f ON (f.list, f.name) = ('fqdd', n.fqdd)
         LEFT JOIN legacy_names s ON (s.list, s.name) = ('source', n.source))
     SELECT unnest(sets), unnest(places), table_name, own_metric, is_pulled,
-           CASE WHEN stands_in THEN table_name END, fqdd, fqdd_id, source, source_id, context, label, old_text
+           CASE WHEN stands_in THEN table_name END, fqdd, fqdd_id, source, source_id, context, label, old_text, old_schema
     FROM numbered
 $$;
 
