@@ -13,7 +13,6 @@ from monster.store.database import Database
 from monster.store.poll_log import LoggedWriter
 from monster.store.session import Session
 from tests.harness import epoch, moment, new_database
-from tests.labs import on_timescale
 from tests.replay import T0, job, node, pending
 from tests.store.test_rights import Role
 from tests.switch.old import Old
@@ -254,7 +253,8 @@ def test_a_users_table_takes_only_its_own_name(db):
     assert (db.rows("TABLE source"), db.column("SELECT value FROM idrac.fans")) == ([("mine",)], [7200])
 
 
-@on_timescale
+@pytest.mark.lab
+@pytest.mark.parametrize("db", ["timescaledb"], indirect=True)
 def test_a_period_reads_only_its_own_chunk(db):
     for days in (0, 10, 20):
         poll_bmc(db, T + days * 86_400, pushed=True)
