@@ -309,6 +309,13 @@ def test_what_we_read_ourselves_counts_once(command, db, old, mode, import_first
     assert energy(db, 1) == (pytest.approx(0.6 * 620 / 3600), 3600 - 620)
 
 
+def test_sensors_keep_their_old_names_when_we_have_all_their_readings(command, db, old):
+    own_poll(db, T + 20, 600)
+    Idrac(old).add("powercontrol", polls([0], POWER, 600))
+    assert import_old(command, old, db)["idrac.powercontrol"] == {"already stored": 1}
+    assert db.column("SELECT old_fqdd FROM monster_data.bmc_sensors WHERE old_table IS NOT NULL") == [POWER]
+
+
 def test_old_databases_that_share_a_node(command, db, old, postgresql_url):
     Idrac(old).add("powercontrol", polls(range(31), POWER, 600)).add(
         "cpuusage", polls(range(31), "SystemUsage", 5)

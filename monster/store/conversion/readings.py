@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monster.parse.conversion.samples import MINUTE, gather, is_near, look_up, watts_by_minute
-from monster.parse.conversion.sensors import identities, named_like
+from monster.parse.conversion.sensors import as_set, identities, named_like
 from monster.records import Sensor
 from monster.records.bmcs import IMPORTED_PART, SAME_READING_SECONDS, digest
 from monster.records.old_readings import Integers, Mask, Readings, SampleBlock, moments, nodes_and_times
@@ -154,7 +154,11 @@ class SliceWriter:
             is_new = is_wanted & has_grown[sample]
             readings, sample = readings.where(is_new), sample[is_new]
         blocks = list(gather(readings, self._samples, sample, pushed=pushed))
-        add_sensor_sets(self._bulk, self._cluster_id, {digest(each.sensors): each.sensors for each in blocks})
+        sets = [each.sensors for each in blocks]
+        if not is_wanted.all():
+            # The legacy views give monster's own readings the names of these sensors.
+            sets.append(as_set(readings.sensors, pushed=pushed))
+        add_sensor_sets(self._bulk, self._cluster_id, {digest(each): each for each in sets})
         copy_samples(
             self._bulk, self._cluster_id, self._old_database, blocks, None if pushed else self._interval
         )
