@@ -13,8 +13,8 @@ import pytest
 from monster.store.database import Database, DatabaseUnavailable
 from monster.store.embedded import embedded_server
 from monster.store.query import reading, run_script
-from monster.store.sql_script import split_script
 from monster.store.session import Session
+from monster.store.sql_script import split_script
 from tests.faults.conftest import collector_backends, eventually, wait_until_blocked
 from tests.harness import MONSTER, Db, slurm_spool
 from tests.store.test_embedded import server_pid
