@@ -70,18 +70,18 @@ def make_reader(
     return is_new
 
 
-def current_rights(connection: Connection) -> Rights:
-    """Gives the rights on monster's own views and functions."""
+def current_rights(connection: Connection, objects: list[ViewObject]) -> Rights:
+    """Gives the rights on some of monster's views and functions."""
     return {
         (each.kind, each.name): Access(each.owner, _grants(connection, each))
-        for each in _objects_with_rights(connection)
+        for each in _with_rights(objects)
     }
 
 
-def carry_over_rights(connection: Connection, before: Rights) -> None:
+def carry_over_rights(connection: Connection, before: Rights, objects: list[ViewObject]) -> None:
     """Gives each view and function the owner and rights that it had, and opens new views to the readers."""
     readers: dict[str, bool] = dict(connection.execute(READER["readers"]).fetchall())
-    for each in _objects_with_rights(connection):
+    for each in _with_rights(objects):
         if access := before.get((each.kind, each.name)):
             _restore(connection, each, access)
         elif each.name == COMMANDS_VIEW:
@@ -93,8 +93,8 @@ def carry_over_rights(connection: Connection, before: Rights) -> None:
         search_path.set_for_reader(connection, role, old_queries=old_queries)
 
 
-def _objects_with_rights(connection: Connection) -> list[ViewObject]:
-    return [each for each in own_objects(connection) if each.kind != "trigger" and not each.stands_in_for]
+def _with_rights(objects: list[ViewObject]) -> list[ViewObject]:
+    return [each for each in objects if each.kind != "trigger" and not each.stands_in_for]
 
 
 def _is_for_readers(target: ViewObject) -> bool:

@@ -40,12 +40,13 @@ Made = dict[tuple[str, str], ViewObject]
 @contextlib.contextmanager
 def recreating(connection: Connection, *, only_legacy: bool = False) -> Iterator[None]:
     """Takes the views away for the block, which may change any table, and then applies today's."""
-    errors = _function_errors(connection)
     still_wanted = make_way_for_old_tables(connection)
-    rights = roles.current_rights(connection)
     own = own_objects(connection)
+    errors = _function_errors(connection, own)
     untouched = [each for each in own if only_legacy and not each.is_legacy]
-    in_use = _drop_unused(connection, [each for each in own if each not in untouched])
+    replaced = [each for each in own if each not in untouched]
+    rights = roles.current_rights(connection, replaced)
+    in_use = _drop_unused(connection, replaced)
     for each in in_use:
         stand_ins.make_empty(connection, each)
     in_use = _drop_unused(connection, in_use)
@@ -54,11 +55,11 @@ def recreating(connection: Connection, *, only_legacy: bool = False) -> Iterator
     create = functools.partial(_create, connection, {} if only_legacy else scripts("views"), legacy)
     if not only_legacy:
         _refuse_taken_names(_others(connection, in_use))
-    record_own_objects(connection, untouched + _apply(connection, in_use, create))
-    roles.carry_over_rights(connection, rights)
-    identities = {each.identity for each in own_objects(connection)}
-    for function, error in _function_errors(connection).items():
-        if error and function not in identities and not errors.get(function):
+    made = _apply(connection, in_use, create)
+    record_own_objects(connection, untouched + made)
+    roles.carry_over_rights(connection, rights, made)
+    for function, error in _function_errors(connection, untouched + made).items():
+        if error and not errors.get(function):
             raise upgrade_blocked(f"function {function} would no longer work ({error})")
     log.info("applied the views")
 
@@ -69,18 +70,30 @@ def follow_layout(connection: Connection, imported: Layout) -> list[str]:
     connection.execute(SCHEMA["neutral_search_path"])
     stored = stored_layout(connection)
     changed = {name: each for name, each in merged(stored, imported).items() if each != stored.get(name)}
-    notes = []
-    for subject, are_core in (("nodes and slurm.*", True), ("readings", False)):
-        if tables := {name: each for name, each in changed.items() if (name in CORE_VIEWS) == are_core}:
-            try:
-                with connection.transaction(), recreating(connection, only_legacy=True):
-                    store_layout(connection, tables)
-            except UpgradeBlocked as error:
-                notes.append(
-                    f"The views of {subject} do not have the old tables' types yet, because {error.cause}. "
-                    "Save its definition and drop it, import again, and then make it again to fit."
-                )
-    return notes
+    if not _try_layout(connection, changed):
+        return []
+    # What is in the way of one group of views need not hold up the other.
+    return [
+        f"The views of {subject} do not have the old tables' types yet, because {cause}. "
+        "Save its definition and drop it, import again, and then make it again to fit."
+        for subject, are_core in (("nodes and slurm.*", True), ("readings", False))
+        if (
+            cause := _try_layout(
+                connection, {k: v for k, v in changed.items() if (k in CORE_VIEWS) == are_core}
+            )
+        )
+    ]
+
+
+def _try_layout(connection: Connection, tables: Layout) -> str | None:
+    """Makes the views follow these tables too. If that fails, it changes nothing and gives the cause."""
+    if tables:
+        try:
+            with connection.transaction(), recreating(connection, only_legacy=True):
+                store_layout(connection, tables)
+        except UpgradeBlocked as error:
+            return error.cause
+    return None
 
 
 def _drop_unused(connection: Connection, objects: list[ViewObject]) -> list[ViewObject]:
@@ -148,10 +161,13 @@ def _refuse_taken_names(others: list[ViewObject]) -> None:
             raise upgrade_blocked(f"{each.kind} {each.identity} is not monster's, and monster needs its name")
 
 
-def _function_errors(connection: Connection) -> dict[str, str | None]:
-    """Gives, for each SQL function that finds views by name when it runs, why it would fail, or None."""
+def _function_errors(connection: Connection, own: list[ViewObject]) -> dict[str, str | None]:
+    """Gives, for each user's function that finds views by name when it runs, why it would fail, or None."""
+    identities = {each.identity for each in own}
     errors: dict[str, str | None] = {}
     for oid, identity, path in connection.execute(VIEWS["functions_in_text"]).fetchall():
+        if identity in identities:
+            continue
         try:
             with connection.transaction(force_rollback=True):
                 connection.execute(VIEWS["prepare_check"], [path])

@@ -173,9 +173,8 @@ def test_ids_are_kept_unless_they_clash_and_then_stay(db, old_db, other_db, swit
 @pytest.mark.parametrize("beside", [False, True])
 def test_a_copy_keeps_the_ids_and_the_layout(db, old_db, other_db, switch, beside):
     old = site(old_db, "abc").create_slurm()
-    old_db.rows(
-        "UPDATE nodes SET nodeid = 70 WHERE hostname = 'a'; UPDATE nodes SET nodeid = 1 WHERE nodeid = 3"
-    )
+    for name, nodeid in (("a", 70), ("c", 1)):
+        old_db.rows("UPDATE nodes SET nodeid = %s WHERE hostname = %s", nodeid, name)
     Idrac(old).add("rxbytes", [(T, 70, "NIC.1", 5), (T, 1, "NIC.2", 6)])
     switch(old, cluster="first")
     if beside:
