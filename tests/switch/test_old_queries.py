@@ -210,11 +210,8 @@ def test_slurms_views_follow_the_layout(db, old_db, switch, slurm, rig, layout, 
         (1, states[1]),
     ]
     assert db.rows("SELECT nodeid, jobs, cpus FROM slurm.node_jobs") == [(2, [7], [2])]
-    assert db.rows(
-        "SELECT job_id, job_state, nodes, resize_time FROM slurm.jobs WHERE start_time < %s AND end_time > %s",
-        T0,
-        T0,
-    ) == [(7, running, ["n1"], 0)]
+    at_work = f"FROM slurm.jobs WHERE start_time < {T0} AND end_time > {T0}"
+    assert db.rows(f"SELECT job_id, job_state, nodes, resize_time {at_work}") == [(7, running, ["n1"], 0)]
 
 
 def test_a_users_view_is_never_given_another_meaning(db, old_db, switch):
