@@ -115,10 +115,10 @@ SELECT monster_data.clamp_int4(j.job_id) AS job_id,
        coalesce(monster_data.epoch_int4(j.suspend_time), {unset}) AS suspend_time,
        coalesce(monster_data.epoch_int4(j.eligible_time), {unset}) AS eligible_time,
        -- To Slurm, a job that ends while it waits also starts then.
-       coalesce(monster_data.epoch_int4(coalesce(j.start_time, CASE WHEN {imported} THEN j.end_time END)), {unset})
+       coalesce(monster_data.epoch_int4(coalesce(j.start_time, CASE WHEN {imported} THEN e.end_time END)), {unset})
            AS start_time,
        -- Old queries find running jobs by this forecast. Slurm gives a job without a limit a year.
-       coalesce(monster_data.epoch_int4(coalesce(j.end_time, CASE WHEN {imported} THEN
+       coalesce(monster_data.epoch_int4(coalesce(e.end_time, CASE WHEN {imported} THEN
            j.start_time + (coalesce(j.time_limit_minutes, 525600) * 60::bigint + coalesce(j.suspended_seconds, 0))
                           * interval '1 second' END)), {unset}) AS end_time,
        coalesce(monster_data.epoch_int4(j.resize_time), {unset}) AS resize_time,
@@ -126,7 +126,9 @@ SELECT monster_data.clamp_int4(j.job_id) AS job_id,
        coalesce(j.exit_code, CASE WHEN j.end_time IS NULL THEN {unset}::integer END) AS exit_code,
        coalesce(j.derived_exit_code, CASE WHEN j.end_time IS NULL THEN {unset}::integer END) AS derived_exit_code
 FROM monster_data.runs j
-JOIN monster_data.clusters c USING (cluster_id)
+JOIN monster_data.clusters c USING (cluster_id),
+-- A job that was last seen waiting stays out of the queries for jobs that ran.
+LATERAL (SELECT CASE WHEN NOT ({imported} AND j.state = 'UNKNOWN' AND j.start_time IS NULL) THEN j.end_time END AS end_time) e
 WHERE NOT EXISTS (
     SELECT FROM monster_data.jobs later
     WHERE (later.job_id, later.cluster_id) = (j.job_id, j.cluster_id) AND later.submit_time > j.submit_time)
