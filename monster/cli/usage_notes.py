@@ -27,7 +27,8 @@ def note_charges(output: Output, question: Question, charges: Charges) -> None:
             print(escape_controls(line))
     for message in (*charges.unmatched_filters, *_remarks(question, charges)):
         note(message)
-    warnings = [*_unknown_amounts(charges.total), *_caveats(output, question, charges)]
+    warnings = [*_unknown_amounts(charges.total), *_unowned(question, charges)]
+    warnings += _caveats(output, question, charges)
     if warnings:
         note("This period is not fully accounted for:")
     for warning in warnings:
@@ -73,11 +74,17 @@ def _unknown_amounts(total: Row) -> Iterator[str]:
         yield "Costs with > leave out the hours that are unknown or have no rate."
 
 
+def _unowned(question: Question, charges: Charges) -> Iterator[str]:
+    reserved = (row for row in charges.rows if row["kind"] == "unused_reservation")
+    if "account" in question.by and any(row["account"] is None for row in reserved):
+        yield "Some reservations have no account: they are for groups, or for users with no known association."
+
+
 def _caveats(output: Output, question: Question, charges: Charges) -> Iterator[str]:
     for each in charges.caveats:
         if each["runs"] is None:
-            span = f"{output.format_time(each['start_time'])} to {output.format_time(each['end_time'])}"
-            extent = f"{format_duration(each['hours'] * 3600)} of {span}"
+            span = f"{output.format_time(each['start_time'])} and {output.format_time(each['end_time'])}"
+            extent = f"{format_duration(each['hours'] * 3600)} between {span}"
         else:
             extent = counted(each["runs"], "run")
         cluster = f"{each['cluster']}, " if len(question.clusters) > 1 else ""

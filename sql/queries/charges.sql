@@ -17,4 +17,5 @@ WHERE %(needs_tree)s OR caveat NOT IN ('tree_assumed', 'tree_unknown')
 
 -- name: energy_coverage
 SELECT min(coalesce(coverage, 0)) AS coverage
-FROM unnest(%(clusters)s::text[]) cluster LEFT JOIN monster.power_by(%(since)s, %(until)s, 'cluster', cluster) ON true
+FROM unnest(%(clusters)s::text[]) chosen
+LEFT JOIN monster.power_by(%(since)s, greatest(%(since)s, least(%(until)s, now())), 'cluster', chosen) ON true

@@ -93,9 +93,10 @@ BEGIN
 END
 $$;
 
--- All that is charged between each two edges. `hour` is the first of the two.
+-- All that is charged between each two edges. `hour` is the first of the two. Cutting an hour of energy means reading
+-- all its readings, so energy is cut only at `energy_edges`, which are among the edges, and else at the hour before.
 CREATE OR REPLACE FUNCTION monster_data.booked_between(
-    c monster_data.clusters, edges timestamptz[], by_comment boolean, with_energy boolean)
+    c monster_data.clusters, edges timestamptz[], energy_edges timestamptz[], by_comment boolean)
 RETURNS SETOF monster_data.hourly_comments
 LANGUAGE sql STABLE SET search_path = monster_data, pg_temp AS $$
     SELECT c.cluster_id, edges[slice], partition, account, user_name, gpu_model, cpus, memory_mib, gpus, billing, shards,
@@ -103,7 +104,10 @@ LANGUAGE sql STABLE SET search_path = monster_data, pg_temp AS $$
     FROM generate_series(1, cardinality(edges) - 1) slice, LATERAL (
         SELECT * FROM held_during(c, edges[slice], edges[slice + 1], by_comment)
         UNION ALL
-        SELECT * FROM drawn_during(c, edges[slice], edges[slice + 1], by_comment) WHERE with_energy) booked
+        SELECT * FROM drawn_during(
+            c, greatest(hour(edges[slice]), energy_edges[width_bucket(edges[slice], energy_edges)]),
+            greatest(hour(edges[slice + 1]), energy_edges[width_bucket(edges[slice + 1], energy_edges)]), by_comment)
+        WHERE energy_edges IS NOT NULL) booked
     UNION ALL
     SELECT c.cluster_id, edges[slice], partition, account, user_name, gpu_model, cpus, 0, gpus, 0, 0, 0,
            NULL, NULL, 'unused_reservation', false, NULL, NULL

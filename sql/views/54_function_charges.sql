@@ -64,13 +64,15 @@ BEGIN
     ), booked AS MATERIALIZED (
         SELECT b.cluster_id, b.hour AS moment, b.account, user_name, qos, partition, wckey, comment, gpu_model,
                coalesce(kind, 'use') AS kind, cpus, memory_mib / 1024 AS memory, gpus,
-               billing + coalesce(suspended_billing, 0) AS billing, shards, joules, concat(ROW(b.cluster_id, b.hour, coalesce(kind, 'use'), partition, qos, gpu_model)) AS price_key,
+               billing + coalesce(suspended_billing, 0) AS billing, shards, joules,
+               concat(ROW(b.cluster_id, b.hour, coalesce(kind, 'use'), partition, qos, gpu_model)) AS price_key,
                coalesce(p.path, ARRAY['root', b.account]) AS path
         FROM chosen CROSS JOIN booked_between(c, ARRAY(
             SELECT DISTINCT edge
             FROM (SELECT unnest(starts) UNION ALL SELECT r.since FROM price_rules(prices, name) r
                   UNION ALL SELECT lower(period) FROM paths WHERE cluster_id = chosen.cluster_id) edges (edge)
-            WHERE edge BETWEEN starts[1] AND until ORDER BY 1), 'comment' = ANY(group_by), with_kwh) b
+            WHERE edge BETWEEN starts[1] AND until ORDER BY 1),
+            CASE WHEN with_kwh THEN starts END, 'comment' = ANY(group_by)) b
         LEFT JOIN paths p ON (p.cluster_id, p.account) = (b.cluster_id, b.account) AND p.period @> b.hour
         WHERE (in_accounts IS NULL OR coalesce(p.path, ARRAY['root', b.account]) && in_accounts)
           AND (in_users IS NULL OR user_name = ANY(in_users)) AND (in_partitions IS NULL OR partition = ANY(in_partitions))
