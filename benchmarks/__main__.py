@@ -24,6 +24,7 @@ from benchmarks import (
     report,
     storage,
     switch,
+    usage,
 )
 from monster.store.embedded import embedded_server
 from tests import labs
@@ -36,6 +37,7 @@ PARTS = {
     "commands": commands.measure,
     "queries": queries.measure,
     "energy": energy.measure,
+    "usage": usage.measure,
     "efficiency": efficiency.measure,
     "report": report.measure,
     "metrics": metrics.measure,
