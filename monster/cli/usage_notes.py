@@ -77,7 +77,7 @@ def _unknown_amounts(total: Row) -> Iterator[str]:
 def _unowned(question: Question, charges: Charges) -> Iterator[str]:
     reserved = (row for row in charges.rows if row["kind"] == "unused_reservation")
     if "account" in question.by and any(row["account"] is None for row in reserved):
-        yield "Some reservations have no account: they are for groups, or for users with no known association."
+        yield "Some reservations have no account: they are for groups, or users with no known association."
 
 
 def _caveats(output: Output, question: Question, charges: Charges) -> Iterator[str]:

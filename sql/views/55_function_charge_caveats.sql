@@ -13,7 +13,8 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
               AND now() <= next_poll_by(time, interval_seconds * interval '1 second')), now()) present,
     LATERAL (SELECT multirange(tstzrange(since, until)) AS asked,
                     multirange(tstzrange(since, until)) - multirange(tstzrange(present, NULL)) AS past,
-                    multirange(sealed_hours(pruned, sealed_from, sealed_until)) AS sealed, observed(cluster_id, since, until, true) AS polled,
+                    multirange(sealed_hours(pruned, sealed_from, sealed_until)) AS sealed, imported(cluster_id, since, until) AS imported,
+                    observed(cluster_id, since, until, true) * observed(cluster_id, since, until) AS polled,
                     -- Only polls carry on what a running job holds.
                     accounted(cluster_id) - multirange(CASE WHEN EXISTS (SELECT FROM allocations_open WHERE cluster_id = c.cluster_id)
                                                             THEN tstzrange(jobs_seen, NULL) ELSE 'empty' END) AS accounted,
@@ -23,21 +24,23 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
         FROM jobs WHERE cluster_id = c.cluster_id AND (estimated OR size_estimated) AND start_time < until AND end_time > since) guessed,
     LATERAL (VALUES
         (1, 'not_over', asked - past, NULL::bigint, 'This time is still to come, or to be polled.'),
-        (2, 'jobs_missing', past - polled - accounted - sealed, NULL,
+        (2, 'jobs_missing', past - polled - imported - accounted - sealed, NULL,
          'Jobs may be missing, since neither polls nor accounting cover this time. Run ''monster backfill''.'),
-        (3, 'accounting_behind', past * polled - accounted - sealed, NULL,
+        (3, 'imported', past * imported - polled - accounted - sealed, NULL,
+         'Only MonSter observed this time, so its runs have no account or QOS. Run ''monster backfill''.'),
+        (4, 'accounting_behind', past * polled - accounted - sealed, NULL,
          'Accounting has not confirmed this time yet, so the ends and causes of requeued runs may change.'),
-        (4, 'estimated_ends', asked, unended, 'These runs have an estimated end, since Slurm gave none.'),
-        (5, 'estimated_sizes', asked, unsized, 'These runs are charged for what they asked for, since accounting did not say what they held.'),
-        (6, 'sealed', asked * sealed, NULL,
+        (5, 'estimated_ends', asked, unended, 'These runs have an estimated end, since Slurm gave none.'),
+        (6, 'estimated_sizes', asked, unsized, 'These runs are charged for what they asked for, since accounting did not say what they held.'),
+        (7, 'sealed', asked * sealed, NULL,
          'Release 0.1 pruned this time. It has no QOS, WCKey, comment or reservation, lost hours count as use, and it cannot be checked for gaps.'),
-        (7, 'edge_moved', (SELECT coalesce(range_agg(tstzrange(period_edge(edge, pruned), edge)), '{}') FROM unnest(ARRAY[since, until]) edge),
+        (8, 'edge_moved', (SELECT coalesce(range_agg(tstzrange(period_edge(edge, pruned), edge)), '{}') FROM unnest(ARRAY[since, until]) edge),
          NULL, 'Retention has left only whole hours of UTC, so an edge of the period is moved back to one.'),
-        (8, 'reservations_unknown', past - polled - sealed, NULL,
+        (9, 'reservations_unknown', past - polled - sealed, NULL,
          'Only polls know reservations, and none saw this time. Unused ones may be missing.'),
-        (9, 'tree_assumed', CASE WHEN tree_read IS NOT NULL THEN past * multirange(tstzrange(NULL, tree_read)) ELSE '{}' END, NULL,
+        (10, 'tree_assumed', CASE WHEN tree_read IS NOT NULL THEN past * multirange(tstzrange(NULL, tree_read)) ELSE '{}' END, NULL,
          'The account tree had not been read yet, so this time has the first tree that was.'),
-        (10, 'tree_unknown', CASE WHEN tree_read IS NULL THEN past ELSE '{}' END, NULL,
+        (11, 'tree_unknown', CASE WHEN tree_read IS NULL THEN past ELSE '{}' END, NULL,
          'The account tree has not been read, so no account has sub-accounts. ''monster collect'' and ''monster backfill'' read it.')
     ) found (place, caveat, spans, runs, message)
     WHERE (in_clusters IS NULL OR name = ANY(in_clusters)) AND NOT isempty(spans) AND runs IS DISTINCT FROM 0
@@ -47,7 +50,7 @@ $$;
 CALL monster_data.describe('charge_caveats', $$
 Why the charges of a period may not be final or whole. A period that is fully accounted for has no row.
 in_clusters: Only these clusters. NULL is all.
-caveat: not_over, jobs_missing, accounting_behind, estimated_ends, estimated_sizes, sealed, edge_moved, reservations_unknown, tree_assumed or tree_unknown.
+caveat: not_over, jobs_missing, imported, accounting_behind, estimated_ends, estimated_sizes, sealed, edge_moved, reservations_unknown, tree_assumed or tree_unknown.
 start_time: The first moment that it concerns.
 end_time: The last.
 hours: How much of the time between them it concerns. NULL if it concerns runs.

@@ -184,6 +184,18 @@ def test_caveats_name_each_part_of_the_period_that_is_in_doubt(db, slurm, rig, l
     assert "This period is not fully accounted for" in usage.said
 
 
+def test_time_that_only_monster_observed_has_no_accounts_or_reservations(db, load):
+    load(hours(1))
+    db.rows("INSERT INTO monster_data.imported_spans VALUES (1, %s, %s)", moment(T0), moment(T0 + 4 * HOUR))
+    caveats = db.rows("SELECT caveat, hours FROM charge_caveats(%s, %s)", *map(moment, TEN_HOURS))
+    assert caveats == [
+        ("jobs_missing", 6),
+        ("imported", 4),
+        ("reservations_unknown", 10),
+        ("tree_unknown", 10),
+    ]
+
+
 def test_sealed_hours_have_no_qos_and_so_no_rate_that_depends_on_one(db, load, usage, rates):
     load(hours(1, qos="low"))
     db.rows("UPDATE monster_data.clusters SET pruned = %s, usage_rolled = %s", *[moment(T0 + 4 * HOUR)] * 2)
