@@ -2,7 +2,6 @@ import contextlib
 import json
 
 import pytest
-
 from psycopg.conninfo import conninfo_to_dict
 
 from monster.store.database import Database

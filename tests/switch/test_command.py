@@ -34,7 +34,9 @@ def db(migrated_db):
 def test_a_database_that_is_not_monsters_is_refused(db, old_db, command, tmp_path):
     def refusal(url):
         done = command("import", "--from-monster", url, "--data-dir", tmp_path / "new")
-        assert done.status != 0 and not done.out and not (tmp_path / "new").exists()
+        assert done.status != 0
+        assert not done.out
+        assert not (tmp_path / "new").exists()
         return done.err
 
     assert "is not a database of MonSter or Omnia" in refusal(old_db.url)
@@ -47,7 +49,8 @@ def test_a_database_that_is_not_monsters_is_refused(db, old_db, command, tmp_pat
     assert "its column value is json" in refusal(old_db.url)
     for url in ("postgresql://me:s3cret@127.0.0.1:1/old", "postgresql://me:s3@cret@127.0.0.1/old", "s3cret"):
         said = refusal(url)
-        assert "old database" in said and "cret" not in said
+        assert "old database" in said
+        assert "cret" not in said
 
 
 def test_a_role_that_may_only_select_is_enough(db, old_db, switch, command):
@@ -76,7 +79,8 @@ def test_a_dry_run_and_the_mapping_file_make_no_database(old_db, command, tmp_pa
 
     plan = command(*flags, "--dry-run", "--format", "csv")
     rows = {row["table"]: row for row in csv.DictReader(io.StringIO(plan.out))}
-    assert rows["slurm.state"]["action"] == "convert" and rows["slurm.state"]["start_time"]
+    assert rows["slurm.state"]["action"] == "convert"
+    assert rows["slurm.state"]["start_time"]
     assert "into the cluster lab" in plan.err
     # The batch hosts of its jobs show Slurm's names, except where a job waited, or its id was used again.
     assert "Slurm's names in lab: idrac-n2, idrac-n4." in plan.err
@@ -138,9 +142,11 @@ def test_nodes_are_never_mixed_up_silently():
         1: "n1"
     }
     moved = match_nodes([OldNode(1, "n1", "B")], STORED, [], {"n1": "n1"})
-    assert moved.names == {1: "n1"} and "that n2 has now" in moved.doubts[0]
+    assert moved.names == {1: "n1"}
+    assert "that n2 has now" in moved.doubts[0]
     twins = match_nodes([OldNode(1, "localhost", "X"), OldNode(2, "localhost", "Y")], STORED, [], {})
-    assert twins.names == {1: "X", 2: "localhost"} and "two machines" in twins.doubts[0]
+    assert twins.names == {1: "X", 2: "localhost"}
+    assert "two machines" in twins.doubts[0]
 
 
 @pytest.mark.parametrize("collector_first", [True, False])
@@ -202,7 +208,7 @@ def test_a_killed_import_goes_on_and_a_second_one_waits(db, old_db, switch):
     db.rows("""CREATE FUNCTION public.stall() RETURNS trigger LANGUAGE plpgsql AS
                'BEGIN PERFORM pg_advisory_xact_lock(7); RETURN NEW; END';
                CREATE TRIGGER stall BEFORE UPDATE ON monster_data.old_tables
-               FOR EACH ROW WHEN (NEW.read_until > OLD.read_until + interval '10 minutes') 
+               FOR EACH ROW WHEN (NEW.read_until > OLD.read_until + interval '10 minutes')
                EXECUTE FUNCTION public.stall()""")
     with psycopg.connect(db.url, autocommit=True) as holder:
         holder.execute("SELECT pg_advisory_lock(7)")
@@ -231,7 +237,8 @@ def test_slices_skip_empty_years_and_stay_small(old_db, switch, monkeypatch):
     sizes = []
     monkeypatch.setattr(SlurmConverter, "size", lambda _, tally: sizes.append(tally.total()) or tally.total())
     assert switch(old, "--cluster", "lab")["slurm.state"]["stored"] == 921 * len(NODES)
-    assert len(sizes) < 60 and max(sizes) < 3 * 2000
+    assert len(sizes) < 60
+    assert max(sizes) < 3 * 2000
 
 
 def test_it_may_store_in_the_old_database_itself(old_db, command):
@@ -250,9 +257,7 @@ def test_hypertables_are_read_also_when_compressed(db, old_db, switch):
     old = Monster(Old(old_db), PLAIN).poll(range(60)).old
     if old_db.value("SHOW timescaledb.license") == "timescale":
         for table in ("state", "node_jobs", "cpu_load"):
-            old_db.rows(
-                f"ALTER TABLE slurm.{table} SET (timescaledb.compress, timescaledb.compress_segmentby = nodeid)"
-            )
+            old_db.rows(f"ALTER TABLE slurm.{table} SET (timescaledb.compress)")
             old_db.rows(f"SELECT compress_chunk(c) FROM show_chunks('slurm.{table}') c")
     assert {row["why"] for row in switch(old).values()} == {""}
     assert db.rows(RUNS) == true_runs(PLAIN)

@@ -142,7 +142,8 @@ def test_a_requeue_a_reused_id_and_a_suspension_are_told_apart(db, old_db, switc
     switch(monster.old)
 
     assert db.rows(
-        "SELECT job_id, submit_time, start_time, end_time, state, cpus, user_name, name, estimated FROM jobs ORDER BY 1, 2"
+        "SELECT job_id, submit_time, start_time, end_time, state, cpus, user_name, name, estimated "
+        "FROM jobs ORDER BY 1, 2"
     ) == [
         # The earlier runs reach from their first sighting to their last.
         (6, at(100), at(120), at(480), "REQUEUED", 2, "ann", "of ann", True),
@@ -243,7 +244,8 @@ def test_accounting_improves_on_it_in_either_order(db, old_db, switch, command, 
         assert command(*load).status == 0
     switch(monster.old)
     undo = command("import", "--undo", "--database-url", db.url)
-    assert undo.status == 1 and "cannot be undone" in undo.err
+    assert undo.status == 1
+    assert "cannot be undone" in undo.err
     before = everything(db)
 
     assert command(*load).status == 0
@@ -306,7 +308,8 @@ def test_the_commands_say_true_things_of_imported_time(db, old_db, switch, comma
     when = f"{at(620):%Y-%m-%d %H:%M:%S}"
 
     nodes = command("nodes", "--at", when, *flags)
-    assert nodes.status == 1 and "only MonSter observed" in nodes.err
+    assert nodes.status == 1
+    assert "only MonSter observed" in nodes.err
     story = json.loads(command("node", "TAG2", "--at", when, "--format", "json", *flags).out)
     assert [(row["job_id"], row["cpus"]) for row in story["jobs"]] == [(1, 4), (2, 16)]
     assert [row["state"] for row in story["states"]] == ["ALLOCATED"]

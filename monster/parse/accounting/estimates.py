@@ -9,7 +9,7 @@ from monster.records import NO_NODE, Allocation, Run, Segment
 _SIZE = ("node_count", "cpus", "memory_mib", "gpus", "gpu_models", "gpu_counts", "shards", "billing")
 _AMOUNTS_BESIDES_CPUS = ("memory_mib", "gpus", "shards")
 # A share that names no node and no amount leaves the stored ones as they are.
-_UNKNOWN_SHARE = Allocation(
+UNKNOWN_SHARE = Allocation(
     cpus=None,
     cpu_ids=None,
     memory_mib=None,
@@ -102,7 +102,7 @@ def _with_stored_size(segment: Segment, stored: StoredRun) -> Segment:
         shares = {node: replace(share, cpus=None) for node, share in segment.shares.items()}
         return replace(segment, shares=shares)
     if any(each.seconds_within(segment.since, segment.until + 1) for each in stored.intervals):
-        return replace(segment, shares={NO_NODE: _UNKNOWN_SHARE})
+        return replace(segment, shares={NO_NODE: UNKNOWN_SHARE})
     # Nothing is stored for this time, so the guessed shares are all there is.
     return _mark_shares(segment)
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from monster.parse.accounting.estimates import UNKNOWN_SHARE
 from monster.parse.accounting.intervals import NO_NODE_ID, AllocationInterval
 from monster.parse.accounting.precedence import has_exact_end
 from monster.parse.accounting.stored_run import StoredRun
@@ -109,19 +110,12 @@ def _share(run: Run, count: _Count, node_id: int) -> Allocation:
         memory = memory * run.node_count if run.node_count else None
     if memory is None and run.memory_per_cpu_mib and count.cpus:
         memory = run.memory_per_cpu_mib * count.cpus
-    return Allocation(
+    # It is marked as accounting's, so that a poll which sees the run replaces it.
+    return replace(
+        UNKNOWN_SHARE,
         cpus=count.cpus,
-        cpu_ids=None,
         memory_mib=memory and min(memory, INT4_MAX),
-        gpus=None,
-        gpu_models=(),
-        gpu_counts=(),
-        gpu_indexes=(),
-        shards=None,
-        suspended=False,
         estimated=not count.exact or node_id == NO_NODE_ID,
-        # So a poll that sees the run replaces it.
-        accounted=True,
     )
 
 
