@@ -40,6 +40,7 @@ class OldJob(Record, frozen=True):
     deadline: int | None = None
     submit_time: int | None = None
     preempt_time: int | None = None
+    suspend_time: int | None = None
     eligible_time: int | None = None
     start_time: int | None = None
     end_time: int | None = None
@@ -58,6 +59,11 @@ class Sighting(NamedTuple):
     cpus: int | None
     # False where the old collector's count is an even split, or may be another node's.
     exact: bool
+
+    @property
+    def end(self) -> int:
+        """The end of an interval that just includes the last poll."""
+        return self.last + 1
 
 
 class SeenJob(Record, frozen=True):

@@ -179,12 +179,12 @@ def test_it_merges_with_polls_in_either_order(db, old_db, switch, slurm, rig, co
 
     assert result["slurm.cpu_load"]["reasons"] == {"monster polled that time itself": 3 * 2}
     assert db.rows("SELECT job_id, submit_time, end_time, state, source FROM jobs ORDER BY 1, 2") == [
-        (1, moment(origin + 10), moment(origin + 240), "REQUEUED", "MonSter"),
+        (1, moment(origin + 10), moment(origin + 241), "REQUEUED", "MonSter"),
         (1, moment(origin + 301), moment(origin + 1500), "COMPLETED", "polls"),
         (2, moment(origin + 20), moment(origin + 1400), "COMPLETED", "polls"),
     ]
     used = db.value("SELECT sum(cpu_hours) FROM usage_hours(%s, %s)", moment(origin), moment(origin + 3600))
-    assert used * 3600 == pytest.approx(2 * (240 - 60) + 2 * (1500 - 430) + 4 * (1400 - 25))
+    assert used * 3600 == pytest.approx(2 * (241 - 60) + 2 * (1500 - 430) + 4 * (1400 - 25))
     overlapping = """SELECT a.node FROM node_states a JOIN node_states b ON a.node = b.node
         AND a.start_time < b.start_time AND coalesce(a.end_time, 'infinity') > b.start_time"""
     assert db.rows(overlapping) == []

@@ -21,7 +21,7 @@ PLAIN = [
 ]
 ODD = [
     Truth(6, 100, 105, 500, {"n1": 2}, "REQUEUED"),
-    Truth(6, 501, 700, 1300, {"n4": 2}, restarts=1),
+    Truth(6, 501, 508, 1300, {"n4": 2}, restarts=1),
     # Its id is used again.
     Truth(7, 130, 135, 420, {"n1": 3}, user="bob"),
     Truth(7, 2400, 2405, 2800, {"n2": 5}, user="carol"),
@@ -146,9 +146,9 @@ def test_a_requeue_a_reused_id_and_a_suspension_are_told_apart(db, old_db, switc
         "FROM jobs ORDER BY 1, 2"
     ) == [
         # The earlier runs reach from their first sighting to their last.
-        (6, at(100), at(120), at(480), "REQUEUED", 2, "ann", "of ann", True),
-        (6, at(700), at(700), at(1300), "COMPLETED", 2, "ann", "of ann", True),
-        (7, at(130), at(180), at(360), "UNKNOWN", 3, None, "of bob", True),
+        (6, at(100), at(120), at(481), "REQUEUED", 2, "ann", "of ann", True),
+        (6, at(508), at(508), at(1300), "COMPLETED", 2, "ann", "of ann", True),
+        (7, at(130), at(180), at(361), "UNKNOWN", 3, None, "of bob", True),
         (7, at(2405), at(2405), at(2800), "COMPLETED", 5, "carol", None, True),
         (8, at(1210), at(1215), at(2900), "COMPLETED", 6, "ann", "of ann", False),
     ]
@@ -174,9 +174,9 @@ def test_what_monster_lost_sight_of_ends_at_its_last_sighting(db, old_db, switch
     result = switch(monster.old)
 
     assert db.rows(RUNS) == [
-        (1, at(10), at(15), at(540), "UNKNOWN", 8),
+        (1, at(10), at(15), at(541), "UNKNOWN", 8),
         (2, at(20), None, at(20), "UNKNOWN", 1),
-        (3, at(60), at(60), at(360), "UNKNOWN", 2),
+        (3, at(60), at(60), at(361), "UNKNOWN", 2),
     ]
     assert db.value("SELECT bool_and(estimated) FROM jobs")
     undated = "without a time, or dated in the future"
@@ -186,6 +186,16 @@ def test_what_monster_lost_sight_of_ends_at_its_last_sighting(db, old_db, switch
         "of an unknown node": 1,
         undated: 1,
     }
+
+
+def test_a_run_that_was_only_seen_suspended_ran_until_its_suspension(db, old_db, switch):
+    monster = Monster(Old(old_db), [Truth(1, 10, 15, None, {"n1": 4}, suspended=(33, 9999))]).poll(
+        range(1, 5)
+    )
+    old_db.rows("UPDATE slurm.jobs SET suspend_time = %s", T0 + 33)
+    switch(monster.old)
+    assert db.rows(HELD) == [(1, "n1", at(15), at(33), 4)]
+    assert db.value("SELECT elapsed_seconds FROM jobs") == 18
 
 
 def test_a_run_that_shrinks_gives_up_its_nodes_at_the_resize(db, old_db, switch):

@@ -44,10 +44,10 @@ def with_holdings(run: Run, job: SeenJob, stored: StoredRun | None, node_ids: Ma
         counts, is_guess = _all_counts(run, nodes or [NO_NODE_ID], known)
         run = replace(run, size_estimated=is_guess)
 
-    last_seen = dict.fromkeys(counts, start)
+    last_seen = dict.fromkeys(counts, run.suspend_time or start)
     for node, time in [
         *((each.node_id, each.end_time or 0) for each in earlier),
-        *((node_ids[each.node], each.last) for each in job.sightings),
+        *((node_ids[each.node], each.end) for each in job.sightings),
     ]:
         last_seen[node] = max(last_seen[node], time)
     end = max(last_seen.values()) if run.end_time is None else run.end_time

@@ -70,6 +70,9 @@ def run_of(row: OldJob, layout: Layout, now: int) -> Run | None:
         # A requeue sets a new submit time, which MonSter did not store.
         start_estimated=bool(start and row.restart_cnt),
     )
+    suspended_at = _positive(row.suspend_time)
+    if state == "SUSPENDED" and start and suspended_at and start <= suspended_at <= now:
+        return replace(run, suspend_time=suspended_at, seconds_before_suspend=suspended_at - start)
     if end is None:
         return run
     code, signal = _exit_status(row.exit_code, layout)

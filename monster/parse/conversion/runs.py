@@ -65,7 +65,7 @@ class OldRunMerger:
 
     def _merge_other_run(self, runs: RunsOfJob, job: SeenJob, sightings: Sequence[Sighting]) -> None:
         """Merges a run that only node_jobs shows: a later run took its row, or it never had one."""
-        start, end = sightings[0].first, max(each.last for each in sightings)
+        start, end = sightings[0].first, max(each.end for each in sightings)
         last_run = job.run
         if last_run and not (
             last_run.submit_time - SLACK_SECONDS
@@ -80,7 +80,7 @@ class OldRunMerger:
         )
         same = next((each for each in near if each.run.start_time != _start_of(job)), None)
         ours = (each for each in runs.values() if not is_from_old_database(each))
-        if any(is_same_run(each, start, end + 1) for each in ours):
+        if any(is_same_run(each, start, end) for each in ours):
             return
         if same and (has_exact_end(same.run) or not is_from_old_database(same)):
             return

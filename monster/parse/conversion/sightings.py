@@ -3,6 +3,7 @@
 A set of minutes is an integer, whose lowest bit is the slice's first minute.
 """
 
+import bisect
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -15,6 +16,8 @@ from monster.records.old_jobs import OLD_INTERVAL, Layout, OldJob, SeenJob, Sigh
 Places = Mapping[tuple[int, int], int]
 # MonSter dates a poll before it asks, and by its own clock.
 SLACK_SECONDS = 90
+# The slack before the start of a requeued job, whose earlier run may have lasted until just then.
+_REQUEST_SECONDS = 5
 
 
 class _Said(NamedTuple):
@@ -31,8 +34,8 @@ class Minutes:
         self.until = since + OLD_INTERVAL * len(poll_times)
 
     def before(self, time: int) -> int:
-        """Gives the minutes that are over by a time."""
-        return (1 << max((min(time, self.until) - self.since) // OLD_INTERVAL, 0)) - 1
+        """Gives the minutes whose polls are before a time."""
+        return (1 << bisect.bisect_left(self.poll_times, time)) - 1
 
     def stretches(self, minutes: int) -> Iterator[tuple[int, int]]:
         """Gives the first and the last poll of each stretch of consecutive minutes."""
@@ -121,8 +124,7 @@ def _minutes_of(run: Run | None, minutes: Minutes) -> int:
     if run is None or run.start_time is None:
         return 0
     end = minutes.until if run.end_time is None else run.end_time + 2 * SLACK_SECONDS
-    # Slurm keeps a requeued job waiting for two minutes, so the run before was last seen earlier than this.
-    start = run.start_time - (OLD_INTERVAL // 2 if run.restarts else 2 * SLACK_SECONDS)
+    start = run.start_time - (_REQUEST_SECONDS if run.restarts else 2 * SLACK_SECONDS)
     return minutes.before(end) & ~minutes.before(start)
 
 
