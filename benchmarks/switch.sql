@@ -15,8 +15,8 @@ CREATE FUNCTION bench.load(node integer, minute integer) RETURNS float8 LANGUAGE
 RETURN (bench.runs(bench.job(node, 0, minute))::integer + bench.runs(bench.job(node, 1, minute))::integer) * 0.45::float8
 
 -- name: name_sensors
-INSERT INTO source SELECT id, source FROM bench.sensors;
-INSERT INTO fqdd SELECT id, fqdd FROM bench.sensors
+INSERT INTO source SELECT min(id), source FROM bench.sensors GROUP BY 2;
+INSERT INTO fqdd SELECT min(id), fqdd FROM bench.sensors GROUP BY 2
 
 -- name: slurm
 CREATE TEMPORARY TABLE polls AS
@@ -41,15 +41,16 @@ FROM (SELECT job, node, date_part('epoch', min(time))::integer AS first, date_pa
 
 -- name: readings
 -- Each BMC pushes by its own clock, and each kind of report has a rhythm of its own.
-SELECT to_timestamp(minute * 60.0 + second) AS time, node, id, metric, fqdd,
+SELECT to_timestamp(minute * 60.0 + second) AS time, node, source_id, fqdd_id, metric, fqdd,
        round((idle + rise * load + noise * (random() + random() - 1)) / step) * step AS value
 FROM (SELECT minute, node, bench.load(node, minute) AS load
       FROM generate_series({first}, {last}) minute, generate_series(1, {nodes}) node ORDER BY 1, 2 OFFSET 0) polls,
-     LATERAL (SELECT *, generate_series(abs(hashtext(source) + node) % every_seconds * {pushed}::integer, 59, every_seconds) AS second
-              FROM bench.sensors WHERE {condition}) sensors
+     LATERAL (SELECT sensors.*, source_id, fqdd_id, generate_series(abs(hashtext(source) + node) % every_seconds * {pushed}::integer, 59, every_seconds) AS second
+              FROM bench.sensors JOIN source s (source_id) USING (source) JOIN fqdd f (fqdd_id) USING (fqdd)
+              WHERE {condition}) sensors
 
 -- name: of_monster
-INSERT INTO idrac.{table} SELECT time, node, id, id, value FROM ({readings}) r
+INSERT INTO idrac.{table} SELECT time, node, source_id, fqdd_id, value FROM ({readings}) r
 
 -- name: of_omnia
 INSERT INTO timeseries_metrics SELECT metric, fqdd, fqdd || ' ' || metric, value, 'TAG' || node, time FROM ({readings}) r
