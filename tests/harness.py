@@ -110,10 +110,10 @@ class Rig:
 
 
 @contextlib.contextmanager
-def new_database(server_url, template="template1"):
+def new_database(server_url, template=None):
     name = f"test_{os.getpid()}_{next(_database_numbers)}"
     with psycopg.connect(server_url, autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+        admin.execute(f"CREATE DATABASE {name}" + (f" TEMPLATE {template}" if template else ""))
     yield Db(make_conninfo(server_url, dbname=name))
     with psycopg.connect(server_url, autocommit=True) as admin:
         admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
