@@ -57,10 +57,14 @@ def advise(run: Row, similar: Row) -> Advice:
         )
     else:
         cpus, memory = _fewer_cpus(run, similar, reasons), _less_memory(run, similar, reasons)
-    if cpus and not memory and run["memory_mib"]:
+    if cpus and not memory:
         # Memory that goes by the CPU would otherwise shrink with them.
-        memory = run["memory_mib"]
-        reasons.append("The memory is as before, and is named so that it does not shrink with the CPUs.")
+        if (run["memory_mib"] or 0) >= (similar["peak_node_memory_mib"] or 1):
+            memory = run["memory_mib"]
+            reasons.append("The memory is as before, and is named so that it does not shrink with the CPUs.")
+        else:
+            cpus = None
+            reasons.append("Fewer CPUs may bring less memory, and similar jobs may need all of it.")
     return Advice(cpus, memory, _less_time(run, similar, cpus, reasons), reasons)
 
 
@@ -96,9 +100,13 @@ def _fewer_cpus(run: Row, similar: Row, reasons: list[str]) -> int | None:
             "It asks for several tasks or nodes, so only you can tell whether fewer CPUs would do."
         )
         return None
-    if similar["timed_out_runs"]:
+    if not similar["most_tasks"] and busy > _ONE_THREAD:
+        # mpirun starts no step on one node, and refuses to start more ranks than the job has tasks.
+        reasons.append(f"About {needed} CPUs would do, as tasks if it uses MPI and else as --cpus-per-task.")
         return None
-    limit_seconds = 60 * (run["time_limit_minutes"] or math.inf)
+    if similar["timed_out_runs"] or not run["time_limit_minutes"]:
+        return None
+    limit_seconds = 60 * run["time_limit_minutes"]
     in_time = (
         cpus
         for cpus in range(needed, most + 1, threads)
@@ -114,9 +122,15 @@ def _less_time(run: Row, similar: Row, cpus: int | None, reasons: list[str]) -> 
     if similar["timed_out_runs"]:
         reasons.append("A job of this name ran out of time, so do not ask for less time or fewer CPUs.")
         return None
+    if not run["time_limit_minutes"]:
+        # More than the partition allows would keep the job from starting.
+        reasons.append(
+            "Its time limit is unknown, or it has none, so the time and the CPUs stay as they are."
+        )
+        return None
     needed = _TIME_MARGIN * _longest_with(cpus, run, similar) / 60
     minutes = _round_up(needed, 15 if needed < 4 * 60 else 60)
-    return minutes if minutes <= _WORTHWHILE * (run["time_limit_minutes"] or math.inf) else None
+    return minutes if minutes <= _WORTHWHILE * run["time_limit_minutes"] else None
 
 
 def _longest_with(cpus: int | None, run: Row, similar: Row) -> float:

@@ -76,7 +76,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
             SELECT partition, l.* FROM (SELECT DISTINCT partition FROM own) p, node_limits(c.cluster_id, partition, since) l
         ), peaks AS (
             SELECT kind, name_pattern, (run).state, (run).cpu_seconds, l.threads, s.out_of_memory,
-                   greatest(s.tasks, (run).tasks) AS tasks,
+                   nullif(greatest(s.tasks, (run).tasks), 0) AS tasks,
                    -- A shorter run may have ended before Slurm's first sample of its memory.
                    (run).state = 'COMPLETED' AND ran >= 60 AND (run).resize_time IS NULL AS counts,
                    -- Without srun, Slurm measures only the first node. Without steps, only the largest task is known.

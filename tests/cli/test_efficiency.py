@@ -49,6 +49,9 @@ USERS = {
     "few": jobs(4) + jobs(name="other", ran=30),
     "crashes": jobs(20, state="FAILED", ran=2, steps=[step(gib=0.01)]),
     "outlier": jobs() + jobs(1, state="CANCELLED", ran=4 * HOUR, steps=[step(busy=4, gib=20)]),
+    "threads": jobs(steps=[IDLE_SHELL, step("0", busy=4)]),
+    "mixed": jobs(gib=4) + jobs(1, ran=HOUR / 2, steps=[step(gib=50)]),
+    "no_limit": jobs(limit="Partition_Limit"),
     "later": jobs() + jobs(1, day=40, steps=[step(gib=30)]),
     "oom": jobs() + jobs(1, state="OUT_OF_MEMORY", cpus=2, gib=8),
     "step_oom": jobs() + jobs(1, steps=[IDLE_SHELL, step("0", state="OUT_OF_MEMORY")]),
@@ -63,6 +66,7 @@ USERS = {
     "fitting": jobs(limit=80, steps=[step(busy=15, gib=60)]),
     "unmeasured": jobs(2, steps=[]),
     "gpu": jobs(1, gpus=2, qos="high", steps=[step(gpu=50)]) + jobs(1, gpus=1),
+    "sliced": jobs(1, gpus=1, model="a100_1g.5gb", steps=[step(gpu="0")]),
     "victim": [each for state in LOST for each in jobs(1, state=state, ran=20 * HOUR, gpus=1)],
     "mover": jobs(1, account="moved") + jobs(2, account="moved", day=12),
     "typist": jobs(1, name=TYPED, account="biology"),
@@ -78,8 +82,10 @@ def sacct_lines(job_id, user, job):
         )
 
     def tres(cpus):
-        return f"cpu={cpus},mem={job['gib']}G,node={job['nodes']}" + f",gres/gpu={job['gpus']}" * bool(
-            job["gpus"]
+        return (
+            f"cpu={cpus},mem={job['gib']}G,node={job['nodes']}"
+            + f",gres/gpu={job['gpus']}" * bool(job["gpus"])
+            + (f",gres/gpu:{job['model']}={job['gpus']}" if "model" in job else "")
         )
 
     nodes = "t1" if job["partition"] == "smt" else f"n[1-{job['nodes']}]"
@@ -157,7 +163,7 @@ def by_hand():
             used["cpu_hours"] = sum(cpu_seconds(job, each) for each in steps) / job["ran"]
             peak = max(each["total"] for each in steps)
             used["memory_gib_hours"] = job["gib"] if job["state"] == "OUT_OF_MEMORY" else peak
-            used["gpu_hours"] = steps[0]["gpu"] and steps[0]["gpu"] / 100
+            used["gpu_hours"] = None if "model" in job else steps[0]["gpu"] and steps[0]["gpu"] / 100
         for (unit, amount), held in zip(used.items(), (job["cpus"], job["gib"], job["gpus"]), strict=True):
             own[f"{'un' * (amount is None)}measured_{unit}"] += hours * held
             own[f"unused_{unit}"] += 0 if amount is None else hours * (held - amount)
@@ -174,6 +180,8 @@ def test_the_list_equals_a_calculation_by_hand(efficiency):
         assert figures == approx({key: expected[row["user_name"]][key] for key in figures}, abs=1e-5), row
     users = keyed(rows, "user_name")
     assert (users["plain"]["cpu_efficiency"], users["gpu"]["gpu_efficiency"]) == approx((1 / 16, 0.25))
+    # Slurm writes 0 for the use of a MIG slice, which it cannot measure.
+    assert users["sliced"]["unused_gpu_hours"] is None
     assert [users[name]["unused_cpu_hours"] for name in ("unmeasured", "victim")] == [None, None]
 
 
@@ -182,7 +190,7 @@ def test_the_table_adds_up_and_says_what_it_leaves_out(efficiency):
     first, _, rest, total = (line.split() for line in done.out.splitlines()[2:])
     assert (first[0], rest[:2]) == ("gpu", [f"({len(USERS) - 2}", "more)"])
     assert total[2] == f"{sum(own['unused_cpu_hours'] for own in by_hand().values()):,.0f}"
-    assert "not measured: 32 CPU-hours (2%), 128 GiB-hours (2%), 1 GPU-hours (33%)." in done.err
+    assert "not measured: 32 CPU-hours (2%), 128 GiB-hours (2%), 2 GPU-hours (50%)." in done.err
     assert "4 runs (1,280 CPU-hours) that node failures" in done.err
 
 
@@ -193,7 +201,12 @@ def test_the_table_adds_up_and_says_what_it_leaves_out(efficiency):
         ("plain", "--ntasks=1 --cpus-per-task=1 --mem=3840M --time=03:00:00", ""),
         ("few", None, "there are 4"),
         ("crashes", None, "there are 0"),
-        ("outlier", "--ntasks=1 --cpus-per-task=5 --mem=25G --time=10:00:00", ""),
+        # Four busy CPUs in the script itself may be four ranks of mpirun, which one task would refuse.
+        ("outlier", "--mem=25G --time=06:00:00", "About 5 CPUs"),
+        ("threads", "--ntasks=1 --cpus-per-task=6 --mem=4G --time=02:15:00", ""),
+        # The worst job held 4 GiB, and a similar one used 50.
+        ("mixed", "--time=01:30:00", "may need all"),
+        ("no_limit", "--mem=3840M", "time limit is unknown"),
         ("later", "--ntasks=1 --cpus-per-task=1 --mem=38G --time=03:00:00", ""),
         ("oom", "--ntasks=1 --cpus-per-task=1 --mem=64G --time=03:00:00", "ran out of memory"),
         ("step_oom", "--ntasks=1 --cpus-per-task=1 --mem=64G --time=03:00:00", "ran out of memory"),

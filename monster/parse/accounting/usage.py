@@ -1,9 +1,14 @@
 """Merges a run's steps, and adds up what they measured."""
 
+import re
+
 from msgspec.structs import astuple
 
 from monster.records import AccountingRow, Run, Step, Usage
 from monster.sources.accounting.runs.canceller import identify_canceller
+
+# Such as 3g.40gb. NVML cannot measure the use of one, and Slurm then writes 0.
+_MIG_SLICE = re.compile(r"[1-7]g\.[0-9]+gb")
 
 
 def merge_steps(old: tuple[Step, ...], new: tuple[Step, ...]) -> tuple[Step, ...]:
@@ -49,6 +54,8 @@ def merge_usage(
         # A file may have lost a step's line, which the job's own total still counts.
         cpu_seconds = _larger(cpu_seconds, row.cpu_seconds)
         used_memory = used_memory or max_rss
+        if gpu_percent is not None and any(map(_MIG_SLICE.search, run.gpu_models)):
+            gpu_percent = None
         energy = row.energy_joules or old.energy_joules or step_energy
     cancelled_by, cancelled_by_name = _who_cancelled(old, row, run)
     return Usage(
