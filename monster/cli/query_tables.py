@@ -1,7 +1,7 @@
 """Prints the result of a user's query for people: rounded, as a table or with a line for each column."""
 
 from collections.abc import Callable, Iterator, Sequence
-from decimal import Decimal
+from decimal import ROUND_HALF_UP, Decimal, localcontext
 from itertools import chain, islice
 from typing import Any
 
@@ -54,5 +54,11 @@ def _choose_rule(values: Sequence[Any]) -> Callable[[Decimal], Decimal]:
 
 
 def _round(number: Decimal) -> Decimal:
-    """Keeps two decimals or, below 1, three digits, so that cents stay and nothing becomes 0."""
-    return Decimal(f"{number:.2e}" if 0 < abs(number) < 1 else f"{number:.2f}")
+    """Keeps two decimals or, below 1, three digits, so that cents stay and nothing becomes 0 or 1."""
+    # As SQL's round() does.
+    with localcontext(rounding=ROUND_HALF_UP):
+        if not 0 < abs(number) < 1:
+            return Decimal(f"{number:.2f}")
+        forms = (Decimal(f"{number:.{decimals}e}") for decimals in range(2, _MOST_DECIMALS_KEPT))
+        # A share that is nearly whole keeps more digits. What is nearer still is a float's error.
+        return next((form for form in forms if abs(form) < 1), Decimal("1.00").copy_sign(number))
