@@ -102,6 +102,18 @@ class Options:
             **more,
         )
 
+    def settings_to_write(self, **more: Any) -> "Settings":
+        """Returns the settings of a command that stores history under the name that --cluster gives."""
+        from monster.settings.cluster_lists import names_several
+
+        settings = self.settings(**more)
+        if names_several(self.cluster, [each.name for each in settings.clusters]):
+            raise SettingsError(
+                f"--cluster {self.cluster} is a list, and this would store a cluster of that name: "
+                "give one name, or leave the flag out"
+            )
+        return settings
+
     def demo_settings(self) -> "Settings":
         """Returns the demo's settings.
 

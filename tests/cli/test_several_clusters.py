@@ -124,6 +124,9 @@ def test_a_partition_need_only_be_in_one_cluster(ask):
         (["jobs", "--cluster", ","], 2, "no cluster ','"),
         (["nodes", "-p", "thin", "--cluster", "all"], 2, "no partition 'thin'"),
         (["util", "--at", T0 + 6000, "--cluster", "all"], 1, "monster: east: "),
+        (["import", "--undo", "--cluster", "east,lab"], 2, "would store a cluster of that name"),
+        (["backfill", "--since", "1h", "--cluster", "all"], 2, "would store a cluster of that name"),
+        (["collect", "--once", "--cluster", "all"], 2, "would store a cluster of that name"),
         (["jobs"], 2, "several clusters are stored"),
     ],
 )

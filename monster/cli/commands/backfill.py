@@ -27,7 +27,7 @@ def backfill(*, since: str, options: Options = NO_OPTIONS) -> None:
     from monster.sources.accounting.slurmdbd.client import SlurmdbdClient
     from monster.store.session import open_session
 
-    settings = options.settings()
+    settings = options.settings_to_write()
     # To slurmdbd, a start of 0 is none.
     first = max(int(parse_time(since).timestamp()), 1)
     now = int(time.time()) + 1

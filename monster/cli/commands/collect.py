@@ -38,7 +38,7 @@ def collect(
 
     if once and metrics is not None:
         raise SettingsError("--once leaves no time for a scrape: leave it out, or run 'monster metrics'")
-    settings = options.settings(**{"bmc__interval" if only == "bmc" else "interval": interval})
+    settings = options.settings_to_write(**{"bmc__interval" if only == "bmc" else "interval": interval})
     clusters = [each for each in settings.each_cluster() if only != "bmc" or each.bmc.is_on]
     if not clusters:
         raise SettingsError(NO_ACCOUNT)

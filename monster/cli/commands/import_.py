@@ -62,7 +62,7 @@ def import_(
     from monster.collect.loading import load, roll_up_and_analyze
     from monster.store.session import open_session
 
-    settings = options.settings()
+    settings = options.settings_to_write()
     if from_monster is not None:
         from monster.cli.old_database import import_from_monster
 
