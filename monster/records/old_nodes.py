@@ -32,3 +32,8 @@ class KnownNode(Record, frozen=True):
     polled: bool = False
     # What earlier imports of the same old database matched to it.
     nodeids: tuple[int, ...] = ()
+
+    @property
+    def vouches(self) -> bool:
+        """A node that only this old database has given cannot vouch for itself."""
+        return self.polled or not self.nodeids

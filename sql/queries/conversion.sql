@@ -44,6 +44,13 @@ WHERE c.name = %s
 -- name: rename_node
 UPDATE monster_data.nodes SET name = %s WHERE cluster_id = %s AND name = %s
 
+-- name: imported_node_lists
+SELECT DISTINCT node_list FROM monster_data.jobs WHERE cluster_id = %s AND NOT polled AND node_list IS NOT NULL
+
+-- name: replace_node_lists
+UPDATE monster_data.jobs SET node_list = given.new FROM unnest(%s::text[], %s::text[]) given (old, new)
+WHERE cluster_id = %s AND NOT polled AND node_list = given.old
+
 -- name: note_matches
 INSERT INTO monster_data.old_node_matches SELECT %s, %s, * FROM unnest(%s::integer[], %s::integer[])
 ON CONFLICT DO NOTHING

@@ -70,6 +70,9 @@ ARRAY[job_state]
 -- name: clusters
 SELECT DISTINCT cluster FROM (SELECT cluster FROM slurm.jobs ORDER BY job_id DESC LIMIT 10000) j WHERE cluster <> '' ORDER BY 1
 
+-- name: nodes_of_jobs
+SELECT DISTINCT unnest(nodes)::text FROM slurm.jobs
+
 -- name: batch_hosts
 -- The old layout maps the names in `nodes`, but leaves batch_host as Slurm gave it. Only `nodes` is updated, so the
 -- two are of one run only if that started at once. A pair counts if most jobs of each of its names have it.

@@ -10,7 +10,6 @@ import psycopg
 import pytest
 from psycopg.conninfo import make_conninfo
 
-from monster.collect.conversion import slices
 from monster.collect.conversion.slurm import SlurmConverter
 from monster.collect.hosts import Hosts
 from monster.errors import SettingsError
@@ -21,7 +20,7 @@ from monster.store.bulk import Bulk
 from monster.store.conversion.progress import is_importing
 from tests import replay
 from tests.harness import MONSTER, moment
-from tests.switch.history import NODES, Monster, Truth, address, tag
+from tests.switch.history import NODES, T0, Monster, Truth, address, tag
 from tests.switch.old import Old
 from tests.switch.test_slurm import ODD, PLAIN, RUNS, cpu_hours, true_cpu_hours, true_runs
 
@@ -51,6 +50,9 @@ def test_a_database_that_is_not_monsters_is_refused(db, old_db, command, tmp_pat
         said = refusal(url)
         assert "old database" in said
         assert "cret" not in said
+    said = command("import", "postgresql://me:s3cret@127.0.0.1:1/old").err
+    assert "put --from-monster before it" in said
+    assert "cret" not in said
 
 
 def test_a_role_that_may_only_select_is_enough(db, old_db, switch, command):
@@ -100,16 +102,39 @@ def test_a_dry_run_and_the_mapping_file_make_no_database(old_db, command, tmp_pa
 
 
 def test_a_guessed_name_gives_way_to_the_mapping(db, old_db, switch, command, tmp_path):
-    old = Monster(Old(old_db, "omnia"), PLAIN).poll(range(30)).old
+    monster = Monster(Old(old_db, "omnia"), PLAIN)
+    old = monster.poll(range(30)).old
     switch(old)
     assert "Slurm's names in lab: 127.8.0.2, 127.8.0.4." in switch.err
     written = tmp_path / "written.csv"
     assert command("import", "--from-monster", old.url, "--write-hosts", written).status == 0
     assert Hosts(written, ()).current().hosts["n1"] == Alias(service_tag="TAG1")
     (tmp_path / "hosts.csv").write_text("hostname,bmc,service_tag\nn4,b4,tag4\nn2,b2,TAG2\n")
-    switch(old, "--hosts", tmp_path / "hosts.csv")
+    # Job 2 runs on n2 across the two imports.
+    switch(monster.poll(range(30, 60)).old, "--hosts", tmp_path / "hosts.csv")
     counts = db.rows("SELECT node, count(*) FROM node_samples GROUP BY 1 ORDER BY 1")
-    assert counts == [(node, 30) for node in sorted(NODES)]
+    assert counts == [(node, 60) for node in sorted(NODES)]
+    assert db.column("SELECT node_list FROM jobs ORDER BY job_id") == ["n[1-3]", "n2", "n3", None, "n3"]
+    assert cpu_hours(db) == pytest.approx(true_cpu_hours(PLAIN))
+
+
+def test_rules_count_beside_the_rows_of_a_mapping(db, old_db, switch, slurm, rig, tmp_path):
+    slurm.show(nodes=[replay.node("n1"), replay.node("n2")])
+    assert rig.poll(replay.T0).error is None
+    old = Monster(Old(old_db, "2023"), [], nodes=["n1", "n2"]).poll(range(2)).old
+    (tmp_path / "hosts.csv").write_text("hostname,bmc,service_tag\nn1.example.org,b1,TAG1\n")
+    (tmp_path / "monster.toml").write_text("[[host_rules]]\nmatch = '.*'\nbmc = 'idrac-\\g<0>'\n")
+    switch(old, "--hosts", tmp_path / "hosts.csv", "--config", tmp_path / "monster.toml")
+    assert db.column("SELECT DISTINCT node FROM node_samples ORDER BY 1") == ["n1", "n2"]
+
+
+def test_a_node_that_came_and_went_keeps_its_jobs_when_its_address_is_reused(db, old_db, switch, tmp_path):
+    runs = [Truth(1, 4000, 4005, 4500, {"n2": 2}), Truth(2, -10, -5, None, {"n3": 1})]
+    old = Monster(Old(old_db), runs).poll([0, 70, 150]).old
+    old_db.rows("DELETE FROM slurm.state WHERE nodeid = 3 AND timestamp <> %s", moment(T0 + 70 * 60))
+    (tmp_path / "hosts.csv").write_text(f"hostname,bmc_address\nn9,{address('n2')}\n")
+    switch(old, "--hosts", tmp_path / "hosts.csv")
+    assert db.column("SELECT node FROM allocations WHERE job_id = 1") == ["n2"]
 
 
 STORED = [
@@ -133,6 +158,11 @@ STORED = [
 def test_a_node_is_found_by_any_of_its_names(node, name):
     matches = match_nodes([node], STORED, [], {})
     assert (matches.names, matches.unconfirmed) == ({1: name}, [])
+
+
+def test_a_mapping_that_was_written_from_guesses_confirms_none():
+    mapped = [KnownNode("idrac-9", service_tag="Z")]
+    assert match_nodes([OldNode(1, "idrac-9", "Z")], STORED, mapped, {}).unconfirmed == ["idrac-9"]
 
 
 def test_nodes_are_never_mixed_up_silently():
@@ -230,15 +260,15 @@ def test_a_killed_import_goes_on_and_a_second_one_waits(db, old_db, switch):
     assert not db.value("SELECT importing FROM monster_data.old_databases")
 
 
-def test_slices_skip_empty_years_and_stay_small(old_db, switch, monkeypatch):
-    old = Monster(Old(old_db), []).poll([-900_000, *range(-20_000, 0, 1000), *range(900)]).old
-    monkeypatch.setattr(SlurmConverter, "slice_rows", 2000)
-    monkeypatch.setattr(slices, "_UNCHECKED_SECONDS", 600)
+@pytest.mark.parametrize(("minutes", "limit"), [(900, 2000), (40, 40)])
+def test_slices_skip_empty_years_and_stay_small(old_db, switch, monkeypatch, minutes, limit):
+    old = Monster(Old(old_db), []).poll([-900_000, *range(-20_000, 0, 1000), *range(minutes)]).old
+    monkeypatch.setattr(SlurmConverter, "slice_rows", limit)
     sizes = []
     monkeypatch.setattr(SlurmConverter, "size", lambda _, tally: sizes.append(tally.total()) or tally.total())
-    assert switch(old, "--cluster", "lab")["slurm.state"]["stored"] == 921 * len(NODES)
+    assert switch(old, "--cluster", "lab")["slurm.state"]["stored"] == (21 + minutes) * len(NODES)
     assert len(sizes) < 60
-    assert max(sizes) < 3 * 2000
+    assert max(sizes) < 3 * limit
 
 
 def test_it_may_store_in_the_old_database_itself(old_db, command):

@@ -69,6 +69,9 @@ def import_(
         if file or undo or columns or delimiter or timezone:
             raise SettingsError("--from-monster takes no file, --undo, --columns, --delimiter or --timezone")
         return import_from_monster(settings, from_monster, format, dry_run=dry_run, hosts_file=write_hosts)
+    if str(file).startswith(("postgresql:/", "postgres:/")):
+        # It is not quoted, since it may hold a password.
+        raise SettingsError("that is a database's URL, and not a file: put --from-monster before it")
     if dry_run or write_hosts or format != "table":
         raise SettingsError("--dry-run, --write-hosts and --format go only with --from-monster URL")
     if (undo and file) or not (undo or file):

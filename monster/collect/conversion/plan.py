@@ -12,7 +12,7 @@ from monster.records.old_nodes import KnownNode, OldNode
 from monster.sources.monster_db.database import OldDatabase
 from monster.sources.monster_db.nodes import NODES, read_nodes
 from monster.sources.monster_db.readings import unlisted_nodes
-from monster.sources.monster_db.slurm_jobs import batch_hosts
+from monster.sources.monster_db.slurm_jobs import batch_hosts, nodes_of_jobs
 from monster.sources.monster_db.slurm_samples import JOBS, sampled_nodeids, slurm_layout
 from monster.store.conversion.nodes import stored_nodes
 from monster.store.conversion.progress import read_until
@@ -70,7 +70,8 @@ def make_plan(
     """`target` is None while monster has no database."""
     stored = stored_nodes(target, cluster, old.identity) if target else []
     proven = _proven_names(old, contents.nodes)
-    mapped = _mapped_nodes(hosts, [*(node.name for node in stored), *proven.values()]) if hosts else []
+    known = [*(node.name for node in stored if node.vouches), *proven.values()]
+    mapped = _mapped_nodes(hosts, known) if hosts else []
     matches = match_nodes(contents.nodes, stored, mapped, proven)
     if JOBS in old.tables and old.tables[JOBS].columns["nodes"] == "integer[]":
         # MonSter's branch redraider has nodeids there.
@@ -83,14 +84,21 @@ def _proven_names(old: OldDatabase, nodes: Sequence[OldNode]) -> dict[str, str]:
     layout = slurm_layout(old)
     if layout == "2023":
         return batch_hosts(old)
-    # Later layouts have no mapping, so they sampled only the nodes whose hostname is Slurm's.
+    # Later layouts have no mapping. Their jobs list Slurm's names, and they sampled nodes only under those.
     sampled = sampled_nodeids(old) if layout else set()
-    return {node.hostname: node.hostname for node in nodes if node.hostname and node.nodeid in sampled}
+    of_jobs = nodes_of_jobs(old) if any(node.nodeid not in sampled for node in nodes) else set()
+    return {
+        node.hostname: node.hostname
+        for node in nodes
+        if node.hostname and (node.nodeid in sampled or node.hostname in of_jobs)
+    }
 
 
 def _mapped_nodes(hosts: HostMapping, names: Sequence[str]) -> list[KnownNode]:
-    """Gives the file's rows or, without any, what the rules make of Slurm's names."""
-    aliases = hosts.hosts or hosts.resolve(dict.fromkeys(names))
+    """Gives the file's rows, and what the rules make of those and of Slurm's other names."""
+    with_rows = HostMapping(hosts.hosts).resolve(dict.fromkeys(names))
+    others = (name for name in names if name not in with_rows)
+    aliases = hosts.hosts | hosts.resolve(dict.fromkeys([*hosts.hosts, *others]))
     return [
         KnownNode(name, bmc=alias.bmc, bmc_address=alias.bmc_address, service_tag=alias.service_tag)
         for name, alias in aliases.items()

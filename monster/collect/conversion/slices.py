@@ -12,7 +12,7 @@ from monster.store.session import Session
 _FIRST_SECONDS = 600
 _MAX_SECONDS = 7 * 86_400
 _MAX_GROWTH = 8
-# A longer slice has its rows counted first, so that memory is bounded.
+# A slice has its rows counted first, so that memory is bounded, unless it is this short and they come steadily.
 _UNCHECKED_SECONDS = 3600
 _PARTS = 32
 
@@ -52,11 +52,9 @@ def convert(
         since, last = rest.since // step * step, -(-whole.until // step) * step
         steps = min(max(seconds // step, 1), (last - since) // step)
         # While the rows come at an even rate, it is enough to see that the slice does not end in many more.
-        parts = _PARTS if is_steady else 1
-        while steps * step > _UNCHECKED_SECONDS and converter.is_too_large(
-            Period(since, since + steps * step), parts
-        ):
-            steps = max(steps // 4, 1)
+        parts, unchecked = (_PARTS, _UNCHECKED_SECONDS) if is_steady else (1, step)
+        while steps * step > unchecked and converter.is_too_large(Period(since, since + steps * step), parts):
+            steps, parts, unchecked = max(steps // 4, 1), 1, step
         period = Period(since, since + steps * step)
         return period, converter.read(target, period)
 

@@ -31,7 +31,8 @@ def with_holdings(run: Run, job: SeenJob, stored: StoredRun | None, node_ids: Ma
     earlier = [each for each in stored.intervals if each.node_id != NO_NODE_ID] if stored else []
     names = list(dict.fromkeys([*job.nodes, *(each.node for each in job.sightings)]))
     if stored and stored.run.node_list:
-        names += sorted({*hostlists.expand(stored.run.node_list)} - {*names})
+        # A run that retention had put away may list a node by a name that it has since lost.
+        names += sorted(filter(node_ids.__contains__, {*hostlists.expand(stored.run.node_list)} - {*names}))
     nodes = list(dict.fromkeys([*map(node_ids.__getitem__, names), *(each.node_id for each in earlier)]))
     counts = _running_counts(earlier)
     if stored and earlier and not job.sightings and counts.keys() >= {*nodes}:
@@ -62,7 +63,7 @@ def with_holdings(run: Run, job: SeenJob, stored: StoredRun | None, node_ids: Ma
         intervals += _suspended(AllocationInterval(start, until, not exact, node, share), suspensions)
     run = replace(
         run,
-        node_list=_folded(tuple(kept_names)) or None,
+        node_list=node_list_of(tuple(kept_names)) or None,
         node_count=len(kept_names) or run.node_count,
         cpus=_total(shares[node].cpus for node in kept),
         memory_mib=_total(shares[node].memory_mib for node in kept),
@@ -159,7 +160,7 @@ def _total(parts: Iterable[int | None]) -> int | None:
 
 
 @functools.lru_cache(4096)
-def _folded(names: tuple[str, ...]) -> str:
+def node_list_of(names: tuple[str, ...]) -> str:
     try:
         return names[0] if len(names) == 1 else hostlists.fold(names)
     except ValueError:

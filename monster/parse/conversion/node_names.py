@@ -74,13 +74,14 @@ def match_nodes(
     `mapped` are the rows of the mapping file. `proven` has Slurm's name for each old hostname or address for
     which the old database itself shows it.
     """
-    # A node that only this old database has given cannot vouch for itself.
-    directory = _Directory([node for node in stored if node.polled or not node.nodeids])
+    directory = _Directory([node for node in stored if node.vouches])
     mapping = _Directory(mapped)
     shared = _shared_values(old_nodes)
     result = NodeMatches({}, {}, {}, {}, [], [])
     earlier = {nodeid: node for node in stored for nodeid in node.nodeids}
     stored_names = {node.name for node in stored}
+    polled = {node.name for node in stored if node.polled}
+    certain = {*polled, *proven.values()}
     taken: dict[str, OldNode] = {}
     # Of several nodes with one hostname, MonSter gave Slurm's rows to the last.
     for given in reversed(old_nodes):
@@ -95,7 +96,8 @@ def match_nodes(
             name, guess = None, _placeholder(node)
         if (before := earlier.get(node.nodeid)) and before.name != guess:
             guess = _after_earlier_import(before, name, stored_names, result)
-        if name is None and not (before and before.polled):
+        # Once Slurm is polled, a mapping confirms no other names. It may have been written from these guesses.
+        if guess not in certain and (name is None or polled):
             result.unconfirmed.insert(0, guess)
         result.names[node.nodeid] = guess
         taken.setdefault(guess, node)

@@ -87,6 +87,11 @@ def batch_hosts(old: OldDatabase) -> dict[str, str]:
     return dict(old.rows(SQL["batch_hosts"]))
 
 
+def nodes_of_jobs(old: OldDatabase) -> set[str]:
+    """Gives each name that the column `nodes` has."""
+    return {name for (name,) in old.rows(SQL["nodes_of_jobs"])} if JOBS in old.tables else set()
+
+
 def _columns(old: OldDatabase) -> dict[str, str]:
     return dict(old.tables[JOBS].columns) if JOBS in old.tables else {}
 
