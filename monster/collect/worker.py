@@ -100,6 +100,9 @@ class Worker(Generic[P]):
                 # Polls are keyed by the second, and the last one may have been in this very second.
                 time.sleep(1)
                 poll, receipt = self.collect()
+            if poll.error and not poll.is_failure:
+                log.warning("the poll is incomplete", source=self.source.name, error=poll.error)
+                return
             _raise_if_failed(poll, receipt)
             while self.source.is_behind:
                 _raise_if_failed(*self.collect())

@@ -76,3 +76,8 @@ class PolicyPoll(Poll, frozen=True, kw_only=True):
     # The fields above that may lack some entries, so that what they do not list has not ended.
     incomplete: frozenset[str] = frozenset()
     deleted_accounts: Mapping[str, Account] | None = None
+
+    @property
+    def is_failure(self) -> bool:
+        """An ordinary user may be shown only some associations. That is only a warning."""
+        return self.error is not None and not self.incomplete

@@ -28,6 +28,11 @@ class Poll(Struct, frozen=True, kw_only=True):
         """Whether the poll read enough for its time to count as observed."""
         return self.error is None
 
+    @property
+    def is_failure(self) -> bool:
+        """Whether `collect --once` fails for this poll."""
+        return self.error is not None
+
     def failed(self, error: str) -> Self:
         """Gives a copy that has the error, and nothing of what was read."""
         kept = {name: getattr(self, name) for name in Poll.__struct_fields__}

@@ -19,14 +19,16 @@ _TABLES: dict[str, type[Record]] = {
 
 
 def write_policy_poll(bulk: Bulk, cluster_id: int, poll: PolicyPoll) -> None:
-    """Writes what has changed. Only a whole list that is not empty ends what it lacks."""
+    """Writes what has changed. Only a whole list ends what it lacks."""
     key = {"cluster_id": cluster_id, "source": POLICY, "part": ""}
     (mark,) = one_row(bulk.connection, statements("poll_log")["lock_mark"], key)
     if mark is not None and poll.time < mark:
         # It comes late from a spool, and would undo what later polls have stored.
         return
     for table, kind in _TABLES.items():
-        if listed := getattr(poll, table):
+        listed = getattr(poll, table)
+        # A cluster can be without licences. Any other list that is empty is a failure in disguise.
+        if listed or (listed is not None and kind is License):
             intervals = Intervals(bulk, cluster_id, table, ["name"], kind)
             unknown = intervals.open.keys() if table in poll.incomplete else ()
             intervals.set_all({(name,): each for name, each in listed.items()}, Boundary(poll.time), unknown)

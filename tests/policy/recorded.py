@@ -4,6 +4,7 @@ import functools
 import json
 import tarfile
 from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
 
 VERSIONS = {"22.05": (37, 38), "24.11": (40, 41, 42), "26.05": (42, 43, 44, 45)}
 EVERY_VERSION = [(release, version) for release, versions in VERSIONS.items() for version in versions]
@@ -23,6 +24,8 @@ def text(release, name):
 class Site:
     """`replies` can be edited. Its associations are of two clusters, whichever is asked for."""
 
+    failing_account = None
+
     def __init__(self, slurm, release="26.05", version=45):
         folder = f"{release}/v0.0.{version}/"
         self.slurm, self.path = slurm, f"/slurmdb/v0.0.{version}/"
@@ -34,9 +37,28 @@ class Site:
             slurm[name] = lambda _, name=name: self.replies[name]
         slurm.replies[f"{self.path}qos"] = lambda _: self.replies["qos"]
         slurm.replies[f"{self.path}jobs"] = lambda _: self.replies["slurmdb_jobs"]
-        slurm.replies[f"{self.path}associations"] = lambda request: self.replies[
-            "with_deleted" if "deleted" in request.path else "associations"
-        ]
+        slurm.replies[f"{self.path}associations"] = self._associations
+
+    def _associations(self, request):
+        reply = self.replies["with_deleted" if "deleted" in request.path.lower() else "associations"]
+        if wanted := parse_qs(urlsplit(request.path).query).get("account"):
+            names = wanted[0].split(",")
+            if self.failing_account in names:
+                return 500, b"{}"
+            return reply | {
+                "associations": [each for each in reply["associations"] if each["account"] in names]
+            }
+        return reply
+
+    def list_accounts(self):
+        """Answers /accounts too, so that associations are asked for by account."""
+
+        def accounts(request):
+            records = self.replies["with_deleted" if "deleted" in request.path.lower() else "associations"]
+            names = sorted({each["account"] for each in records["associations"]})
+            return {"accounts": [{"name": name} for name in names]}
+
+        self.slurm.replies[f"{self.path}accounts"] = accounts
 
     @property
     def associations(self):

@@ -119,8 +119,8 @@ def test_no_failure_partial_view_or_empty_reply_ends_an_interval(db, slurm, rig,
         ({"associations": b'{"associations": [{"account": "ro'}, "cut short"),
         ({"qos": (500, b"{}")}, "slurmdbd runs"),
         ({"licenses": (500, b"{}")}, "slurmctld runs"),
-        ({"qos": good["qos"] | {qos_key: []}, "licenses": {"licenses": []}}, None),
-        ({"qos": (404, b""), "licenses": {"licenses": []}}, None),
+        ({"qos": good["qos"] | {qos_key: []}}, None),
+        ({"qos": (404, b"")}, None),
     ]
     troubles += [({"conf": {"slurm_conf": {}}}, "no settings")] * (version >= 45)
     for hour, (replies, error) in enumerate(troubles, 1):
@@ -130,6 +130,34 @@ def test_no_failure_partial_view_or_empty_reply_ends_an_interval(db, slurm, rig,
         assert everything(db) == before
 
 
+def test_associations_are_read_a_few_accounts_at_a_time_and_all_or_none_count(db, slurm, rig, monkeypatch):
+    monkeypatch.setattr("monster.sources.policy.client._ACCOUNTS_PER_REQUEST", 2)
+    site = Site(slurm)
+    site.list_accounts()
+    assert poll(rig) is None
+    assert_agrees(db, text("26.05", "sacctmgr"), unknown_limits(45))
+    accounts = {each["account"] for each in site.associations}
+    assert [path.count("%2C") <= 2 for path in site.asked("associations") if "account=" in path] == [True] * (
+        (len(accounts) + 1) // 2
+    )
+    before = everything(db)
+    site.associations[:] = [each for each in site.associations if each["account"] != "bio"]
+    site.failing_account = "science"
+    assert "slurmdbd runs" in poll(rig, 300)
+    assert everything(db) == before
+    site.failing_account = None
+    assert poll(rig, 600) is None
+    assert places(db, "bio") == [("root", 0, 600)]
+
+
+def test_the_last_licence_ends_when_it_is_removed(db, slurm, rig):
+    site = Site(slurm)
+    poll(rig)
+    site.replies["licenses"]["licenses"] = []
+    assert poll(rig, 300) is None
+    assert epoch(db.value("SELECT end_time FROM licenses")) == T0 + 300
+
+
 def test_what_an_ordinary_user_sees_is_stored_and_doctor_names_the_remedy(db, slurm, rig, command):
     site = Site(slurm)
     site.replies["associations"] = site.replies["as_carol"]
@@ -137,6 +165,10 @@ def test_what_an_ordinary_user_sees_is_stored_and_doctor_names_the_remedy(db, sl
     assert db.column("SELECT account FROM associations ORDER BY 1") == ["chem", "ocean"]
     lines = command("doctor", "--slurm-url", slurm.url, "--database-url", db.url).out
     assert re.search(r"warning +policy poll.*PrivateData=users", lines, re.DOTALL)
+    site.replies["slurmdb_jobs"]["jobs"] = []
+    rig.close()
+    done = command("collect", "--once", "--slurm-url", slurm.url, "--database-url", db.url)
+    assert (done.status, "PrivateData=users" in done.err) == (0, True), done.err
 
 
 def test_a_limit_in_a_new_shape_is_unknown_and_not_unlimited(db, slurm, rig):
@@ -218,6 +250,7 @@ def test_what_a_clock_dated_ahead_moves_back_and_all_of_it_is_copied(db, postgre
 @pytest.mark.parametrize(("release", "version"), [("24.11", 40), ("26.05", 45)])
 def test_backfill_stores_the_tree_with_its_deleted_accounts_once(db, slurm, command, release, version):
     site = Site(slurm, release, version)
+    site.list_accounts()
     flags = "--slurm-url", slurm.url, "--database-url", db.url
     site.replies["slurmdb_jobs"]["jobs"] = []
     with pytest.MonkeyPatch.context() as patch:

@@ -1,4 +1,4 @@
-"""Reads one record of /slurmdb/vN/associations."""
+"""Reads one record of /slurmdb/vN/associations, or the name in one of /slurmdb/vN/accounts."""
 
 from typing import NamedTuple
 
@@ -32,6 +32,14 @@ class AssociationPayload(Payload):
     default_qos: Text = at_path("default.qos")
     qos: Words = ()
     flags: Words = ()
+
+
+class AccountPayload(Payload):
+    name: Name
+
+
+def parse_account_name(text: str) -> str:
+    return AccountPayload.model_validate_json(text).name
 
 
 def parse_association(text: str) -> ListedAssociation:

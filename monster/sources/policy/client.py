@@ -1,6 +1,6 @@
 """Asks slurmrestd for each part of a cluster's policy."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
@@ -10,20 +10,23 @@ from msgspec.structs import replace
 from monster.errors import SlurmError
 from monster.records import ROOT_ACCOUNT, Account, PolicyPoll
 from monster.settings import SlurmSettings
-from monster.sources.policy.associations import ListedAssociation, parse_association
+from monster.sources.policy.associations import ListedAssociation, parse_account_name, parse_association
 from monster.sources.policy.listings import Listing, ListingReader
 from monster.sources.policy.qos import read_qos
 from monster.sources.policy.slurmctld import parse_license, read_settings
 from monster.sources.slurm.api import Api
-from monster.sources.slurm.client import Client, Response
+from monster.sources.slurm.client import Client, Response, SlurmStrained, SlurmUnreachable
 from monster.sources.slurm.private_data import BECOME_OPERATOR
 from monster.sources.slurm.replies import NotOffered
 
 # The first version of the API that has each of these.
 _QOS_NAMES_VERSION = _LICENSES_VERSION = 38
-_DELETED_VERSION = _HIDDEN_ROOT_VERSION = 40
+_DELETED_VERSION = _HIDDEN_ROOT_VERSION = _SLICES_VERSION = 40
+_ACCOUNT_FLAGS_VERSION = 41
 _DELETED_FLAG_VERSION = 42
 _CONF_VERSION = 45
+# slurmrestd holds a whole reply in memory, at about 85 KB for each association.
+_ACCOUNTS_PER_REQUEST = 20
 
 T = TypeVar("T")
 
@@ -62,7 +65,7 @@ class PolicyClient:
 
     def add_associations(self, poll: PolicyPoll) -> PolicyPoll:
         """Adds the accounts too. It must follow `add_qos`."""
-        listing = self._list_associations(poll, {})
+        listing = self._list_associations(poll, {}, self._account_names({}))
         listing.records = [each for each in listing.records if not each.is_deleted]
         associations = [each.association for each in listing.records]
         if self._api.discover() < _QOS_NAMES_VERSION:
@@ -91,8 +94,11 @@ class PolicyClient:
         version = self._api.discover()
         if version < _DELETED_VERSION or poll.accounts is None or "accounts" in poll.incomplete:
             return poll
+        flag = "with_deleted" if version < _ACCOUNT_FLAGS_VERSION else "DELETED"
+        names = self._account_names({flag: "true"})
+        others = names and [name for name in names if name not in poll.accounts]
         flag = "with_deleted" if version < _DELETED_FLAG_VERSION else "Include deleted associations"
-        every = _accounts(self._list_associations(poll, {flag: "true"}))
+        every = _accounts(self._list_associations(poll, {flag: "true"}, others))
         return replace(poll, deleted_accounts={name: every[name] for name in every.keys() - poll.accounts})
 
     def close(self) -> None:
@@ -102,12 +108,34 @@ class PolicyClient:
         """Gives the cluster's name in slurmdbd, which the settings may have replaced with another."""
         return (self._slurm_cluster or poll.cluster or "").lower()
 
-    def _list_associations(self, poll: PolicyPoll, query: dict[str, str]) -> Listing[ListedAssociation]:
+    def _account_names(self, query: dict[str, str]) -> list[str] | None:
+        """Gives the accounts by which to ask for associations, or None if one request must bring them all."""
+        if self._api.discover() < _SLICES_VERSION:
+            return None
+        read = partial(ListingReader(parse_account_name).read, key="accounts")
+        try:
+            listing = self._get(_endpoint("accounts", query), read, "slurmdb")
+        except (SlurmUnreachable, SlurmStrained):
+            raise
+        except SlurmError:
+            # PrivateData=accounts refuses this list, or cuts it short, and still shows the associations.
+            return None
+        return listing.records if ROOT_ACCOUNT in listing.records and not listing.unreadable else None
+
+    def _list_associations(
+        self, poll: PolicyPoll, query: dict[str, str], accounts: Sequence[str] | None
+    ) -> Listing[ListedAssociation]:
+        """Lists those of some accounts, or of all. If one request fails, all fails."""
         cluster = self._cluster(poll)
         if self._slurm_cluster:
             query = {"cluster": cluster, **query}
-        endpoint = f"associations?{urlencode(query, quote_via=quote)}".removesuffix("?")
-        listing = self._get(endpoint, partial(self._associations.read, key="associations"), "slurmdb")
+        listing: Listing[ListedAssociation] = Listing()
+        reader = partial(self._associations.read, key="associations")
+        for each_query in [query] if accounts is None else _slices(query, accounts):
+            part = self._get(_endpoint("associations", each_query), reader, "slurmdb")
+            listing.records += part.records
+            listing.unreadable += part.unreadable
+        self._associations.end_list()
         clusters = {each.cluster.lower() for each in listing.records}
         if not self._slurm_cluster and len(clusters) > 1 and cluster not in clusters:
             raise SlurmError(
@@ -125,6 +153,16 @@ class PolicyClient:
             if not self._api.rediscover():
                 raise
             return self._api.get(endpoint, read, plugin)
+
+
+def _endpoint(name: str, query: dict[str, str]) -> str:
+    return f"{name}?{urlencode(query, quote_via=quote)}".removesuffix("?")
+
+
+def _slices(query: dict[str, str], accounts: Sequence[str]) -> Iterator[dict[str, str]]:
+    for start in range(0, len(accounts), _ACCOUNTS_PER_REQUEST):
+        # The last comma keeps slurmrestd from reading a lone name such as 007 as a number.
+        yield query | {"account": ",".join(accounts[start : start + _ACCOUNTS_PER_REQUEST]) + ","}
 
 
 def _accounts(listing: Listing[ListedAssociation]) -> dict[str, Account]:

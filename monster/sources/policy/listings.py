@@ -1,4 +1,4 @@
-"""Reads a reply that is a list of records, and validates only those that differ from the last reply."""
+"""Reads a reply that is a list of records, and validates only those that differ from the last list."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -27,7 +27,13 @@ class ListingReader(Generic[T]):
     def __init__(self, parse: Callable[[str], T]) -> None:
         """`parse` takes a record's JSON, and raises ValueError."""
         self._parse = parse
+        # The records of the last list, and of the replies since, by the hash of their JSON.
         self._known: dict[int, T] = {}
+        self._since: dict[int, T] = {}
+
+    def end_list(self) -> None:
+        """Says that the replies read so far are one list, whose records need not be validated again."""
+        self._known, self._since = self._since, {}
 
     def read(self, response: Response, key: str) -> Listing[T]:
         """Reads the list under `key`. Raises SlurmError for an error, even with status 200."""
@@ -46,6 +52,6 @@ class ListingReader(Generic[T]):
         envelope = Splitter(key, msgspec.Raw, accounting_errors_hide_data=is_accounting).split(response, take)
         if errors := [each for each in envelope.errors or () if is_accounting or not each.about_accounting]:
             raise SlurmError(f"{response.path} is incomplete ({errors[0]}). Check slurmrestd's log.")
-        self._known = seen
+        self._since |= seen
         listing.records, listing.cluster = list(seen.values()), envelope.cluster
         return listing
