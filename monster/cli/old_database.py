@@ -50,7 +50,7 @@ def import_from_monster(
             with _stored_history(settings) as target:
                 cluster = _cluster(settings, old, target)
                 plan = make_plan(old, contents, target, cluster, hosts)
-            _note_nodes(plan, cluster)
+            _note_doubts(plan, cluster, output)
             if hosts_file:
                 return _write_hosts(hosts_file, contents, plan)
             print_plan(output, old, contents, plan)
@@ -58,7 +58,7 @@ def import_from_monster(
         with open_session(settings, create=True) as session, _progress(output) as reached:
             with session.transaction() as bulk:
                 cluster = _cluster(settings, old, bulk.connection)
-            listener = Listener(lambda plan: _note_nodes(plan, cluster), reached, note)
+            listener = Listener(lambda plan: _note_doubts(plan, cluster, output), reached, note)
             tally = import_old_database(old, contents, session, cluster, hosts, listener)
     print_tally(output, contents, tally)
     return note(f"Imported {old.name} into the cluster {cluster}.")
@@ -87,7 +87,13 @@ def _cluster(settings: Settings, old: OldDatabase, target: Connection | None) ->
     return names[0]
 
 
-def _note_nodes(plan: Plan, cluster: str) -> None:
+def _note_doubts(plan: Plan, cluster: str, output: Output) -> None:
+    if plan.frozen_until:
+        until = output.format_time(datetime.fromtimestamp(plan.frozen_until, UTC))
+        note(
+            f"Retention has closed the hours before {until}. They gain jobs, but no samples, readings or "
+            "energy. For those, import into a new database."
+        )
     matches = plan.matches
     for before, name in matches.renamed.items():
         note(f"{before} is known as {name} from now on.")
@@ -96,8 +102,8 @@ def _note_nodes(plan: Plan, cluster: str) -> None:
     if matches.unconfirmed:
         note(
             f"Nothing shows that these are Slurm's names in {cluster}: {', '.join(matches.unconfirmed)}. "
-            "If they are not, give --hosts a mapping with their service tags or BMC addresses, and run "
-            "this again before the collector starts. Otherwise their old and new history stay apart."
+            "If they are not, give --hosts a mapping that has their service tags or BMC addresses under "
+            "Slurm's names. Once a node is stored under both names, its old and new history stay apart."
         )
 
 

@@ -12,6 +12,11 @@ JOIN monster_data.old_databases d USING (cluster_id, old_database)
 JOIN monster_data.clusters c USING (cluster_id)
 WHERE c.name = %s AND d.identity = %s
 
+-- name: frozen_time
+SELECT date_part('epoch', max(greatest(c.pruned, m.pruned)))::bigint
+FROM monster_data.clusters c LEFT JOIN monster_data.source_marks m USING (cluster_id)
+WHERE c.name = %(cluster)s
+
 -- name: note_importing
 UPDATE monster_data.old_databases SET import_time = now(), importing = %s WHERE cluster_id = %s AND old_database = %s
 

@@ -44,7 +44,7 @@ SELECT min(job_id), max(job_id), min(time), max(time), count(*) - count(time)
 FROM (SELECT job_id, {time} AS time FROM slurm.jobs OFFSET 0) j GROUP BY job_id / 512
 
 -- name: job_extent
-SELECT min(time), max(time)
+SELECT min(time), max(time), count(*)
 FROM unnest(%(firsts)s::bigint[], %(lasts)s::bigint[]) g (first, last),
      LATERAL (SELECT {time} AS time FROM slurm.jobs WHERE job_id BETWEEN first AND last OFFSET 0) j
 WHERE time >= %(since)s AND time < %(until)s

@@ -224,6 +224,17 @@ def test_it_merges_with_polls_in_either_order(db, old_db, switch, slurm, rig, co
     assert db.rows("SELECT node, service_tag FROM nodes ORDER BY 1") == [("n1", "TAG1"), ("n2", "TAG2")]
 
 
+def test_a_job_that_waits_only_in_the_old_database_is_ended(db, old_db, switch, slurm, rig):
+    origin = int(time.time()) // 60 * 60 - 600
+    runs = [Truth(1, 10, None, None), Truth(2, 200, None, None)]
+    old = Monster(Old(old_db), runs, origin=origin).poll(range(9)).old
+    # Slurm no longer has the first, and the second is not yet submitted.
+    slurm.show(jobs=[])
+    assert rig.poll(origin + 120).error is None
+    switch(old)
+    assert db.column("SELECT state FROM jobs ORDER BY job_id") == ["UNKNOWN", "PENDING"]
+
+
 def test_a_killed_import_goes_on_and_a_second_one_waits(db, old_db, switch):
     old = Monster(Old(old_db), PLAIN).poll(range(60)).old
     line = [*MONSTER, "import", "--from-monster", old.url, "--database-url", db.url, "--format", "json"]
@@ -269,6 +280,21 @@ def test_slices_skip_empty_years_and_stay_small(old_db, switch, monkeypatch, min
     assert switch(old, "--cluster", "lab")["slurm.state"]["stored"] == (21 + minutes) * len(NODES)
     assert len(sizes) < 60
     assert max(sizes) < 3 * limit
+
+
+def test_a_burst_of_jobs_after_quiet_days_is_read_in_parts(old_db, switch, monkeypatch):
+    old = Old(old_db).create_slurm()
+    times = [T0 - 86_400 * day for day in range(9, 0, -1)] + [T0 + 60 * minute for minute in range(30)]
+    rows = [(job_id, ["CANCELLED"], time, time) for job_id, time in enumerate(times, 1)]
+    old.copy("slurm.jobs (job_id, job_state, submit_time, end_time)", rows)
+    # As many as three jobs.
+    monkeypatch.setattr(SlurmConverter, "slice_rows", 600)
+    sizes, size = [], SlurmConverter.size
+    monkeypatch.setattr(
+        SlurmConverter, "size", lambda self, tally: sizes.append(tally.total()) or size(self, tally)
+    )
+    assert switch(old, "--cluster", "lab")["slurm.jobs"]["stored"] == len(rows)
+    assert max(sizes) <= 9
 
 
 def test_it_may_store_in_the_old_database_itself(old_db, command):

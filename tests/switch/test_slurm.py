@@ -297,6 +297,40 @@ def test_several_databases_with_shared_nodes_and_jobs_count_once(db, old_db, swi
     assert db.rows("SELECT * FROM gaps") == []
 
 
+def test_a_node_in_two_partitions_has_the_jobs_of_both(db, old_db, switch, postgresql_url):
+    job = Truth(1, 100, 105, 400, {"n1": 8})
+    # The first database sees the node busy, and has none of its jobs.
+    switch(
+        Monster(Old(old_db), [job], nodes=["n1"]).poll(range(9), without_jobs=range(9)).old,
+        "--cluster",
+        "lab",
+    )
+    with new_database(postgresql_url) as second:
+        switch(Monster(Old(second), [job], nodes=["n1"], second=1).poll(range(9)).old)
+    assert db.rows("SELECT timestamp, jobs FROM slurm.node_jobs ORDER BY 1") == [
+        (at(60 * minute), [1]) for minute in range(2, 7)
+    ]
+
+
+@pytest.mark.parametrize("accounting_first", [True, False])
+def test_a_reused_id_gets_no_details_of_the_earlier_job(
+    db, old_db, switch, command, tmp_path, accounting_first
+):
+    # No poll saw bob's job run, and accounting no longer has it.
+    runs = [Truth(7, 10, 15, 20, {"n1": 3}, user="bob"), Truth(7, 600, 605, 800, {"n2": 5}, user="carol")]
+    old = Monster(Old(old_db), runs).poll(range(15)).old
+    (tmp_path / "sacct.txt").write_text(sacct(runs[1:]))
+    if not accounting_first:
+        switch(old)
+    assert (
+        command("import", tmp_path / "sacct.txt", "--timezone", "UTC", "--database-url", db.url).status == 0
+    )
+    if accounting_first:
+        switch(old)
+    assert db.rows("SELECT user_name, name, cpus FROM jobs") == [("carol", None, 5)]
+    assert not any(db.column("SELECT command FROM job_commands"))
+
+
 def test_frozen_hours_gain_each_run_once(db, old_db, switch, command, tmp_path):
     monster = Monster(Old(old_db), PLAIN).poll(range(60))
     (tmp_path / "sacct.txt").write_text(sacct(PLAIN[:2]))
@@ -304,6 +338,7 @@ def test_frozen_hours_gain_each_run_once(db, old_db, switch, command, tmp_path):
     db.rows("UPDATE monster_data.clusters SET pruned = %s, sealed_until = '-infinity'", at(86_400))
 
     result = switch(monster.old)
+    assert "Retention has closed the hours before" in switch.err
     db.rows("DELETE FROM monster_data.old_tables")
     switch(monster.old)
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from monster.collect.conversion import CONVERTERS, old_names
 from monster.collect.conversion.converter import Converter
+from monster.collect.conversion.slices import unread
 from monster.errors import DatabaseError
 from monster.parse.conversion.node_names import NodeMatches, match_nodes
 from monster.parse.mapping import HostMapping
@@ -15,7 +16,7 @@ from monster.sources.monster_db.readings import unlisted_nodes
 from monster.sources.monster_db.slurm_jobs import batch_hosts, nodes_of_jobs
 from monster.sources.monster_db.slurm_samples import JOBS, sampled_nodeids, slurm_layout
 from monster.store.conversion.nodes import stored_nodes
-from monster.store.conversion.progress import read_until
+from monster.store.conversion.progress import frozen_time, read_until
 from monster.store.database import Connection
 
 _OMNIA = "public.timeseries_metrics"
@@ -35,6 +36,8 @@ class Plan(NamedTuple):
     matches: NodeMatches
     # By table, the time before which earlier imports have converted it.
     read_until: dict[str, int]
+    # The time before which retention has closed the hours, if any rows that are still to be read are older.
+    frozen_until: int | None
 
 
 def survey(old: OldDatabase) -> Contents:
@@ -76,7 +79,11 @@ def make_plan(
     if JOBS in old.tables and old.tables[JOBS].columns["nodes"] == "integer[]":
         # MonSter's branch redraider has nodeids there.
         matches.slurm_names.update({str(nodeid): name for nodeid, name in matches.names.items()})
-    return Plan(matches, read_until(target, cluster, old.identity) if target else {})
+    if target is None:
+        return Plan(matches, {}, None)
+    done, frozen = read_until(target, cluster, old.identity), frozen_time(target, cluster)
+    is_late = frozen and any(unread(each, done, frozen) for each in contents.converters)
+    return Plan(matches, done, frozen if is_late else None)
 
 
 def _proven_names(old: OldDatabase, nodes: Sequence[OldNode]) -> dict[str, str]:

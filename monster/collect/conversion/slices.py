@@ -12,7 +12,7 @@ from monster.store.session import Session
 _FIRST_SECONDS = 600
 _MAX_SECONDS = 7 * 86_400
 _MAX_GROWTH = 8
-# A slice has its rows counted first, so that memory is bounded, unless it is this short and they come steadily.
+# To bound memory, the rows of a slice are counted first, unless it is this short and they come steadily.
 _UNCHECKED_SECONDS = 3600
 _PARTS = 32
 

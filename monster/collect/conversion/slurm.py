@@ -83,6 +83,11 @@ class SlurmConverter(Converter[_Slice]):
             return self._job_table.count_undated()
         return super().count_undated(table, until)
 
+    def is_too_large(self, period: Period, parts: int) -> bool:
+        if self._job_table and self._job_table.has_more_than(3 * self.slice_rows // _ROWS_PER_JOB, period):
+            return True
+        return super().is_too_large(period, parts)
+
     def size(self, tally: Tally) -> int:
         return sum(rows * _ROWS_PER_JOB if table == JOBS else rows for (table, _), rows in tally.items())
 

@@ -62,7 +62,9 @@ def with_submit_time(stored: StoredRun, submit_time: int) -> StoredRun:
 def with_old_details(accounted: StoredRun, old: StoredRun) -> StoredRun:
     """Adds what only MonSter knows of a run: some fields, and how its CPUs were spread over its nodes."""
     missing = {name: getattr(old.run, name) for name in _DETAILS if getattr(accounted.run, name) is None}
-    run = replace(accounted.run, **missing)
+    # Without a requeue, an earlier submit time means that the fields are of another job with this id.
+    is_reused = old.run.restarts == 0 and old.run.submit_time < accounted.run.submit_time
+    run = accounted.run if is_reused else replace(accounted.run, **missing)
     seen = {
         each.node_id: each.share.cpus
         for each in old.intervals

@@ -96,7 +96,7 @@ def match_nodes(
             name, guess = None, _placeholder(node)
         if (before := earlier.get(node.nodeid)) and before.name != guess:
             guess = _after_earlier_import(before, name, stored_names, result)
-        # Once Slurm is polled, a mapping confirms no other names. It may have been written from these guesses.
+        # Once Slurm is polled, a mapping confirms no other names. It may have been written from guesses.
         if guess not in certain and (name is None or polled):
             result.unconfirmed.insert(0, guess)
         result.names[node.nodeid] = guess

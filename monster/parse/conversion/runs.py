@@ -23,9 +23,15 @@ _START = ("start_time", "node_list", "node_count", "cpus", "size_estimated")
 
 
 class OldRunMerger:
-    def __init__(self, node_ids: Mapping[str, int], current_since: int | None) -> None:
-        """What was seen from `current_since` on still goes on. That is None once MonSter has stopped."""
+    def __init__(
+        self, node_ids: Mapping[str, int], current_since: int | None, queue_time: int | None
+    ) -> None:
+        """What was seen from `current_since` on still goes on. That is None once MonSter has stopped.
+
+        `queue_time` is when monster last read the queue. An older job that it did not see waits no more.
+        """
         self._node_ids, self._current_since = node_ids, current_since
+        self._queue_time = queue_time or 0
 
     def merge(self, stored: RunsByJob, jobs: Iterable[SeenJob]) -> RunsByJob:
         merged = {}
@@ -100,7 +106,9 @@ class OldRunMerger:
         """Completes a run. One that is unfinished, and that MonSter no longer sees, gets an estimated end."""
         current_since = self._current_since
         if run.start_time is None:
-            is_stale = current_since is None or run.submit_time < current_since - STALE_PENDING_SECONDS
+            is_stale = current_since is None or run.submit_time < max(
+                current_since - STALE_PENDING_SECONDS, self._queue_time
+            )
             if run.end_time is None and (is_stale or (stored and stored.run.end_time)):
                 run = replace(run, state=VANISHED, flags=(), end_time=run.submit_time, estimated=True)
             return StoredRun(run, Usage(priority=job.priority))

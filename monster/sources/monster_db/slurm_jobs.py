@@ -48,9 +48,14 @@ class JobTable:
                 times += [group.first, group.last]
             else:
                 cut.append(group)
-        times += self._old.rows(SQL["job_extent"].format(time=self._time), _parameters(cut, within))[0]
+        times += self._span_and_count(cut, within)[:2]
         found = list(filter(None, times))
         return Period(min(found), max(found) + 1) if found else None
+
+    def has_more_than(self, limit: int, period: Period) -> bool:
+        groups = self._overlapping(period)
+        at_most = sum(each.last_id - each.first_id + 1 for each in groups)
+        return at_most > limit and self._span_and_count(groups, period)[2] > limit
 
     def read(self, period: Period, job_ids: Collection[int]) -> JobRows:
         """Reads the rows of a period, and those of some ids."""
@@ -64,6 +69,9 @@ class JobTable:
         query = SQL["jobs"].format(time=self._time, state=state, columns=sql.SQL(", ").join(columns))
         rows = self._old.rows(query, _parameters(self._overlapping(period), period) | {"job_ids": [*job_ids]})
         return JobRows({row[1]: OldJob(*row[1:]) for row in rows}, [row[1] for row in rows if row[0]])
+
+    def _span_and_count(self, groups: list[_Group], period: Period) -> tuple[Any, ...]:
+        return self._old.rows(SQL["job_extent"].format(time=self._time), _parameters(groups, period))[0]
 
     def _overlapping(self, period: Period) -> list[_Group]:
         dated = (group for group in self._groups if group.first is not None)

@@ -17,6 +17,7 @@ from monster.store.accounting.frozen_hours import FrozenHours
 from monster.store.accounting.reading import NearbyRuns, read_nearby_runs
 from monster.store.accounting.time_zones import correct_time_zones
 from monster.store.bulk import Bulk
+from monster.store.job_history import WRITER
 from monster.store.node_history import NodeIds
 from monster.store.pruned_runs import unpack_near
 from monster.store.snapshot_writer import lock_cluster
@@ -61,7 +62,8 @@ class AccountingMerger:
             stored = read_nearby_runs(self._bulk, self.cluster_id, concerned)
         confirmed = [run.key for run in given if run.submit_time in stored.by_job.get(run.job_id, ())]
         self._node_ids.register(name for job in jobs for name in job.nodes)
-        merged = OldRunMerger(self._node_ids, current_since).merge(stored.by_job, jobs)
+        queue_time = self._bulk.rows(WRITER["queue_time"], self.cluster_id)[0][0]
+        merged = OldRunMerger(self._node_ids, current_since, queue_time).merge(stored.by_job, jobs)
         return self._changes(stored, merged, confirmed)
 
     def _changes(self, stored: NearbyRuns, merged: RunsByJob, confirmed: list[tuple[int, int]]) -> Changes:

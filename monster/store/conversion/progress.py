@@ -26,6 +26,12 @@ def read_until(connection: Connection, cluster: str, identity: str) -> dict[str,
     return dict(connection.execute(_SQL["read_until"], [cluster, identity]).fetchall())
 
 
+def frozen_time(connection: Connection, cluster: str) -> int | None:
+    """Gives the latest time before which retention has closed the hours of any source."""
+    time: int | None = one_row(connection, _SQL["frozen_time"], {"cluster": cluster})[0]
+    return time
+
+
 def note_read(bulk: Bulk, cluster_id: int, old_database: int, tables: Sequence[str], until: int) -> None:
     bulk.connection.execute(_SQL["note_read"], [cluster_id, old_database, list(tables), until])
     note_importing(bulk, cluster_id, old_database, importing=True)
