@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import psycopg
 from psycopg.rows import dict_row
 
-from monster.answers.names import natural_key, require_known, split_names, suggest_names
+from monster.answers.charge_filters import Filter, left_out, unmatched
+from monster.answers.names import natural_key, require_known, split_names
 from monster.answers.period import Period
 from monster.answers.rows import Row, sum_known
 from monster.errors import MonsterError, SettingsError
@@ -49,6 +50,17 @@ class Question:
     partitions: list[str] | None
     qos: list[str] | None
     prices: PriceList | None
+
+    @property
+    def filters(self) -> list[Filter]:
+        """Those that were given."""
+        given = (
+            ("account", "account", self.accounts),
+            ("user", "user_name", self.users),
+            ("partition", "partition", self.partitions),
+            ("QOS", "qos", self.qos),
+        )
+        return [Filter(noun, field, names) for noun, field, names in given if names]
 
 
 class Charges(NamedTuple):
@@ -92,15 +104,16 @@ def read_charges(connection: Connection, question: Question) -> Charges:
     total = add_up(lines, "total")
     rates, stored = query("rates"), query("rates", prices=None)
     with_stored = {rate["cluster"] for rate in stored}
-    filters = (question.accounts, question.users, question.partitions, question.qos)
+    in_use = query("names_in_use") if question.filters else []
+    caveats = query("caveats", needs_tree=question.tree or question.accounts is not None)
     return Charges(
         rows=list(_with_subtotals(lines, question.by)) if question.tree else _sorted(lines, question.by),
         total=total,
-        caveats=query("caveats", needs_tree=question.tree or question.accounts is not None),
+        caveats=[*caveats, *left_out(question.filters, in_use)],
         rates=rates,
         stored_rates_differ=stored != [rate for rate in rates if rate["cluster"] in with_stored],
         energy_coverage=None if total["kwh"] is None else query("energy_coverage")[0]["coverage"],
-        unmatched_filters=list(_unmatched(question, query("names_in_use"))) if any(filters) else [],
+        unmatched_filters=list(unmatched(question.filters, in_use)),
     )
 
 
@@ -153,16 +166,3 @@ def _branch(lines: Sequence[Row], depth: int) -> Iterator[Row]:
             children[line["path"][depth]].append(line)
     for name in sorted(children, key=_name_key):
         yield from _branch(children[name], depth + 1)
-
-
-def _unmatched(question: Question, in_use: Sequence[Row]) -> Iterator[str]:
-    """Gives a note for each name of a filter that has no hours. It may be misspelt, or just idle."""
-    for kind, names, known in (
-        ("account", question.accounts, {account for row in in_use for account in row["path"]}),
-        ("user", question.users, {row["user_name"] for row in in_use}),
-        ("partition", question.partitions, {row["partition"] for row in in_use}),
-        ("QOS", question.qos, {row["qos"] for row in in_use}),
-    ):
-        for name in names or ():
-            if name not in known:
-                yield f"The {kind} {name!r} has no hours in this period{suggest_names(name, known - {None})}"

@@ -21,7 +21,7 @@ _AMOUNT_NAMES = {
 
 def note_charges(output: Output, question: Question, charges: Charges) -> None:
     # A table's rates go where the table goes. CSV and JSON have them in each row.
-    if output.for_people and charges.rates:
+    if output.for_people and charges.total["currency"] is not None:
         print()
         for line in _rates(charges):
             print(escape_controls(line))
@@ -39,17 +39,20 @@ def _rates(charges: Charges) -> Iterator[str]:
     yield "Rates:"
     yield from (f"  {rate}" for rate in charges.total["rates"])
     priced = {rate["amount"] for rate in charges.rates}
-    free = [name for key, name in _AMOUNT_NAMES.items() if key not in priced and charges.total[key] != 0]
-    if free:
+    said = " ".join(charges.total["rates"])
+    unpriced = {key: name for key, name in _AMOUNT_NAMES.items() if key not in priced and name not in said}
+    if free := [name for key, name in unpriced.items() if charges.total[key] != 0]:
         yield f"  no charge for {', '.join(free)}"
 
 
 def _remarks(question: Question, charges: Charges) -> Iterator[str]:
+    if not charges.rows and not question.filters:
+        yield "No hours are stored for this period."
     if not charges.rates:
         yield "For costs, set rates such as report.cpu_rate."
     if charges.stored_rates_differ:
         yield "SQL and Grafana use other rates than these settings. 'monster db rates' stores these."
-    if not any((question.accounts, question.users, question.partitions, question.qos)):
+    if charges.rows and not question.filters:
         yield from _unused_rates(question, charges)
     if (coverage := charges.energy_coverage) is not None:
         covered = f"Readings cover {format_coverage(coverage)} of the nodes' time."
@@ -82,10 +85,10 @@ def _unowned(question: Question, charges: Charges) -> Iterator[str]:
 
 def _caveats(output: Output, question: Question, charges: Charges) -> Iterator[str]:
     for each in charges.caveats:
-        if each["runs"] is None:
+        about = [each["cluster"]] if len(question.clusters) > 1 else []
+        if each["hours"] is not None:
             span = f"{output.format_time(each['start_time'])} and {output.format_time(each['end_time'])}"
-            extent = f"{format_duration(each['hours'] * 3600)} between {span}"
-        else:
-            extent = counted(each["runs"], "run")
-        cluster = f"{each['cluster']}, " if len(question.clusters) > 1 else ""
-        yield f"{cluster}{extent}: {each['message']}"
+            about.append(f"{format_duration(each['hours'] * 3600)} between {span}")
+        elif each["runs"] is not None:
+            about.append(counted(each["runs"], "run"))
+        yield f"{', '.join(about)}: {each['message']}" if about else each["message"]

@@ -7,6 +7,7 @@ from monster.answers.charges import AMOUNTS, GROUP_FIELDS, UNITS, Charges, Quest
 from monster.answers.rows import ResultSet, Row
 from monster.cli.layout import BOLD, UNKNOWN, TableColumn
 from monster.cli.output import Output
+from monster.settings.rates import decimals_of
 
 _SUMS = ("subtotal", "total")
 _TITLES = {"qos": "QOS", "wckey": "WCKey", "gpu_model": "GPU model"}
@@ -86,8 +87,8 @@ def _columns(groups: Sequence[str], rows: Sequence[Row], total: Row) -> list[Tab
     for key, (title, rank) in _AMOUNT_COLUMNS.items():
         if key == "cpu_hours" or total[key] or key in total["incomplete"]:
             columns.append(_amount_column(title, key, digits, rank))
-    if total["currency"] is not None:
-        columns.append(_amount_column(f"Cost {total['currency']}".rstrip(), "cost", 2, 0))
+    if (currency := total["currency"]) is not None:
+        columns.append(_amount_column(f"Cost {currency}".rstrip(), "cost", decimals_of(currency), 0))
     return columns
 
 

@@ -178,12 +178,15 @@ class Collector:
                 self._store_rates()
 
     def _store_rates(self) -> None:
-        """Stores the rates of the settings once, after the first poll that this collector has stored."""
+        """Stores the rates of the settings once, after this collector's first good turn.
+
+        A standby does not wait until it takes over, since by then the stored rates may be the newer ones.
+        """
         worker, prices = self.slurm, self._rates_to_store
-        is_at_work = (
-            worker.identity == "accepted" and worker.session.is_open and not worker.health.standing_by
+        is_ready = worker.session.is_open and (
+            worker.identity == "accepted" or (worker.identity == "unchecked" and worker.health.standing_by)
         )
-        if not (prices and worker.source.cluster and is_at_work):
+        if not (prices and worker.source.cluster and is_ready):
             return
         try:
             if store_rates(worker.session, worker.source.cluster, prices):

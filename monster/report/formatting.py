@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 
+from monster.settings.rates import decimals_of
+
 UNKNOWN = "\N{EN DASH}"
 RESOURCE_NAMES = {"cpu": "CPUs", "memory": "memory", "gpu": "GPUs"}
 UNITS = {"cpu": "CPUs", "memory": "GiB", "gpu": "GPUs"}
@@ -21,7 +23,7 @@ def number(value: float | None) -> str:
 
 
 def money(value: float | None, currency: str) -> str:
-    return UNKNOWN if value is None else f"{value:,.2f} {currency}".rstrip()
+    return UNKNOWN if value is None else f"{value:,.{decimals_of(currency)}f} {currency}".rstrip()
 
 
 def percent(share: float | None) -> str:

@@ -157,6 +157,8 @@ def choose_scope(
 def for_accounts(scope: Scope, accounts: list[str]) -> Scope:
     """Narrows use and waste to some accounts. Raises for one that is neither in the tree nor has hours."""
     known = [row.name for row in scope.rows(_NameRow, SQL["account_names"])]
+    # Slurm takes an account in any case.
+    accounts = [account if account in known else account.lower() for account in accounts]
     for account in accounts:
         if account not in known:
             hint = did_you_mean(close_matches(account, known), otherwise="'monster usage' lists them")

@@ -25,6 +25,12 @@ Name = Annotated[str, AfterValidator(_one_name)]
 LowerCaseName = Annotated[Name, AfterValidator(str.lower)]
 PriceList = dict[str, Any]
 _CONDITIONS = ("cluster", "partition", "qos", "gpu_model", "since")
+# Those of ISO 4217 that have no minor unit.
+_WHOLE_CURRENCIES = re.compile("BIF|CLP|DJF|GNF|ISK|JPY|KMF|KRW|PYG|RWF|UGX|VND|VUV|XAF|XOF|XPF", re.I)
+
+
+def decimals_of(currency: str) -> int:
+    return 0 if _WHOLE_CURRENCIES.fullmatch(currency.strip()) else 2
 
 
 class Prices(Section):
@@ -37,7 +43,7 @@ class Prices(Section):
     gpu_rate: Rate | None = None
     """The price of a GPU-hour."""
     gpu_model_rates: dict[Name, Rate] = Field({})
-    """The same for the models that have a price of their own."""
+    """The same for the models that have a price of their own. `unknown` is for GPUs of no known model."""
     billing_rate: Rate | None = None
     """The price of an hour of one of Slurm's billing units."""
 
@@ -106,7 +112,8 @@ class RateSettings(Prices):
             rule | {"since": rule["since"] and self._midnight(rule["since"]).isoformat()}
             for rule in self._rules()
         ]
-        return {"currency": self.currency, "refund": sorted(self.refund), "rates": rules} if rules else None
+        money = {"currency": self.currency, "decimals": decimals_of(self.currency)}
+        return {**money, "refund": sorted(self.refund), "rates": rules} if rules else None
 
     def _rules(self) -> Iterator[dict[str, Any]]:
         for prices in (self, *self.rates):

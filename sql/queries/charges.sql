@@ -5,8 +5,8 @@ SELECT * FROM monster.charges(
     %(since)s, %(until)s, %(by)s, %(clusters)s, %(zone)s, %(accounts)s, %(users)s, %(partitions)s, %(qos)s, %(prices)s)
 
 -- name: names_in_use
-SELECT path, user_name, partition, qos
-FROM monster.charges(%(since)s, %(until)s, '{tree,user,partition,qos}', %(clusters)s, with_kwh => false)
+SELECT cluster, path, account, user_name, partition, qos, kind
+FROM monster.charges(%(since)s, %(until)s, '{cluster,tree,user,partition,qos}', %(clusters)s, with_kwh => false)
 
 -- name: rates
 SELECT * FROM monster.rates(%(clusters)s, %(prices)s)

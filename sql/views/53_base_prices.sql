@@ -5,7 +5,7 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE amount WHEN 'cpu_hours' THEN 'CPU-hour' WHEN 'memory_gib_hours' THEN 'GiB-hour' WHEN 'gpu_hours' THEN 'GPU-hour'
                    WHEN 'billing_hours' THEN 'billing-hour' END;
 
--- A cluster's rates. Of those that fit, the one with the highest `precedence` counts, and of those the latest.
+-- A cluster's rates, or with NULL those of all. Of those that fit, the one with the highest `precedence` counts, and of those the latest.
 CREATE OR REPLACE FUNCTION monster_data.price_rules(price_list jsonb, cluster_name text)
 RETURNS TABLE (
     amount text, rate numeric, partition text, qos text, gpu_model text, since timestamptz, precedence integer, description text)
@@ -16,40 +16,50 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
                      'of ' || gpu_model, 'in partition ' || partition, 'with QOS ' || qos, 'on ' || cluster, 'from ' || left(since, 10))
     FROM jsonb_to_recordset(price_list -> 'rates')
         AS r (amount text, rate numeric, cluster text, partition text, qos text, gpu_model text, since text)
-    WHERE coalesce(cluster, cluster_name) = cluster_name
+    WHERE (cluster = cluster_name) IS NOT FALSE
 $$;
 
--- The rate of one amount, and the words for it. It is 0 without words for an amount that the list never prices.
--- It is NULL where the list has no rate for this, or where it would take a QOS or partition that is not known.
+-- The rate of one amount, and the words for it. It is 0 for an amount that the list does not price at that moment, while it
+-- prices others. It is NULL where the list has no rate for this, or where it would take a QOS, partition or GPU model that is
+-- not known. `has_untyped` is whether the cluster has GPUs without a model.
 CREATE OR REPLACE FUNCTION monster_data.rate_for(
-    price_list jsonb, cluster_name text, wanted text, moment timestamptz, kind text, in_partition text, with_qos text, model text)
+    price_list jsonb, cluster_name text, has_untyped boolean, wanted text, moment timestamptz, kind text, in_partition text,
+    with_qos text, model text)
 RETURNS TABLE (rate numeric, description text)
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    WITH rules AS (SELECT * FROM monster_data.price_rules(price_list, cluster_name)), own AS (
-        SELECT * FROM rules WHERE amount = wanted
-    ), best AS (
-        -- A reservation has no QOS and may have no partition. For a run, a missing one may be any.
-        SELECT *, (qos IS NOT NULL AND with_qos IS NULL) OR (partition IS NOT NULL AND in_partition IS NULL) AS in_doubt
-        FROM own
-        WHERE since <= moment AND (gpu_model IS NULL OR gpu_model = model)
-          AND (qos IS NULL OR coalesce(qos = with_qos, kind <> 'unused_reservation'))
-          AND (partition IS NULL OR coalesce(partition = in_partition, kind <> 'unused_reservation'))
-        ORDER BY precedence DESC, since DESC LIMIT 1
+    WITH rules AS (SELECT * FROM monster_data.price_rules(price_list, NULL)), own AS (
+        SELECT * FROM monster_data.price_rules(price_list, cluster_name) WHERE amount = wanted AND since <= moment
     ), facts AS (
         SELECT price_list -> 'refund' ? kind AS is_refunded, monster_data.unit_name(wanted) || 's' AS units,
                -- Billing units would pay for CPUs, but Slurm gives a reservation none.
-               EXISTS (SELECT FROM rules WHERE amount = wanted
-                       OR (amount, wanted, kind) = ('billing_hours', 'cpu_hours', 'unused_reservation')) AS is_priced,
+               (SELECT min(since) FROM rules WHERE amount = wanted
+                OR (amount, wanted, kind) = ('billing_hours', 'cpu_hours', 'unused_reservation')) AS priced_from,
+               (SELECT min(since) FROM rules) AS first_rate,
+               -- Accounting names a model only if AccountingStorageTRES does.
+               coalesce(model, CASE WHEN has_untyped OR kind = 'unused_reservation'
+                                         OR EXISTS (SELECT FROM own WHERE gpu_model = 'unknown') THEN 'unknown' END) AS card,
                model IS NULL AND EXISTS (SELECT FROM own WHERE gpu_model IS NOT NULL) AS lacks_model
+    ), best AS (
+        -- A reservation has no QOS and may have no partition. For a run, a missing one may be any.
+        SELECT own.*, CASE WHEN qos IS NOT NULL AND with_qos IS NULL THEN 'QOS'
+                           WHEN gpu_model IS NOT NULL AND card IS NULL THEN 'model'
+                           WHEN partition IS NOT NULL AND in_partition IS NULL THEN 'partition' END AS in_doubt
+        FROM own, facts
+        WHERE (gpu_model = card) IS NOT FALSE
+          AND (qos IS NULL OR coalesce(qos = with_qos, kind <> 'unused_reservation'))
+          AND (partition IS NULL OR coalesce(partition = in_partition, kind <> 'unused_reservation'))
+        ORDER BY precedence DESC, since DESC LIMIT 1
     )
-    SELECT CASE WHEN is_refunded OR NOT is_priced THEN 0 WHEN NOT in_doubt THEN rate END,
+    SELECT CASE WHEN is_refunded OR is_free THEN 0 WHEN in_doubt IS NULL THEN rate END,
            CASE WHEN is_refunded THEN 'no charge for ' || replace(kind, '_', ' ') || 's'
-                WHEN NOT is_priced THEN NULL
-                WHEN in_doubt THEN 'no rate for ' || units || ' whose QOS or partition is unknown'
-                WHEN rate IS NOT NULL THEN description || CASE WHEN lacks_model THEN ' of no known model' ELSE '' END
+                WHEN is_free THEN CASE WHEN priced_from IS NOT NULL THEN 'no charge yet for ' || units END
+                WHEN in_doubt IS NOT NULL THEN 'no rate for ' || units || ' whose ' || in_doubt || ' is unknown'
+                WHEN rate IS NOT NULL
+                THEN description || CASE WHEN lacks_model AND gpu_model IS NULL THEN ' of no known model' ELSE '' END
                 ELSE concat_ws(' ', 'no rate for', units, 'of ' || CASE WHEN wanted = 'gpu_hours' THEN model END,
                                CASE WHEN kind = 'unused_reservation' THEN 'of reservations' END, 'in partition ' || in_partition) END
-    FROM facts LEFT JOIN best ON true
+    FROM facts CROSS JOIN LATERAL (SELECT coalesce(priced_from > moment AND first_rate <= moment, true) AS is_free) f
+    LEFT JOIN best ON true
 $$;
 
 CREATE OR REPLACE FUNCTION monster.rates(in_clusters text[] DEFAULT NULL, price_list jsonb DEFAULT NULL)

@@ -7,9 +7,9 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
 $$;
 
 -- Money from resource-seconds times their hourly rates. The first rounding keeps floating point from tipping half a cent.
-CREATE OR REPLACE FUNCTION monster_data.to_cents(priced_seconds numeric) RETURNS numeric
+CREATE OR REPLACE FUNCTION monster_data.to_cents(priced_seconds numeric, decimals integer) RETURNS numeric
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN round(round(priced_seconds / 3600, 7), 2);
+RETURN round(round(priced_seconds / 3600, 7), decimals);
 
 CREATE OR REPLACE FUNCTION monster_data.check_grouping(group_by text[], may_read_comments boolean) RETURNS void
 LANGUAGE plpgsql STABLE AS $$
@@ -57,7 +57,8 @@ BEGIN
               || until;
     RETURN QUERY
     WITH chosen AS MATERIALIZED (
-        SELECT c, cluster_id, name, coalesce(given_prices, price_list) AS prices
+        SELECT c, cluster_id, name, coalesce(given_prices, price_list) AS prices,
+               EXISTS (SELECT FROM node_configs f WHERE f.cluster_id = c.cluster_id AND '' = ANY(gpu_models)) AS has_untyped
         FROM clusters c WHERE in_clusters IS NULL OR name = ANY(in_clusters)
     ), paths AS MATERIALIZED (
         SELECT cluster_id, p.* FROM chosen, account_paths(cluster_id) p WHERE needs_tree
@@ -66,23 +67,26 @@ BEGIN
                coalesce(kind, 'use') AS kind, cpus, memory_mib / 1024 AS memory, gpus,
                billing + coalesce(suspended_billing, 0) AS billing, shards, joules,
                concat(ROW(b.cluster_id, b.hour, coalesce(kind, 'use'), partition, qos, gpu_model)) AS price_key,
-               coalesce(p.path, ARRAY['root', b.account]) AS path
+               place.path
         FROM chosen CROSS JOIN booked_between(c, ARRAY(
             SELECT DISTINCT edge
-            FROM (SELECT unnest(starts) UNION ALL SELECT r.since FROM price_rules(prices, name) r
+            FROM (SELECT unnest(starts) UNION ALL SELECT r.since FROM price_rules(prices, NULL) r
                   UNION ALL SELECT lower(period) FROM paths WHERE cluster_id = chosen.cluster_id) edges (edge)
             WHERE edge BETWEEN starts[1] AND until ORDER BY 1),
             CASE WHEN with_kwh THEN starts END, 'comment' = ANY(group_by)) b
         LEFT JOIN paths p ON (p.cluster_id, p.account) = (b.cluster_id, b.account) AND p.period @> b.hour
-        WHERE (in_accounts IS NULL OR coalesce(p.path, ARRAY['root', b.account]) && in_accounts)
+        CROSS JOIN LATERAL (SELECT coalesce(p.path, 'root'::text || array_remove(ARRAY[b.account], 'root')) AS path) place
+        -- Slurm takes these names in any case, and keeps them in lower case.
+        WHERE (in_accounts IS NULL OR place.path && (in_accounts || lower(in_accounts::text)::text[]))
           AND (in_users IS NULL OR user_name = ANY(in_users)) AND (in_partitions IS NULL OR partition = ANY(in_partitions))
-          AND (in_qos IS NULL OR qos = ANY(in_qos))
+          AND (in_qos IS NULL OR qos = ANY(in_qos || lower(in_qos::text)::text[]))
     ), tariffs AS MATERIALIZED (
-        SELECT price_key, name, prices ->> 'currency' AS currency, r.*
+        SELECT price_key, name, prices ->> 'currency' AS currency,
+               coalesce((prices ->> 'decimals')::integer, 2) AS decimals, r.*
         FROM (SELECT DISTINCT price_key, cluster_id, moment, kind, partition, qos, gpu_model FROM booked) k JOIN chosen USING (cluster_id),
         LATERAL (SELECT array_agg(rate ORDER BY place) AS rate, array_agg(description ORDER BY place) AS words
                  FROM unnest('{cpu_hours,memory_gib_hours,gpu_hours,billing_hours}'::text[]) WITH ORDINALITY a (amount, place),
-                      rate_for(prices, name, amount, moment, kind, partition, qos, gpu_model)
+                      rate_for(prices, name, has_untyped, amount, moment, kind, partition, qos, gpu_model)
                  WHERE prices IS NOT NULL) r
     ), priced AS (
         SELECT cluster_id, account AS payer, CASE WHEN 'cluster' = ANY(group_by) THEN name END AS cluster,
@@ -92,7 +96,7 @@ BEGIN
                CASE WHEN 'partition' = ANY(group_by) THEN partition END AS partition,
                CASE WHEN 'wckey' = ANY(group_by) THEN wckey END AS wckey, comment,
                CASE WHEN 'gpu_model' = ANY(group_by) THEN gpu_model END AS gpu_model,
-               kind, cpus, memory, gpus, billing, shards, joules, currency, words,
+               kind, cpus, memory, gpus, billing, shards, joules, currency, decimals, words,
                CASE WHEN rate IS NOT NULL THEN coalesce(cpus::numeric * rate[1], 0) + coalesce(memory::numeric * rate[2], 0)
                    + coalesce(gpus::numeric * rate[3], 0) + coalesce(billing::numeric * rate[4], 0) END AS due,
                -- A part is known if it is nothing or free, or has both an amount and a rate. GPUs that are not known may be of any model.
@@ -111,7 +115,7 @@ BEGIN
            known_part(sum(cpus), bool_or(cpus IS NULL)) / 3600, known_part(sum(memory), bool_or(memory IS NULL)) / 3600,
            known_part(sum(gpus), bool_or(gpus IS NULL)) / 3600, known_part(sum(billing), bool_or(billing IS NULL)) / 3600,
            known_part(sum(shards), bool_or(shards IS NULL)) / 3600, sum(joules) / 3.6e6,
-           known_part(sum(to_cents(so_far) - to_cents(so_far - due)), bool_or(lacks_cost)), currency,
+           known_part(sum(to_cents(so_far, decimals) - to_cents(so_far - due, decimals)), bool_or(lacks_cost)), currency,
            ARRAY(SELECT DISTINCT said FROM unnest(
                array_agg(DISTINCT words[1]) FILTER (WHERE cpus IS DISTINCT FROM 0) || array_agg(DISTINCT words[2]) FILTER (WHERE memory IS DISTINCT FROM 0)
                || array_agg(DISTINCT words[3]) FILTER (WHERE gpus IS DISTINCT FROM 0)
@@ -168,7 +172,7 @@ memory_gib_hours: GiB times hours.
 gpu_hours: GPUs times hours. A MIG slice is a GPU, and a shard is its part of a card.
 billing_hours: Slurm's billing units times hours. As in sreport, and unlike in usage_hours, they go on while a job is suspended.
 kwh: The energy of the jobs, where it was measured. It is not part of the cost.
-cost: In the currency, to two decimals. Each account's is rounded once, so every grouping has the same total. NULL without rates.
+cost: In the currency, to two decimals, or to none for one such as JPY. Each account's is rounded once, so every grouping has the same total. NULL without rates.
 currency: What the cost is in.
 rates: The rates that this row was priced at, in words, and what had none.
 incomplete: The columns that leave something out, because it is unknown or has no rate. Such a column is NULL if nothing is left.

@@ -1,5 +1,6 @@
 """What `monster usage` prints and says. Times are seconds after T0, a whole hour."""
 
+import contextlib
 import csv
 import json
 import math
@@ -9,7 +10,9 @@ import pytest
 from monster.collect import loading
 from monster.store.pruning import prune
 from monster.store.rollups import roll_up
-from tests.harness import moment
+from tests import replay
+from tests.faults.conftest import eventually
+from tests.harness import Rig, moment
 from tests.store.test_rights import Role
 from tests.usage.conftest import DAY, HOUR, T0, job, reservation, row, store_tree
 
@@ -86,6 +89,85 @@ def test_what_is_unknown_or_has_no_rate_is_never_priced_at_nothing(db, load, usa
     assert rows[0]["rates"] == ["1 per CPU-hour", "no rate for GPU-hours of t4"]
     assert "No hours were priced at a rate for the QOS lwo" in usage.said
     assert "leave out the hours that are unknown or have no rate" in usage.said
+
+
+def test_a_first_rate_with_a_date_leaves_the_time_before_as_it_was(load, usage, rates):
+    load(hours(1, 48))
+    later = "rates_timezone = 'UTC'\nrates = [{since = 2026-01-06, billing_rate = 5}]"
+    flags = "--by", "day", "--timezone", "UTC"
+    rows = usage(T0, T0 + 2 * DAY, *flags, *rates(f"[report]\ncpu_rate = 1\n{later}"))
+    assert pick(rows, "cost", "incomplete") == [(48, []), (48 + 24 * 5, [])]
+    assert rows[0]["rates"] == ["1 per CPU-hour", "no charge yet for billing-hours"]
+    rows = usage(T0, T0 + 2 * DAY, *flags, *rates(f"[report]\n{later}"))
+    assert pick(rows, "cost", "incomplete") == [(None, ["cost"]), (24 * 5, [])]
+
+
+def test_a_cluster_is_not_free_because_only_another_has_a_rate(load, usage, rates):
+    load(hours(1))
+    load(hours(1), cluster="east")
+    rows = usage(
+        *TEN_HOURS, "--cluster", "all", *rates("[report]\nrates = [{cluster = 'east', cpu_rate = 2}]")
+    )
+    assert pick(rows, "cluster", "cost", "incomplete") == [("east", 40, []), ("lab", None, ["cost"])]
+
+
+def test_a_gpu_whose_model_accounting_did_not_keep_is_not_priced_as_another(slurm, rig, load, usage, rates):
+    load(hours(1, gpus=1, gpu_models=("",), gpu_counts=(1,)))
+
+    def priced(models):
+        flags = rates(f"[report]\ncpu_rate = 1\ngpu_rate = 2\ngpu_model_rates = {{{models}}}")
+        return pick(usage(*TEN_HOURS, *flags), "cost", "incomplete")
+
+    assert priced("") == [(40, [])]
+    assert priced("a100 = 9") == [(20, ["cost"])]
+    assert priced("a100 = 9, unknown = 5") == [(70, [])]
+    slurm.show(nodes=[replay.node("n1", gres="gpu:2")])
+    rig.poll(T0 + DAY)
+    assert priced("a100 = 9") == [(40, [])]
+
+
+def test_lines_in_yen_are_whole_and_add_up(db, load, rates, command):
+    load(*(hours(place, 1, user_name=name) for place, name in enumerate(("ada", "bo", "cy"), 1)))
+    flags = rates("[report]\ncurrency = 'JPY'\ncpu_rate = 1.2")
+    asked = "usage", "--by", "user", *flags, "--database-url", db.url
+    lines = csv.DictReader(command(*asked, "--format", "csv").out.splitlines())
+    assert pick(lines, "cost") == [("2",), ("3",), ("2",)]
+    assert command(*asked).out.splitlines()[5].split()[::4] == ["Total", "7"]
+
+
+def test_filters_take_any_case_as_slurm_does_and_name_what_they_cannot_tell(db, load, usage, command):
+    load(
+        hours(1, qos="low", user_name="ada"), hours(2, 1, user_name="bo"), hours(3, account="root", qos="low")
+    )
+    rows = usage(*TEN_HOURS, "-A", "Bio", "-q", "LOW")
+    assert pick(rows, "account", "cpu_hours") == [("bio", 20)]
+    assert ("filter_unknown" in rows[0]["caveats"], "has no hours" in usage.said) == (True, False)
+    assert "- Some runs have no known QOS, so the filter leaves them out." in usage.said
+    assert "filter_unknown" not in usage(*TEN_HOURS, "-A", "bio", "-q", "low", "-u", "ada")[0]["caveats"]
+    assert pick(usage(*TEN_HOURS, "--tree", "-q", "low"), "path")[:2] == [(["root"],)] * 2
+    report = json.loads(command("report", "-A", "BIO", "--format", "json", "--database-url", db.url).out)
+    assert report["usage"]["total"]["cpu_hours"] == 22
+
+
+def test_an_empty_period_says_so_and_blames_no_rate(db, load, rates, command):
+    load(hours(1))
+    flags = rates("[report]\ncpu_rate = 1\nrates = [{qos = 'low', cpu_rate = 0}]")
+    done = command("usage", "--month", "2020-01", *flags, "--database-url", db.url)
+    assert "No hours are stored for this period." in done.err
+    assert ("Rates" in done.out, "priced at" in done.err) == (False, False)
+
+
+def test_a_standby_stores_its_rates_as_it_starts_and_not_when_it_takes_over(db, slurm, rig, rates, command):
+    rig.restart(report={"cpu_rate": 1})
+    slurm.show()
+    assert rig.tick(T0) is None
+    with contextlib.closing(Rig(db, slurm.url, report={"cpu_rate": 2})) as standby:
+        assert (standby.tick(T0 + 1), standby.collector.slurm.health.standing_by) == (None, True)
+        assert db.value("SELECT rate FROM rates()") == 2
+        command("db", "rates", *rates("[report]\ncpu_rate = 3"), "--database-url", db.url)
+        rig.close()
+        eventually(lambda: standby.tick(standby.now + 60) or not standby.collector.slurm.health.standing_by)
+    assert db.value("SELECT rate FROM rates()") == 3
 
 
 def test_billing_units_alone_leave_a_reservation_without_a_rate(slurm, rig, usage, rates):
@@ -182,6 +264,25 @@ def test_caveats_name_each_part_of_the_period_that_is_in_doubt(db, slurm, rig, l
     rows = usage(T0, "2999-01-01")
     assert rows[0]["caveats"][:2] == ["not_over", "jobs_missing"]
     assert "This period is not fully accounted for" in usage.said
+
+
+def test_a_backfill_does_not_vouch_for_the_time_before_the_first_job_that_slurmdbd_had(db, load):
+    load(hours(1))
+    period = moment(T0 - 5 * DAY), moment(T0 + DAY)
+    db.rows("UPDATE monster_data.clusters SET backfilled = multirange(tstzrange(%s, %s))", *period)
+    caveats = dict(db.rows("SELECT caveat, hours FROM charge_caveats(%s, %s)", *period))
+    assert ("jobs_missing" in caveats, caveats["jobs_purged"]) == (False, 4 * 24 + 10)
+
+
+def test_polls_that_could_not_list_reservations_do_not_vouch_for_them(db, slurm, rig):
+    rig.restart(interval=HOUR)
+    for hour in range(4):
+        slurm.show()
+        if hour == 1:
+            slurm["reservations"] = {"errors": [{"error": "Access denied", "error_number": 2002}]}
+        rig.poll(T0 + hour * HOUR)
+    query = "SELECT hours FROM charge_caveats(%s, %s) WHERE caveat = 'reservations_unknown'"
+    assert db.column(query, moment(T0), moment(T0 + 3 * HOUR)) == [1]
 
 
 def test_time_that_only_monster_observed_has_no_accounts_or_reservations(db, load):
