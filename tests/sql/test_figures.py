@@ -179,7 +179,7 @@ def test_nothing_is_said_of_a_period_after_the_last_poll(reader):
     assert {(row.measured_kwh, row.uncovered_seconds) for row in found.pop("energy")} == {(None, 79_200)}
     assert {(row.kwh, row.coverage) for row in found.pop("power_by")} == {(None, 0)}
     assert {row.value for row in found.pop("sensor_series")} <= {None}
-    assert {name for name, rows in found.items() if rows} == {"periods", "unobserved"}
+    assert {name for name, rows in found.items() if rows} == {"charge_caveats", "periods", "unobserved"}
     assert reader.rows("SELECT * FROM who_was_on('cpu01', %s, %s)", *later) == []
 
 
