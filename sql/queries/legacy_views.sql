@@ -27,10 +27,10 @@ FROM monster_data.polls JOIN monster_data.nodes n USING (cluster_id)
 -- name: old_polls
 -- A node in two partitions has the sample of one old database, and the other may have seen its jobs in that minute.
 SELECT time, coalesce(n.legacy_id, n.node_id) AS nodeid, true AS saw_nodes,
-       imported_saw_jobs OR (SELECT start_time <= time + interval '30 seconds' FROM monster_data.imported_spans s
-                             WHERE s.cluster_id = n.cluster_id AND end_time > time + interval '30 seconds'
-                             ORDER BY end_time LIMIT 1) AS saw_jobs
+       imported_saw_jobs OR time + interval '30 seconds' <@ seen.spans AS saw_jobs
 FROM monster_data.node_samples JOIN monster_data.nodes n USING (node_id)
+LEFT JOIN (SELECT cluster_id, range_agg(tstzrange(start_time, end_time)) AS spans FROM monster_data.imported_spans
+           GROUP BY cluster_id) seen ON seen.cluster_id = n.cluster_id
 WHERE imported_saw_jobs IS NOT NULL
 
 -- name: at_polls
