@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from monster.answers.advice import advise
 from monster.answers.history import ClusterHistory
-from monster.answers.period import Period
+from monster.answers.period import ALWAYS, Period
 from monster.answers.rows import ResultSet, Row, sum_known
 
 # Each resource, and how the fields of its hours end.
@@ -80,7 +80,7 @@ def worst_jobs(
     fields, runs = history.query(
         "worst_kinds", period, user=user, sort=sort, limit=limit, **filters._asdict()
     )
-    around = Period(period.since - SIMILAR_WITHIN, period.until + SIMILAR_WITHIN)
+    around = Period(period.since - SIMILAR_WITHIN, min(period.until, ALWAYS.until) + SIMILAR_WITHIN)
     kinds = [run["kind"] for run in runs]
     peaks = history.query("similar_jobs", around, user=user, kinds=kinds).rows if kinds else []
     similar = {row["kind"]: row for row in peaks}
