@@ -87,7 +87,7 @@ SELECT user_name, state, sum(runs)::bigint AS runs, sum(cpu_hours) AS cpu_hours,
        sum(unused_memory_mib_hours) / 1024 AS unused_memory_hours,
        sum(measured_gpu_hours) AS measured_gpu_hours, sum(unused_gpu_hours) AS unused_gpu_hours,
        sum(lost_runs)::bigint AS lost_runs, sum(lost_cpu_hours) AS lost_cpu_hours
-FROM monster.waste(%(since)s, %(until)s, %(cluster)s, %(accounts)s)
+FROM monster.waste(%(since)s, %(until)s, %(cluster)s, %(accounts)s, from_sums => true)
 WHERE %(partition)s::text IS NULL OR %(partition)s = split_part(partition, ',', 1)
 GROUP BY 1, 2 ORDER BY 1, 2
 

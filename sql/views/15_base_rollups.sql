@@ -53,30 +53,16 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
 $$;
 
 -- Runs of an unknown amount have rows of their own, so that no sum hides them.
--- Using more than was held makes up for no other run's waste. A resized run had no one size to measure against.
 CREATE OR REPLACE FUNCTION monster_data.ends_by_hour(
     cluster integer, since timestamptz, until timestamptz, of_jobs bigint[] DEFAULT NULL)
 RETURNS SETOF monster_data.hourly_ends
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT cluster, monster_data.hour(end_time), partition, account, user_name, state,
-           sum(coalesce(array_task_count, 1)), sum(ran * cpus), sum(ran * cards),
-           sum(ran * cpus) FILTER (WHERE cpu_seconds IS NOT NULL AND resize_time IS NULL),
-           sum(float8larger(ran * cpus - cpu_seconds, 0)) FILTER (WHERE resize_time IS NULL),
-           sum(ran * memory_mib) FILTER (WHERE used_memory_mib IS NOT NULL AND resize_time IS NULL),
-           sum(ran * float8larger(memory_mib - used_memory_mib, 0)) FILTER (WHERE resize_time IS NULL),
-           sum(ran * gpus) FILTER (WHERE gpu_percent IS NOT NULL AND resize_time IS NULL),
-           sum(ran * float8larger(gpus - gpu_percent / 100, 0)) FILTER (WHERE resize_time IS NULL),
-           sum(cpus * float8larger(60.0::float8 * time_limit_minutes - elapsed_seconds, 0)),
-           sum(energy_joules::float8), sum(ran * billing), sum(ran * shards),
-           count(*) FILTER (WHERE accounted)
-    FROM (SELECT *, coalesce(elapsed_seconds, 0) AS ran,
-                 gpus + CASE WHEN shards > 0 AND elapsed_seconds > 0 THEN shards * (
-                     monster_data.run_shard_size(cluster, job_id, submit_time, partition, allocated_tres)).gpus_per_shard
-                     ELSE 0 END AS cards
-          FROM monster_data.runs
-          WHERE cluster_id = cluster AND end_time >= since AND end_time < until
-            AND (of_jobs IS NULL OR job_id = ANY(of_jobs)) OFFSET 0) r
-    GROUP BY 2, 3, 4, 5, 6, cpus IS NULL, cards IS NULL
+           sum(runs), sum(cpus), sum(gpus), sum(measured_cpus), sum(unused_cpus), sum(measured_memory_mib),
+           sum(unused_memory_mib), sum(measured_gpus), sum(unused_gpus), sum(unused_limit_cpus), sum(joules), sum(billing),
+           sum(shards), count(*) FILTER (WHERE accounted)
+    FROM monster_data.run_ends(cluster, since, until, of_jobs, NULL)
+    GROUP BY 2, 3, 4, 5, 6, run_cpus IS NULL, gpus IS NULL
 $$;
 
 -- A sum, or NULL if a subtraction has left nothing of the amount that it was measured on.

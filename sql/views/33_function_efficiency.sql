@@ -18,10 +18,10 @@ account: One of them, or an account below one.
 during: The times at which it was there.
 $$);
 
--- The runs that ended in a period, in resource-hours, and for the time before retention their hourly sums.
+-- The runs that ended in a period, in resource-hours, and for the time before retention, or `from_sums`, their hourly sums.
 -- What is unused is NULL where it was not measured. A run that ran out of memory filled it, whatever its last sample says.
 CREATE OR REPLACE FUNCTION monster_data.ended_runs(
-    cluster integer, since timestamptz, until timestamptz, pruned timestamptz, of_users text[])
+    cluster integer, since timestamptz, until timestamptz, pruned timestamptz, of_users text[], from_sums boolean)
 RETURNS TABLE (
     job_id bigint, submit_time timestamptz, end_time timestamptz, partition text, account text, user_name text, qos text,
     name text, node_count integer, cpus integer, gpus integer, state text, runs bigint,
@@ -34,38 +34,22 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
            unused_memory_mib * (state <> 'OUT_OF_MEMORY')::integer / 3600,
            measured_gpus / 3600, unused_gpus / 3600, unused_limit_cpus / 3600
     FROM (
-        SELECT job_id, submit_time, end_time, partition, account, user_name, qos, name, node_count,
-               cpus AS run_cpus, gpus AS run_gpus, state,
-               coalesce(array_task_count, 1)::bigint AS runs, ran * cpus AS cpus, ran * memory_mib AS memory_mib,
-               ran * (gpus + CASE WHEN shards > 0 AND ran > 0 THEN shards * (
-                   monster_data.run_shard_size(cluster, job_id, submit_time, partition, allocated_tres)).gpus_per_shard
-                   ELSE 0 END) AS gpus,
-               CASE WHEN cpu_seconds IS NOT NULL THEN steady * cpus END AS measured_cpus,
-               float8larger(steady * cpus - cpu_seconds, 0) AS unused_cpus,
-               CASE WHEN used_memory_mib IS NOT NULL THEN steady * memory_mib END AS measured_memory_mib,
-               steady * float8larger(memory_mib - used_memory_mib, 0) AS unused_memory_mib,
-               CASE WHEN gpu_percent IS NOT NULL THEN steady * gpus END AS measured_gpus,
-               steady * float8larger(gpus - gpu_percent / 100, 0) AS unused_gpus,
-               cpus * float8larger(60.0::float8 * time_limit_minutes - CASE WHEN start_time IS NOT NULL THEN ran END, 0) AS unused_limit_cpus
-        FROM (SELECT *, CASE WHEN resize_time IS NULL THEN ran END AS steady FROM (
-            -- OFFSET keeps the server from working out the elapsed time again for each use of it.
-            SELECT job_id, submit_time, start_time, end_time, partition, account, user_name, qos, name, node_count, state,
-                   array_task_count, cpus, memory_mib, gpus, shards, allocated_tres, time_limit_minutes, resize_time,
-                   cpu_seconds, used_memory_mib, gpu_percent, coalesce(elapsed_seconds, 0) AS ran
-            FROM monster_data.runs
-            WHERE cluster_id = cluster AND end_time >= greatest(since, pruned) AND end_time < until
-              AND (of_users IS NULL OR user_name = ANY(of_users)) OFFSET 0) r) r
+        SELECT job_id, submit_time, end_time, partition, account, user_name, qos, name, node_count, run_cpus, run_gpus, state,
+               runs::bigint, cpus, memory_mib, gpus, measured_cpus, unused_cpus, measured_memory_mib, unused_memory_mib,
+               measured_gpus, unused_gpus, unused_limit_cpus
+        FROM monster_data.run_ends(cluster, greatest(since, pruned), until, NULL, of_users) WHERE NOT from_sums
         UNION ALL
         SELECT NULL, NULL, hour, partition, account, user_name, NULL, NULL, NULL, NULL, NULL, state, runs, cpus, NULL, gpus,
                measured_cpus, unused_cpus, measured_memory_mib, unused_memory_mib, measured_gpus, unused_gpus, unused_limit_cpus
-        FROM monster_data.hourly_ends
-        WHERE cluster_id = cluster AND hour < pruned AND (of_users IS NULL OR user_name = ANY(of_users))
-          AND hour >= monster_data.period_edge(since, pruned) AND hour < monster_data.period_edge(until, pruned)) ended
+        FROM monster_data.rollup_hours(NULL::monster_data.hourly_ends, since,
+                                       CASE WHEN from_sums THEN until ELSE greatest(since, least(until, pruned)) END, true,
+                                       (SELECT name FROM monster_data.clusters WHERE cluster_id = cluster))
+        WHERE (from_sums OR since < pruned) AND (of_users IS NULL OR user_name = ANY(of_users))) ended
 $$;
 
 CREATE OR REPLACE FUNCTION monster.waste(
     since timestamptz, until timestamptz DEFAULT now(), in_cluster text DEFAULT NULL, in_accounts text[] DEFAULT NULL,
-    of_users text[] DEFAULT NULL)
+    of_users text[] DEFAULT NULL, from_sums boolean DEFAULT false)
 RETURNS TABLE (
     cluster text, partition text, account text, user_name text, qos text, state text, runs bigint, cpu_hours float8,
     memory_mib_hours float8, gpu_hours float8, measured_cpu_hours float8, unused_cpu_hours float8,
@@ -89,7 +73,7 @@ SET enable_sort = off AS $$
                sum(unused_memory_mib_hours) AS unused_memory_mib_hours,
                sum(measured_gpu_hours) AS measured_gpu_hours, sum(unused_gpu_hours) AS unused_gpu_hours,
                sum(unused_limit_cpu_hours) AS unused_limit_cpu_hours
-        FROM ended_runs(c.cluster_id, since, until, c.pruned, of_users) e
+        FROM ended_runs(c.cluster_id, since, until, c.pruned, of_users, from_sums AND in_accounts IS NULL) e
         LEFT JOIN monster.sub_accounts(in_accounts, c.name) a USING (account)
         WHERE is_in_accounts(in_accounts, a.during, e.end_time)
         GROUP BY 1, 2, 3, 4, 5, cpu_hours IS NULL, memory_mib_hours IS NULL, gpu_hours IS NULL) w,
@@ -103,6 +87,7 @@ A run that was requeued, preempted or on a node that failed is nobody's waste, a
 Runs of an unknown amount have rows of their own, in which it is NULL. The rows add up in any way.
 in_accounts: Only these accounts and those below them, by the tree as it was when each run ended. NULL is all.
 of_users: Only these users. NULL is all.
+from_sums: Read the hourly sums, which is quicker, unless in_accounts is given. Then qos and memory_mib_hours are NULL.
 state: The state that they ended in.
 qos: The quality of service. NULL for the time before retention.
 runs: Number of runs that were not lost, with the tasks of a cancelled array expanded.

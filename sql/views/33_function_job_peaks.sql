@@ -11,7 +11,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = monster_data, pg_temp SET
            job_kind(e.name, e.partition, e.node_count, e.cpus, e.gpus),
            e.unused_cpu_hours, e.unused_memory_mib_hours, e.unused_gpu_hours
     FROM clusters_with_runs(since, until, in_cluster) c, LATERAL (
-        SELECT e.* FROM ended_runs(c.cluster_id, kept_since, until, NULL, ARRAY[of_user]) e
+        SELECT e.* FROM ended_runs(c.cluster_id, kept_since, until, NULL, ARRAY[of_user], false) e
         LEFT JOIN monster.sub_accounts(in_accounts, c.name) a USING (account)
         WHERE NOT is_lost(state) AND is_in_accounts(in_accounts, a.during, e.end_time)) e
 $$;

@@ -244,6 +244,11 @@ def test_the_letter_is_plain_whole_text_on_any_terminal(efficiency, monkeypatch)
     assert efficiency("-u", "plain", "--timezone", "UTC").out == letters[0]
 
 
+def test_a_period_may_reach_to_the_last_year(command, site):
+    flags = ("--from", "2026-03", "--to", "9999-12-30", "--database-url", site.url)
+    assert [row["runs"] for row in as_json(command, "efficiency", "-u", "plain", *flags)] == [5]
+
+
 def test_lost_runs_are_not_among_the_worst_jobs(efficiency):
     assert as_json(efficiency, "-u", "victim") == []
 
@@ -290,6 +295,16 @@ def test_the_report_blames_nobody_for_lost_hours(command, site):
         kind: approx({user: own[key] for user, own in by_hand().items() if own[key]}, abs=1e-5)
         for kind, key in keys.items()
     }
+
+
+def test_the_hourly_sums_give_the_waste_of_the_runs(site):
+    query = """SELECT user_name, sum(runs), sum(lost_runs), sum(cpu_hours), sum(unused_cpu_hours),
+                      sum(unused_memory_mib_hours), sum(unused_gpu_hours), sum(unused_limit_cpu_hours)
+               FROM waste(%s, %s, from_sums => %s) GROUP BY 1 ORDER BY 1"""
+    period = moment(MARCH + DAY + 1200), moment(MARCH + 30 * DAY)
+    of_runs = site.rows(query, *period, False)
+    assert len(of_runs) > 20
+    assert site.rows(query, *period, True) == [approx(row) for row in of_runs]
 
 
 def test_the_list_outlives_retention(command, db, tmp_path):
