@@ -5,12 +5,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 import hypothesis
+import psycopg
 import pytest
 import structlog
+import structlog.testing
 
 from monster.cli.app import run
 from monster.sources.slurm.queue.costs import Costs
 from monster.store.embedded import embedded_server
+from monster.store.schema import migrate
 from tests import labs
 from tests.harness import Rig, new_database
 from tests.replay import Replay
@@ -91,10 +94,25 @@ def community_url():
     )
 
 
+@pytest.fixture(scope="session")
+def migrated_template(postgresql_url):
+    """Names a database that has the schema. Copying it takes a tenth of the time of migrating."""
+    with new_database(postgresql_url) as database:
+        with psycopg.connect(database.url, autocommit=True) as connection, structlog.testing.capture_logs():
+            migrate(connection)
+        yield database.value("SELECT current_database()")
+
+
 @pytest.fixture
 def db(request):
-    """An empty database: on the embedded PostgreSQL, or on each kind of server with `on_both_servers`."""
-    with new_database(request.getfixturevalue(getattr(request, "param", "postgresql") + "_url")) as database:
+    """A database without history: on the embedded PostgreSQL, or on each kind with `on_both_servers`.
+
+    On the embedded one it already has the schema, unless the test is marked `empty_db`.
+    """
+    server = getattr(request, "param", "postgresql")
+    is_empty = server != "postgresql" or request.node.get_closest_marker("empty_db")
+    template = None if is_empty else request.getfixturevalue("migrated_template")
+    with new_database(request.getfixturevalue(f"{server}_url"), template) as database:
         yield database
 
 

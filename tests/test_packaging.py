@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.empty_db
+
 CHECKOUT = Path(__file__).parents[1]
 
 

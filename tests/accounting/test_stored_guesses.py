@@ -1,11 +1,14 @@
 """The guesses that 0.1 stored as facts are marked when its database is migrated."""
 
 import psycopg
+import pytest
 
 from monster.store.statements import scripts
 from tests.harness import monster
 from tests.labs import on_both_servers
 from tests.released.contents import kept
+
+pytestmark = pytest.mark.empty_db
 
 # As 0.1 stored them: runs of a trace (1, 2, 3 and 6) and of sacct's text. An import then changed 5 and 6.
 STORED = """

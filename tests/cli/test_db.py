@@ -14,6 +14,8 @@ from tests.labs import in_timescale_lab, on_both_servers
 from tests.replay import T0, job, node
 from tests.simulated import collecting
 
+pytestmark = pytest.mark.empty_db
+
 on_timescale = pytest.mark.parametrize(
     "db", [pytest.param("timescaledb", marks=pytest.mark.lab)], indirect=True
 )

@@ -8,6 +8,8 @@ from psycopg.conninfo import make_conninfo
 
 from tests.replay import diag, job, node
 
+pytestmark = pytest.mark.empty_db
+
 
 @pytest.fixture
 def doctor(db, slurm, command, tmp_path):

@@ -12,6 +12,8 @@ from monster.store.database import Database
 from monster.store.poll_log import LoggedWriter
 from monster.store.session import Session
 
+pytestmark = pytest.mark.empty_db
+
 HEADER = "JobID|JobIDRaw|JobName|State|Submit|Start|End|NCPUS|NodeList|Cluster\n"
 
 

@@ -9,6 +9,8 @@ from psycopg.conninfo import make_conninfo
 from monster.cli.app import app
 from tests.replay import T0
 
+pytestmark = pytest.mark.empty_db
+
 READERS = {
     "db status": [],
     "efficiency": [],

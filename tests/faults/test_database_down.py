@@ -20,6 +20,8 @@ from tests.harness import Db, slurm_spool
 from tests.replay import T0, job, node
 from tests.simulated import collecting, stored_history
 
+pytestmark = pytest.mark.empty_db
+
 
 def test_an_outage_with_a_restart_in_it_loses_nothing(server, db, tmp_path):
     times = range(START, START + 44 * 60, 60)

@@ -17,6 +17,8 @@ from tests.harness import epoch, slurm_spool
 from tests.replay import T0, Replay, job, node
 from tests.simulated import collecting, stored_history
 
+pytestmark = pytest.mark.empty_db
+
 
 def polls(db, condition="ok"):
     return [epoch(time) for time in db.column(f"SELECT time FROM polls WHERE {condition} ORDER BY 1")]

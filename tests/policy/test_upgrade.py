@@ -9,6 +9,8 @@ from monster.store.statements import scripts
 from tests.harness import epoch
 from tests.store.test_schema import migrate
 
+pytestmark = pytest.mark.empty_db
+
 DAY = 86_400
 
 

@@ -18,7 +18,7 @@ from tests.labs import on_both_servers
 from tests.recordings import recorded
 from tests.released.contents import CLUSTER, RECORDING, RELEASES, by_name, kept, view_rows
 
-pytestmark = pytest.mark.parametrize("release", RELEASES)
+pytestmark = [pytest.mark.empty_db, pytest.mark.parametrize("release", RELEASES)]
 DEFINITIONS = """
     SELECT format('%s.%s %s %s', attrelid::regclass, attname, format_type(atttypid, atttypmod), attnotnull)
     FROM pg_attribute JOIN pg_class c ON c.oid = attrelid

@@ -9,6 +9,8 @@ from tests.harness import monster
 from tests.labs import on_both_servers
 from tests.released.contents import kept
 
+pytestmark = pytest.mark.empty_db
+
 ROWS = (Path(__file__).parent / "stored_by_0.1.sql").read_text()
 # CPU-hours and billing-hours. Retention has frozen the last one's.
 HOURS = {

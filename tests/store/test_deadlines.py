@@ -19,6 +19,8 @@ from tests.faults.conftest import collector_backends, eventually, wait_until_blo
 from tests.harness import MONSTER, Db, slurm_spool
 from tests.store.test_embedded import server_pid
 
+pytestmark = pytest.mark.empty_db
+
 # It never waits, so it does not notice that the server has died.
 ENDLESS_QUERY = b"DO $$ BEGIN LOOP END LOOP; END $$"
 MIGRATION_LOCK = "SELECT pg_advisory_xact_lock(30803296913024370)"

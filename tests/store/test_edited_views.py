@@ -3,6 +3,10 @@ import subprocess
 import sys
 from importlib.resources import files
 
+import pytest
+
+pytestmark = pytest.mark.empty_db
+
 
 def test_an_edited_file_of_views_needs_no_migration(db, tmp_path):
     shutil.copytree(files("monster"), tmp_path / "monster")

@@ -5,7 +5,7 @@ import pytest
 from tests.labs import on_both_servers
 from tests.replay import T0, job, node, pending
 
-pytestmark = on_both_servers
+pytestmark = [pytest.mark.empty_db, on_both_servers]
 
 
 @pytest.fixture(autouse=True)

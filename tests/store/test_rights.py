@@ -8,6 +8,8 @@ from monster.store.statements import scripts
 from tests.harness import Db
 from tests.released.contents import kept
 
+pytestmark = pytest.mark.empty_db
+
 # What `monster db reader` of release 0.1 ran.
 OLD_GRANTS = """
     GRANT USAGE ON SCHEMA monster, slurm TO {0};

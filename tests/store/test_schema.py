@@ -12,6 +12,8 @@ from tests.harness import Db, Rig, monster
 from tests.labs import on_both_servers
 from tests.replay import T0, job
 
+pytestmark = pytest.mark.empty_db
+
 PROMISED_COLUMNS = {
     "polls": "cluster time ok error api_version duration_seconds rejected clamped",
     "nodes": "cluster node hostname bmc service_tag cpus memory_mib gpus",

@@ -20,6 +20,8 @@ from tests.labs import on_both_servers
 from tests.report.site import DAY, MONDAY
 from tests.store.test_upgrades import program  # noqa: F401
 
+pytestmark = pytest.mark.empty_db
+
 HOUR = 3600
 
 

@@ -9,6 +9,8 @@ from tests.released.contents import kept
 from tests.released.test_released import DEFINITIONS
 from tests.store.test_rights import OLD_GRANTS, Role, as_owner, owner  # noqa: F401
 
+pytestmark = pytest.mark.empty_db
+
 # ruff: noqa: F811
 
 STAND_INS = "SELECT stands_in_for FROM monster_data.view_objects WHERE stands_in_for IS NOT NULL ORDER BY 1"

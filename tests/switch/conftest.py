@@ -1,11 +1,7 @@
-import contextlib
 import json
 
 import pytest
-from psycopg.conninfo import conninfo_to_dict
 
-from monster.store.database import Database
-from monster.store.session import Session
 from tests.harness import new_database
 
 
@@ -29,18 +25,3 @@ def switch(command, db):
         return {row["table"]: row for row in json.loads(done.out)}
 
     return call
-
-
-@pytest.fixture(scope="session")
-def migrated_template(postgresql_url):
-    with new_database(postgresql_url) as template:
-        with contextlib.closing(Session(Database(template.url))) as session:
-            session.open()
-        yield conninfo_to_dict(template.url)["dbname"]
-
-
-@pytest.fixture
-def migrated_db(postgresql_url, migrated_template):
-    """A database with monster's schema and no history. Copying one is far quicker than migrating."""
-    with new_database(postgresql_url, template=migrated_template) as database:
-        yield database

@@ -25,11 +25,6 @@ from tests.switch.old import Old
 from tests.switch.test_slurm import ODD, PLAIN, RUNS, cpu_hours, true_cpu_hours, true_runs
 
 
-@pytest.fixture
-def db(migrated_db):
-    return migrated_db
-
-
 def test_a_database_that_is_not_monsters_is_refused(db, old_db, command, tmp_path):
     def refusal(url):
         done = command("import", "--from-monster", url, "--data-dir", tmp_path / "new")

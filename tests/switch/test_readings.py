@@ -14,15 +14,6 @@ POWER, INLET, FAN = "System_Power_Control", "System_Board_Inlet_Temp", "System_B
 DAY = 86_400
 
 
-@pytest.fixture
-def db(request):
-    if not hasattr(request, "param"):
-        yield request.getfixturevalue("migrated_db")
-        return
-    with new_database(request.getfixturevalue(f"{request.param}_url")) as database:
-        yield database
-
-
 @pytest.fixture(autouse=True)
 def views_as_they_are(monkeypatch):
     """Fitting the legacy views to the old tables takes longer than all the rest, and has its own tests."""

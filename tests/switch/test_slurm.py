@@ -31,11 +31,6 @@ RUNS = "SELECT job_id, submit_time, start_time, end_time, state, cpus FROM jobs 
 HELD = """SELECT job_id, node, start_time, end_time, cpus FROM allocations ORDER BY 1, 3, 2"""
 
 
-@pytest.fixture
-def db(migrated_db):
-    return migrated_db
-
-
 def at(seconds):
     return None if seconds is None else moment(T0 + seconds)
 
