@@ -20,7 +20,7 @@ from monster.errors import MonsterError, SettingsError
 from monster.parse.conversion.node_names import mapping_rows
 from monster.settings import Settings
 from monster.sources.monster_db import slurm_jobs
-from monster.sources.monster_db.catalogue import Period
+from monster.sources.monster_db.catalogue import EpochPeriod
 from monster.sources.monster_db.database import OldDatabase, open_old_database
 from monster.store import embedded
 from monster.store.clusters import cluster_names
@@ -121,13 +121,13 @@ def _write_hosts(path: Path, contents: Contents, plan: Plan) -> None:
 
 
 @contextlib.contextmanager
-def _progress(output: Output) -> Iterator[Callable[[str, Period, int], None]]:
+def _progress(output: Output) -> Iterator[Callable[[str, EpochPeriod, int], None]]:
     """Shows a bar on a terminal, and otherwise prints a line now and then."""
     with progress_bar() as bar:
         tasks = {}
         last_line = 0.0
 
-        def reached(name: str, whole: Period, moment: int) -> None:
+        def reached(name: str, whole: EpochPeriod, moment: int) -> None:
             nonlocal last_line
             share = (moment - whole.since) / (whole.until - whole.since)
             text = f"{name} up to {output.format_time(datetime.fromtimestamp(moment, UTC))}"

@@ -7,7 +7,7 @@ from monster.cli.layout import UNKNOWN, TableColumn
 from monster.cli.output import Output
 from monster.collect.conversion.converter import STORED, Tally
 from monster.collect.conversion.plan import Contents, Plan
-from monster.sources.monster_db.catalogue import Period
+from monster.sources.monster_db.catalogue import EpochPeriod
 from monster.sources.monster_db.database import OldDatabase
 
 _NOT_CONVERTED = "not converted"
@@ -15,7 +15,7 @@ _TABLE = TableColumn("Table", lambda row: row["table"])
 
 
 def print_plan(output: Output, old: OldDatabase, contents: Contents, plan: Plan) -> None:
-    def row(table: str, action: str, period: Period | None = None) -> Row:
+    def row(table: str, action: str, period: EpochPeriod | None = None) -> Row:
         since, until = (datetime.fromtimestamp(time, UTC) for time in period) if period else (None, None)
         return {"table": table, "action": action, "start_time": since, "end_time": until}
 
@@ -25,7 +25,9 @@ def print_plan(output: Output, old: OldDatabase, contents: Contents, plan: Plan)
     rows = [row(name, "convert") for name in contents.metadata]
     for converter in contents.converters:
         for table in converter.tables:
-            period = converter.extent(table, Period(plan.read_until.get(table.name, 0), old.opened_time + 1))
+            period = converter.extent(
+                table, EpochPeriod(plan.read_until.get(table.name, 0), old.opened_time + 1)
+            )
             rows.append(row(table.name, "convert" if period else "nothing new", period))
     rows += [row(name, _NOT_CONVERTED) for name in contents.not_converted]
     columns = [_TABLE, TableColumn("Action", lambda row: row["action"])]

@@ -6,7 +6,7 @@ from monster.records.base import Record
 from monster.records.jobs import Run
 
 # The layouts of the schema slurm, by the last year in which MonSter made each. Omnia has that of 2023.
-Layout = Literal["2023", "2024", "2025"]
+SlurmLayout = Literal["2023", "2024", "2025"]
 # MonSter polls once a minute.
 OLD_INTERVAL = 60
 

@@ -11,7 +11,7 @@ from monster.store.bulk import table_name
 from monster.store.statements import column_list, statements
 
 # For each table, such as "slurm.state", the types of its columns, in their order.
-Layout = Mapping[str, Mapping[str, str]]
+OldColumns = Mapping[str, Mapping[str, str]]
 
 LEGACY_VIEWS = statements("legacy_views")
 # The views that hold node ids under the names of MonSter's own tables.
@@ -49,7 +49,7 @@ def has_view(table: str, columns: Mapping[str, str]) -> bool:
     return table in LEGACY_VIEWS
 
 
-def merged(stored: Layout, imported: Layout) -> Layout:
+def merged(stored: OldColumns, imported: OldColumns) -> OldColumns:
     """Gives the layout of two databases. Where both have a table, it is that of the later MonSter."""
     return {
         name: max((each[name] for each in (stored, imported) if name in each), key=_recency)
@@ -57,7 +57,7 @@ def merged(stored: Layout, imported: Layout) -> Layout:
     }
 
 
-def view_queries(layout: Layout) -> dict[str, sql.Composed]:
+def view_queries(layout: OldColumns) -> dict[str, sql.Composed]:
     """Gives the query of each view, by its name. Without a layout, those of release 0.1 are as they were."""
     node_state = layout.get("slurm.state", {}).get("value", "integer")
     job_state = layout.get("slurm.jobs", {}).get("job_state")

@@ -8,7 +8,7 @@ from psycopg import sql
 
 from monster.store.database import Connection
 from monster.store.legacy_ids import LEGACY_IDS
-from monster.store.legacy_layout import CORE_VIEWS, Layout, view_queries
+from monster.store.legacy_layout import CORE_VIEWS, OldColumns, view_queries
 from monster.store.statements import statements
 from monster.store.view_objects import ViewObject, own_objects
 
@@ -16,12 +16,12 @@ log = structlog.get_logger()
 SCHEMA = statements("schema")
 
 
-def stored_layout(connection: Connection) -> Layout:
+def stored_layout(connection: Connection) -> OldColumns:
     rows = connection.execute(LEGACY_IDS["layout"])
     return {name: dict(zip(columns, types, strict=True)) for name, columns, types in rows}
 
 
-def store_layout(connection: Connection, layout: Layout) -> None:
+def store_layout(connection: Connection, layout: OldColumns) -> None:
     for name, columns in layout.items():
         connection.execute(LEGACY_IDS["set_table"], [name, list(columns), list(columns.values())])
 

@@ -11,7 +11,7 @@ from psycopg import sql
 
 from monster.store import roles, stand_ins
 from monster.store.database import Connection
-from monster.store.legacy_layout import CORE_VIEWS, Layout, merged
+from monster.store.legacy_layout import CORE_VIEWS, OldColumns, merged
 from monster.store.legacy_views import (
     SCHEMA,
     choose_legacy_views,
@@ -64,7 +64,7 @@ def recreating(connection: Connection, *, only_legacy: bool = False) -> Iterator
     log.info("applied the views")
 
 
-def follow_layout(connection: Connection, imported: Layout) -> list[str]:
+def follow_layout(connection: Connection, imported: OldColumns) -> list[str]:
     """Gives the legacy views the columns of imported tables. Says so where a user's object is in the way."""
     connection.execute(SCHEMA["lock"])
     connection.execute(SCHEMA["neutral_search_path"])
@@ -85,7 +85,7 @@ def follow_layout(connection: Connection, imported: Layout) -> list[str]:
     ]
 
 
-def _try_layout(connection: Connection, tables: Layout) -> str | None:
+def _try_layout(connection: Connection, tables: OldColumns) -> str | None:
     """Makes the views follow these tables too. If that fails, it changes nothing and gives the cause."""
     if tables:
         try:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from monster.sources.monster_db.catalogue import OldTable, Period
+from monster.sources.monster_db.catalogue import EpochPeriod, OldTable
 from monster.sources.monster_db.database import OldDatabase
 from monster.store.bulk import Bulk
 from monster.store.session import Session
@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Target:
+class ImportTarget:
     """The cluster that an old database goes into."""
 
     cluster: str
@@ -60,27 +60,27 @@ class Converter(ABC, Generic[T]):
 
     def count_undated(self, table: OldTable, until: int) -> int:
         """Counts the rows that no slice has: those without a time, before 1970 or from `until` on."""
-        return self.old.count_outside(table, Period(0, until))
+        return self.old.count_outside(table, EpochPeriod(0, until))
 
-    def extent(self, table: OldTable, within: Period) -> Period | None:
+    def extent(self, table: OldTable, within: EpochPeriod) -> EpochPeriod | None:
         """Gives the shortest period that holds all of a table's rows within another, or None without any."""
         return self.old.extent(table, within)
 
-    def is_too_large(self, period: Period, parts: int) -> bool:
+    def is_too_large(self, period: EpochPeriod, parts: int) -> bool:
         """Says whether a period has several times the rows of a slice, going by the last of so many parts."""
         left = 3 * self.slice_rows // parts
-        period = Period(period.until - (period.until - period.since) // parts, period.until)
+        period = EpochPeriod(period.until - (period.until - period.since) // parts, period.until)
         for table in self.tables:
             if table.has_time and left > 0:
                 left -= self.old.count_up_to(table, period, left)
         return left <= 0
 
     @abstractmethod
-    def read(self, target: Target, period: Period) -> T:
+    def read(self, target: ImportTarget, period: EpochPeriod) -> T:
         """Reads a slice and does the slow work. It holds no lock, and may run beside the `store` before."""
 
     @abstractmethod
-    def store(self, bulk: Bulk, target: Target, period: Period, read: T) -> Tally:
+    def store(self, bulk: Bulk, target: ImportTarget, period: EpochPeriod, read: T) -> Tally:
         """Stores a slice, in the transaction that also notes how far the tables are read.
 
         It takes the locks that it needs, and marks the rollups that must be made again.
@@ -90,10 +90,10 @@ class Converter(ABC, Generic[T]):
         """Says how many rows a slice counts as. Some rows may be much more work than others."""
         return tally.total()
 
-    def after_slice(self, session: Session, target: Target, period: Period) -> None:
+    def after_slice(self, session: Session, target: ImportTarget, period: EpochPeriod) -> None:
         """Runs once a slice is committed, for work that has transactions of its own."""
 
-    def finish(self, bulk: Bulk, target: Target) -> None:
+    def finish(self, bulk: Bulk, target: ImportTarget) -> None:
         """Runs after the last slice of each import, in a transaction of its own."""
 
 

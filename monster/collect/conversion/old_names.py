@@ -4,7 +4,7 @@ from typing import Any
 
 from psycopg import sql
 
-from monster.collect.conversion.converter import Target
+from monster.collect.conversion.converter import ImportTarget
 from monster.sources.monster_db.database import OldDatabase
 from monster.sources.monster_db.nodes import NODES
 from monster.store.legacy_ids import LEGACY_IDS, OldName, keep_names, keep_old_nodes
@@ -16,7 +16,7 @@ from monster.store.views import follow_layout
 TABLES = {"public.fqdd": "fqdd", "public.source": "source", "public.metrics_definition": "metric_id"}
 
 
-def keep_old_names(old: OldDatabase, session: Session, target: Target) -> list[str]:
+def keep_old_names(old: OldDatabase, session: Session, target: ImportTarget) -> list[str]:
     """Keeps what it can, and gives a sentence on each thing that it could not keep."""
     nodes = [
         (target.node_ids[row["nodeid"]], row) for row in _rows(old, NODES) if row["nodeid"] in target.node_ids

@@ -13,14 +13,14 @@ from monster.collect.conversion.converter import (
     STORED,
     UNKNOWN_NODE,
     Converter,
+    ImportTarget,
     Tally,
-    Target,
 )
-from monster.parse.conversion.readings import Series, clean, parse_texts
+from monster.parse.conversion.readings import SensorValues, clean, parse_texts
 from monster.parse.conversion.samples import MINUTE, comes_each_minute, interval_of, look_up
 from monster.parse.conversion.sensors import describe, node_power_rank
 from monster.records.old_readings import Integers, OldRows, Readings, moments, nodes_and_times
-from monster.sources.monster_db.catalogue import OldTable, Period
+from monster.sources.monster_db.catalogue import EpochPeriod, OldTable
 from monster.sources.monster_db.database import OldDatabase
 from monster.sources.monster_db.readings import ReadingsReader, reading_tables
 from monster.store import timescale
@@ -53,12 +53,12 @@ class ReadingsConverter(Converter[_Slice]):
             self.settle_seconds = 13 * _HOUR
 
     def count_undated(self, table: OldTable, until: int) -> int:
-        return self.old.count_outside(table, Period(_EARLIEST, until))
+        return self.old.count_outside(table, EpochPeriod(_EARLIEST, until))
 
-    def extent(self, table: OldTable, within: Period) -> Period | None:
-        return super().extent(table, Period(max(within.since, _EARLIEST), within.until))
+    def extent(self, table: OldTable, within: EpochPeriod) -> EpochPeriod | None:
+        return super().extent(table, EpochPeriod(max(within.since, _EARLIEST), within.until))
 
-    def read(self, target: Target, period: Period) -> _Slice:
+    def read(self, target: ImportTarget, period: EpochPeriod) -> _Slice:
         left_out = Tally()
         groups = [
             rows._replace(sensor=describe(rows.sensor, pushed=self._pushed))
@@ -67,7 +67,7 @@ class ReadingsConverter(Converter[_Slice]):
         series = [each for rows in groups for each in _series(rows, target, left_out)]
         return _Slice(clean(series, left_out), self._interval(groups, target, period), +left_out)
 
-    def store(self, bulk: Bulk, target: Target, period: Period, read: _Slice) -> Tally:
+    def store(self, bulk: Bulk, target: ImportTarget, period: EpochPeriod, read: _Slice) -> Tally:
         readings, tally = read.readings, read.left_out.copy()
         if period.since < (frozen := frozen_until(bulk, target.cluster_id)):
             is_frozen = nodes_and_times(readings.moment)[1] < frozen
@@ -84,12 +84,12 @@ class ReadingsConverter(Converter[_Slice]):
                 tally.update({(table, STORED): added[table], (table, ALREADY_STORED): count - added[table]})
         return +tally
 
-    def after_slice(self, session: Session, target: Target, period: Period) -> None:
+    def after_slice(self, session: Session, target: ImportTarget, period: EpochPeriod) -> None:
         """Rolls up and compresses beside the next slice, since that takes the server longest."""
         self._wait_for_rollups()
         self._rollups = self._background.submit(_settle, session.another(), target.cluster, period)
 
-    def finish(self, bulk: Bulk, target: Target) -> None:
+    def finish(self, bulk: Bulk, target: ImportTarget) -> None:
         allow_idling(bulk)
         self._wait_for_rollups()
         self._background.shutdown()
@@ -98,7 +98,7 @@ class ReadingsConverter(Converter[_Slice]):
         if self._rollups:
             self._rollups.result()
 
-    def _interval(self, groups: list[OldRows], target: Target, period: Period) -> int:
+    def _interval(self, groups: list[OldRows], target: ImportTarget, period: EpochPeriod) -> int:
         """Gives the seconds between two readings of a node's power. The old database does not say."""
         meters = (
             [rows for rows in groups if node_power_rank(rows.sensor) is not None] if self._pushed else groups
@@ -110,7 +110,7 @@ class ReadingsConverter(Converter[_Slice]):
             return MINUTE
         # The slice may be too short to tell a slow pace from a gap.
         return interval_of(
-            self._reader.times_of(rows, Period(period.since - 2 * _HOUR, period.until + 2 * _HOUR))
+            self._reader.times_of(rows, EpochPeriod(period.since - 2 * _HOUR, period.until + 2 * _HOUR))
         )
 
 
@@ -119,7 +119,7 @@ def find_converters(old: OldDatabase) -> list[ReadingsConverter]:
     return [ReadingsConverter(old, tables, pushed=pushed) for pushed, tables in found.items() if tables]
 
 
-def _settle(session: Session, cluster: str, period: Period) -> None:
+def _settle(session: Session, cluster: str, period: EpochPeriod) -> None:
     with contextlib.closing(session):
         roll_up_readings(session, cluster, period.until)
         # The next hour's rollups still read the last ones.
@@ -127,7 +127,7 @@ def _settle(session: Session, cluster: str, period: Period) -> None:
         timescale.compress_before(session, [BMC_SAMPLES.table, BMC_PUSHED_SAMPLES.table], until, since)
 
 
-def _series(rows: OldRows, target: Target, left_out: Tally) -> Iterator[Series]:
+def _series(rows: OldRows, target: ImportTarget, left_out: Tally) -> Iterator[SensorValues]:
     """Gives the rows of the known nodes, with numbers for values."""
     nodes, times, values = _node_ids(rows, target), rows.times, rows.values
     if not (is_known := nodes > 0).all():
@@ -144,7 +144,7 @@ def _series(rows: OldRows, target: Target, left_out: Tally) -> Iterator[Series]:
         yield rows.sensor, moments(nodes, times), values
 
 
-def _node_ids(rows: OldRows, target: Target) -> Integers:
+def _node_ids(rows: OldRows, target: ImportTarget) -> Integers:
     """Gives monster's id of each row's node, or -1."""
     if isinstance(rows.nodes, list):
         ids = {tag: target.by_service_tag.get(tag.strip().upper(), -1) for tag in set(rows.nodes)}

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import structlog
 
-from monster.collect.conversion.converter import ALREADY_STORED, STORED, Tally, Target
+from monster.collect.conversion.converter import ALREADY_STORED, STORED, ImportTarget, Tally
 from monster.collect.conversion.old_names import keep_old_names
 from monster.collect.conversion.plan import Contents, Plan, make_plan
 from monster.collect.conversion.slices import convert, unread
 from monster.collect.loading import roll_up_and_analyze
 from monster.parse.mapping import HostMapping
-from monster.sources.monster_db.catalogue import Period
+from monster.sources.monster_db.catalogue import EpochPeriod
 from monster.sources.monster_db.database import OldDatabase
 from monster.store.conversion import progress
 from monster.store.conversion.nodes import store_nodes
@@ -31,7 +31,7 @@ class Listener(NamedTuple):
     # Takes the plan, before anything is written.
     planned: Callable[[Plan], None]
     # Takes the name of the work, its whole period and the time reached.
-    reached: Callable[[str, Period, int], None]
+    reached: Callable[[str, EpochPeriod, int], None]
     # Takes a sentence for the user.
     note: Callable[[str], None]
 
@@ -87,14 +87,14 @@ def _wait_for_other_imports(session: Session, cluster: str) -> None:
 
 def _add_target(
     old: OldDatabase, contents: Contents, session: Session, cluster: str, plan: Plan, since: int
-) -> Target:
+) -> ImportTarget:
     """Stores the old database and its nodes. `since` is the time of its first unread row."""
     matches = plan.matches
     with session.transaction() as bulk:
         cluster_id = lock_cluster(bulk, cluster).cluster_id
         number = progress.add_old_database(bulk, cluster_id, old.identity, old.name)
         ids = store_nodes(bulk, cluster_id, number, contents.nodes, matches, since)
-    return Target(
+    return ImportTarget(
         cluster,
         cluster_id,
         number,

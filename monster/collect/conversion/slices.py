@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from monster.collect.conversion.converter import Converter, Tally, Target
-from monster.sources.monster_db.catalogue import Period
+from monster.collect.conversion.converter import Converter, ImportTarget, Tally
+from monster.sources.monster_db.catalogue import EpochPeriod
 from monster.store.conversion.progress import note_read
 from monster.store.session import Session
 
@@ -17,20 +17,24 @@ _UNCHECKED_SECONDS = 3600
 _PARTS = 32
 
 
-def unread(converter: Converter[Any], read_until: Mapping[str, int], until: int) -> Period | None:
+def unread(converter: Converter[Any], read_until: Mapping[str, int], until: int) -> EpochPeriod | None:
     """Gives the period of the rows that are still to be read, or None without any."""
     periods = [
         period
         for table in converter.tables
-        if (period := converter.extent(table, Period(read_until.get(table.name, 0), until)))
+        if (period := converter.extent(table, EpochPeriod(read_until.get(table.name, 0), until)))
     ]
     if not periods:
         return None
-    return Period(min(each.since for each in periods), max(each.until for each in periods))
+    return EpochPeriod(min(each.since for each in periods), max(each.until for each in periods))
 
 
 def convert(
-    session: Session, target: Target, converter: Converter[Any], whole: Period, reached: Callable[[int], None]
+    session: Session,
+    target: ImportTarget,
+    converter: Converter[Any],
+    whole: EpochPeriod,
+    reached: Callable[[int], None],
 ) -> Tally:
     """Converts a period, and calls `reached` with the end of each slice.
 
@@ -41,9 +45,9 @@ def convert(
     settled = min(whole.until, converter.old.opened_time - converter.settle_seconds)
     seconds = _FIRST_SECONDS
 
-    def read_from(since: int, seconds: int, *, skip: bool, is_steady: bool) -> tuple[Period, Any] | None:
+    def read_from(since: int, seconds: int, *, skip: bool, is_steady: bool) -> tuple[EpochPeriod, Any] | None:
         """Reads the slice that begins at `since` or, with `skip`, at the next row."""
-        rest: Period | None = Period(since, whole.until)
+        rest: EpochPeriod | None = EpochPeriod(since, whole.until)
         if skip:
             rest = unread(converter, dict.fromkeys(names, since), whole.until)
         if rest is None or rest.since >= whole.until:
@@ -53,9 +57,11 @@ def convert(
         steps = min(max(seconds // step, 1), (last - since) // step)
         # While the rows come at an even rate, it is enough to see that the slice does not end in many more.
         parts, unchecked = (_PARTS, _UNCHECKED_SECONDS) if is_steady else (1, step)
-        while steps * step > unchecked and converter.is_too_large(Period(since, since + steps * step), parts):
+        while steps * step > unchecked and converter.is_too_large(
+            EpochPeriod(since, since + steps * step), parts
+        ):
             steps, parts, unchecked = max(steps // 4, 1), 1, step
-        period = Period(since, since + steps * step)
+        period = EpochPeriod(since, since + steps * step)
         return period, converter.read(target, period)
 
     with ThreadPoolExecutor(1) as reader:

@@ -10,14 +10,14 @@ from monster.collect.conversion.converter import (
     STORED,
     UNKNOWN_NODE,
     Converter,
+    ImportTarget,
     Tally,
-    Target,
 )
 from monster.parse.conversion.node_polls import NodePolls
 from monster.parse.conversion.sightings import JobFollower, Minutes
-from monster.records.old_jobs import Layout, SeenJob
+from monster.records.old_jobs import SeenJob, SlurmLayout
 from monster.records.old_samples import STATE
-from monster.sources.monster_db.catalogue import OldTable, Period
+from monster.sources.monster_db.catalogue import EpochPeriod, OldTable
 from monster.sources.monster_db.database import OldDatabase
 from monster.sources.monster_db.slurm_jobs import JobRows, JobTable
 from monster.sources.monster_db.slurm_samples import (
@@ -62,18 +62,18 @@ def find_slurm_converters(old: OldDatabase) -> Sequence["SlurmConverter"]:
 
 
 class SlurmConverter(Converter[_Slice]):
-    def __init__(self, old: OldDatabase, layout: Layout) -> None:
+    def __init__(self, old: OldDatabase, layout: SlurmLayout) -> None:
         super().__init__(old, "Slurm's jobs and nodes", slurm_tables(old))
         self._layout = layout
         self._job_table = JobTable(old) if JOBS in old.tables else None
         self._follower: JobFollower | None = None
         # The jobs that this import has written, and that are still running in the last slice.
         self._written: set[int] = set()
-        recent = Period(old.opened_time - self.settle_seconds, old.opened_time + 1)
+        recent = EpochPeriod(old.opened_time - self.settle_seconds, old.opened_time + 1)
         sampled = (table for table in self.tables if table.name in (STATE, NODE_JOBS) and table.readable)
         self._current_since = recent.since if any(old.extent(table, recent) for table in sampled) else None
 
-    def extent(self, table: OldTable, within: Period) -> Period | None:
+    def extent(self, table: OldTable, within: EpochPeriod) -> EpochPeriod | None:
         if self._job_table and table.name == JOBS:
             return self._job_table.extent(within)
         return super().extent(table, within)
@@ -83,7 +83,7 @@ class SlurmConverter(Converter[_Slice]):
             return self._job_table.count_undated()
         return super().count_undated(table, until)
 
-    def is_too_large(self, period: Period, parts: int) -> bool:
+    def is_too_large(self, period: EpochPeriod, parts: int) -> bool:
         if self._job_table and self._job_table.has_more_than(3 * self.slice_rows // _ROWS_PER_JOB, period):
             return True
         return super().is_too_large(period, parts)
@@ -91,7 +91,7 @@ class SlurmConverter(Converter[_Slice]):
     def size(self, tally: Tally) -> int:
         return sum(rows * _ROWS_PER_JOB if table == JOBS else rows for (table, _), rows in tally.items())
 
-    def read(self, target: Target, period: Period) -> _Slice:
+    def read(self, target: ImportTarget, period: EpochPeriod) -> _Slice:
         old = self.old
         nodes = read_node_slice(old, period)
         whole_until = period.until
@@ -113,7 +113,7 @@ class SlurmConverter(Converter[_Slice]):
         jobs = follower.follow(rows.by_id, seen, minutes)
         return _Slice(polls, minutes, sightings, jobs, rows.of_period, set(follower.running))
 
-    def store(self, bulk: Bulk, target: Target, period: Period, read: _Slice) -> Tally:
+    def store(self, bulk: Bulk, target: ImportTarget, period: EpochPeriod, read: _Slice) -> Tally:
         merger = AccountingMerger(bulk, target.cluster)
         for first in range(0, len(read.jobs), _JOBS_PER_BATCH):
             changes = merger.merge_old_jobs(read.jobs[first : first + _JOBS_PER_BATCH], self._current_since)
@@ -128,13 +128,13 @@ class SlurmConverter(Converter[_Slice]):
         outcomes = writer.write(read.polls, read.minutes.with_jobs, self.old.opened_time)
         return tally + _count_samples(read.polls, outcomes)
 
-    def after_slice(self, session: Session, target: Target, period: Period) -> None:
+    def after_slice(self, session: Session, target: ImportTarget, period: EpochPeriod) -> None:
         timescale.compress_before(session, [SAMPLES.table], period.until)
 
-    def finish(self, bulk: Bulk, target: Target) -> None:
+    def finish(self, bulk: Bulk, target: ImportTarget) -> None:
         imports.analyze(bulk, self.runs["added"])
 
-    def _count_jobs(self, read: _Slice, target: Target) -> Tally:
+    def _count_jobs(self, read: _Slice, target: ImportTarget) -> Tally:
         def outcome(job_id: int) -> str:
             return STORED if job_id in self._written else ALREADY_STORED
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from monster.parse.clamp import INT4_MAX
 from monster.records import Run
-from monster.records.old_jobs import Layout, OldJob
+from monster.records.old_jobs import OldJob, SlurmLayout
 from monster.sources.slurm.jobs import ENDING_STATES, ExitStatus
 from monster.sources.slurm.sentinels import SENTINELS_16
 from monster.sources.slurm.states import FINAL_JOB_STATES, job_state
@@ -14,7 +14,7 @@ from monster.sources.slurm.states import FINAL_JOB_STATES, job_state
 ENDED_STATES = FINAL_JOB_STATES | ENDING_STATES
 
 
-def run_of(row: OldJob, layout: Layout, now: int) -> Run | None:
+def run_of(row: OldJob, layout: SlurmLayout, now: int) -> Run | None:
     """Gives the run that a row describes, or None if it has no submit time. It names no nodes yet."""
     submit_time = _positive(row.submit_time)
     if submit_time is None or submit_time > now:
@@ -110,7 +110,7 @@ def _eligible_time(row: OldJob, latest: int) -> int | None:
 
 
 @functools.lru_cache(1024)
-def _exit_status(value: int | None, layout: Layout) -> tuple[int | None, int | None]:
+def _exit_status(value: int | None, layout: SlurmLayout) -> tuple[int | None, int | None]:
     """Gives the exit code and the signal. The value is wait()'s status or, from 2025, only the code."""
     if _number(value) is None:
         return None, None

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monster.parse.clamp import INT4_MAX
-from monster.records.old_jobs import OLD_INTERVAL, Layout
+from monster.records.old_jobs import OLD_INTERVAL, SlurmLayout
 from monster.records.old_samples import (
     CPU_LOAD,
     MEMORY_PERCENT,
@@ -31,7 +31,7 @@ _ALL_MEMORY = 10_000
 class NodePolls:
     """The polls of a slice. Each grid has a row for each of `times`, and a column for each of `node_ids`."""
 
-    def __init__(self, read: NodeSlice, layout: Layout, node_ids: Mapping[int, int], until: int) -> None:
+    def __init__(self, read: NodeSlice, layout: SlurmLayout, node_ids: Mapping[int, int], until: int) -> None:
         """`node_ids` gives monster's id for each old nodeid. The rows from `until` on are left for later."""
         self.states = [_state(text) for text in read.states]
         # By table, how many rows were read, and how many of those are of no known node.
@@ -71,7 +71,7 @@ class NodePolls:
         cells: Cells = np.array([*has, False])[self.values[STATE]]
         return cells
 
-    def _blank_false_values(self, layout: Layout) -> None:
+    def _blank_false_values(self, layout: SlurmLayout) -> None:
         load, used, percent = (self.values[name] for name in (CPU_LOAD, MEMORY_USED, MEMORY_PERCENT))
         # The layout of 2024 has zeros for a node that is down.
         silent = self.in_state(SILENT_STATES | {"DOWN"} if layout == "2024" else SILENT_STATES)

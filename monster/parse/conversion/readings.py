@@ -20,7 +20,7 @@ DUPLICATE = "a duplicate"
 # By the name of the table, and by the reason.
 LeftOut = Counter[tuple[str, str]]
 # The readings of one sensor: their moments and their values.
-Series = tuple[OldSensor, Integers, Floats]
+SensorValues = tuple[OldSensor, Integers, Floats]
 
 _WORD = re.compile(r"[A-Za-z][A-Za-z _/.-]{0,39}")
 _MAX_WORDS = 32
@@ -31,7 +31,7 @@ _LARGEST = 2**53
 
 def parse_texts(
     sensor: OldSensor, moments: Integers, texts: list[str], left_out: LeftOut
-) -> Iterator[Series]:
+) -> Iterator[SensorValues]:
     """Gives the numbers among some texts, and a series for each word. Any other text is left out."""
     try:
         numbers = np.array(texts, np.float64)
@@ -63,7 +63,7 @@ def _number(text: str) -> float | None:
         return None
 
 
-def clean(series: Iterable[Series], left_out: LeftOut) -> Readings:
+def clean(series: Iterable[SensorValues], left_out: LeftOut) -> Readings:
     """Keeps the true readings, each once."""
     sensors: list[OldSensor] = []
     all_moments, all_values = [np.empty(0, np.int64)], [np.empty(0)]

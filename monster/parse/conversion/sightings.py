@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from monster.parse.conversion.job_rows import priority_of, run_of
 from monster.records import Run
-from monster.records.old_jobs import OLD_INTERVAL, Layout, OldJob, SeenJob, Sighting
+from monster.records.old_jobs import OLD_INTERVAL, OldJob, SeenJob, Sighting, SlurmLayout
 
 # The minutes in which a job was seen, by the old nodeid and the CPUs that it was seen with.
 Places = Mapping[tuple[int, int], int]
@@ -49,7 +49,7 @@ class JobFollower:
     """Puts each job's row and sightings together. It remembers the jobs that outlast a slice."""
 
     def __init__(
-        self, layout: Layout, now: int, node_names: Mapping[int, str], slurm_names: Mapping[str, str]
+        self, layout: SlurmLayout, now: int, node_names: Mapping[int, str], slurm_names: Mapping[str, str]
     ) -> None:
         """`node_names` gives Slurm's names by old nodeid, and `slurm_names` by the names in slurm.jobs."""
         self._layout, self._now = layout, now

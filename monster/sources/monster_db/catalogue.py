@@ -35,7 +35,7 @@ class OldTable(NamedTuple):
         return sql.Identifier("timestamp" if "timestamp" in self.columns else "time")
 
 
-class Period(NamedTuple):
+class EpochPeriod(NamedTuple):
     """From `since` to just before `until`, in epoch seconds."""
 
     since: int

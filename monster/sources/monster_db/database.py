@@ -13,7 +13,7 @@ from psycopg.abc import Params
 from monster.errors import DatabaseError, MonsterError
 from monster.settings import hide_secrets
 from monster.sources.monster_db.arrays import decode_array
-from monster.sources.monster_db.catalogue import OldTable, Period
+from monster.sources.monster_db.catalogue import EpochPeriod, OldTable
 from monster.store.database import Connection, Database, database_errors
 from monster.store.statements import statements
 
@@ -62,7 +62,7 @@ class OldDatabase:
         time: int = self.rows(SQL["now"])[0][0]
         return time
 
-    def between(self, table: OldTable, period: Period) -> sql.Composed:
+    def between(self, table: OldTable, period: EpochPeriod) -> sql.Composed:
         """Gives a subquery of a table's rows in a period, for a statement's FROM. It needs an alias."""
         if not table.lacks_time_index or self._connection.info.server_version < _READS_PAGE_RANGES:
             return _in_period(SQL["between"], table, period)
@@ -80,23 +80,23 @@ class OldDatabase:
         count: int = self.rows(SQL["count"].format(table=self.tables[name].identifier))[0][0]
         return count
 
-    def count_up_to(self, table: OldTable, period: Period, limit: int) -> int:
+    def count_up_to(self, table: OldTable, period: EpochPeriod, limit: int) -> int:
         query = SQL["count_up_to"].format(rows=self.between(table, period), limit=limit)
         count: int = self.rows(query)[0][0]
         return count
 
-    def count_outside(self, table: OldTable, period: Period) -> int:
+    def count_outside(self, table: OldTable, period: EpochPeriod) -> int:
         count: int = self.rows(_in_period(SQL["count_outside"], table, period))[0][0]
         return count
 
-    def extent(self, table: OldTable, within: Period) -> Period | None:
+    def extent(self, table: OldTable, within: EpochPeriod) -> EpochPeriod | None:
         """Gives the shortest period that holds all of a table's rows within another, or None without any."""
         query = SQL["extent"].format(rows=self.between(table, within), time=table.time_column)
         ((first, last),) = self.rows(query)
-        return None if first is None else Period(first, last + 1)
+        return None if first is None else EpochPeriod(first, last + 1)
 
 
-def _in_period(statement: sql.SQL, table: OldTable, period: Period, **more: Any) -> sql.Composed:
+def _in_period(statement: sql.SQL, table: OldTable, period: EpochPeriod, **more: Any) -> sql.Composed:
     since, until = (datetime.fromtimestamp(time, UTC) for time in period)
     return statement.format(table=table.identifier, time=table.time_column, since=since, until=until, **more)
 

@@ -11,7 +11,7 @@ from monster.records.bmcs import OldSensor, digest
 from monster.records.old_nodes import OldNode
 from monster.records.old_readings import Floats, Integers, OldRows
 from monster.sources.monster_db.arrays import decode_array
-from monster.sources.monster_db.catalogue import TIMESTAMP, OldTable, Period
+from monster.sources.monster_db.catalogue import TIMESTAMP, EpochPeriod, OldTable
 from monster.sources.monster_db.database import OldDatabase
 from monster.store.statements import statements
 
@@ -74,11 +74,11 @@ class ReadingsReader:
         metrics = old.rows(_SQL["metrics"]) if has_units else []
         self._metrics = {metric.lower(): (metric, units or None) for metric, units in metrics}
 
-    def read(self, period: Period) -> Iterator[OldRows]:
+    def read(self, period: EpochPeriod) -> Iterator[OldRows]:
         for table in self._tables:
             yield from (self._of_omnia if table.table == OMNIA else self._of_monster)(table, period)
 
-    def times_of(self, rows: OldRows, period: Period) -> Integers:
+    def times_of(self, rows: OldRows, period: EpochPeriod) -> Integers:
         """Gives the times in a period at which the table of some rows has any of their first node."""
         table = self._old.tables[rows.sensor.origin]
         column, node = (
@@ -92,7 +92,7 @@ class ReadingsReader:
         )
         return self._old.arrays(query)[0]
 
-    def _of_monster(self, table: OldTable, period: Period) -> Iterator[OldRows]:
+    def _of_monster(self, table: OldTable, period: EpochPeriod) -> Iterator[OldRows]:
         value_type = table.columns["value"]
         column = _SQL[_VALUES[value_type]] if value_type in _VALUES else _texts("value")
         query = _SQL["of_monster"].format(rows=self._old.between(table, period), values=column)
@@ -110,7 +110,7 @@ class ReadingsReader:
                 parsed,
             )
 
-    def _of_omnia(self, table: OldTable, period: Period) -> Iterator[OldRows]:
+    def _of_omnia(self, table: OldTable, period: EpochPeriod) -> Iterator[OldRows]:
         query = _SQL["of_omnia"].format(
             rows=self._old.between(table, period), tags=_texts("system"), values=_texts("value")
         )

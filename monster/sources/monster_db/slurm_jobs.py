@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from psycopg import sql
 
 from monster.records.old_jobs import OldJob
-from monster.sources.monster_db.catalogue import Period
+from monster.sources.monster_db.catalogue import EpochPeriod
 from monster.sources.monster_db.database import OldDatabase
 from monster.sources.monster_db.slurm_samples import JOBS, SQL
 
@@ -40,7 +40,7 @@ class JobTable:
     def count_undated(self) -> int:
         return sum(group.undated for group in self._groups)
 
-    def extent(self, within: Period) -> Period | None:
+    def extent(self, within: EpochPeriod) -> EpochPeriod | None:
         """Gives the shortest period that holds all rows within another, or None without any."""
         times, cut = [], []
         for group in self._overlapping(within):
@@ -50,14 +50,14 @@ class JobTable:
                 cut.append(group)
         times += self._span_and_count(cut, within)[:2]
         found = list(filter(None, times))
-        return Period(min(found), max(found) + 1) if found else None
+        return EpochPeriod(min(found), max(found) + 1) if found else None
 
-    def has_more_than(self, limit: int, period: Period) -> bool:
+    def has_more_than(self, limit: int, period: EpochPeriod) -> bool:
         groups = self._overlapping(period)
         at_most = sum(each.last_id - each.first_id + 1 for each in groups)
         return at_most > limit and self._span_and_count(groups, period)[2] > limit
 
-    def read(self, period: Period, job_ids: Collection[int]) -> JobRows:
+    def read(self, period: EpochPeriod, job_ids: Collection[int]) -> JobRows:
         """Reads the rows of a period, and those of some ids."""
         types = self._old.tables[JOBS].columns
         columns: list[sql.Composable] = [
@@ -70,10 +70,10 @@ class JobTable:
         rows = self._old.rows(query, _parameters(self._overlapping(period), period) | {"job_ids": [*job_ids]})
         return JobRows({row[1]: OldJob(*row[1:]) for row in rows}, [row[1] for row in rows if row[0]])
 
-    def _span_and_count(self, groups: list[_Group], period: Period) -> tuple[Any, ...]:
+    def _span_and_count(self, groups: list[_Group], period: EpochPeriod) -> tuple[Any, ...]:
         return self._old.rows(SQL["job_extent"].format(time=self._time), _parameters(groups, period))[0]
 
-    def _overlapping(self, period: Period) -> list[_Group]:
+    def _overlapping(self, period: EpochPeriod) -> list[_Group]:
         dated = (group for group in self._groups if group.first is not None)
         return [
             each for each in dated if (each.first or 0) < period.until and (each.last or 0) >= period.since
@@ -104,6 +104,6 @@ def _columns(old: OldDatabase) -> dict[str, str]:
     return dict(old.tables[JOBS].columns) if JOBS in old.tables else {}
 
 
-def _parameters(groups: list[_Group], period: Period) -> dict[str, Any]:
+def _parameters(groups: list[_Group], period: EpochPeriod) -> dict[str, Any]:
     ids = {"firsts": [each.first_id for each in groups], "lasts": [each.last_id for each in groups]}
     return ids | period._asdict()

@@ -7,10 +7,10 @@ import numpy as np
 from psycopg import postgres
 
 from monster.errors import DatabaseError
-from monster.records.old_jobs import Layout
+from monster.records.old_jobs import SlurmLayout
 from monster.records.old_samples import CPU_LOAD, MEMORY_PERCENT, MEMORY_USED, STATE, NodeRows, NodeSlice
 from monster.sources.monster_db.arrays import decode_array
-from monster.sources.monster_db.catalogue import TIMESTAMP, OldTable, Period
+from monster.sources.monster_db.catalogue import TIMESTAMP, EpochPeriod, OldTable
 from monster.sources.monster_db.database import OldDatabase
 from monster.store.statements import statements
 
@@ -32,7 +32,7 @@ _COLUMNS: dict[str, dict[str, tuple[str, ...]]] = {
     STATE: _SAMPLED | {"value": ("integer", "text", "text[]")},
     **{name: _SAMPLED | {"value": _NUMBERS} for name in (CPU_LOAD, MEMORY_USED, MEMORY_PERCENT)},
 }
-_LAYOUT_BY_STATE: dict[str, Layout] = {"integer": "2023", "text": "2024", "text[]": "2025"}
+_LAYOUT_BY_STATE: dict[str, SlurmLayout] = {"integer": "2023", "text": "2024", "text[]": "2025"}
 
 
 class Sightings(NamedTuple):
@@ -58,7 +58,7 @@ def slurm_tables(old: OldDatabase) -> list[OldTable]:
     return tables
 
 
-def slurm_layout(old: OldDatabase) -> Layout | None:
+def slurm_layout(old: OldDatabase) -> SlurmLayout | None:
     if not slurm_tables(old):
         return None
     if STATE in old.tables:
@@ -71,15 +71,18 @@ def sampled_nodeids(old: OldDatabase) -> set[int]:
     """Gives the nodes that have rows in the first or the last hour."""
     nodeids: set[int] = set()
     for table in (old.tables[name] for name in (STATE, NODE_JOBS) if name in old.tables):
-        if whole := old.extent(table, Period(0, old.opened_time + 1)):
-            for hour in Period(whole.since, whole.since + _HOUR), Period(whole.until - _HOUR, whole.until):
+        if whole := old.extent(table, EpochPeriod(0, old.opened_time + 1)):
+            for hour in (
+                EpochPeriod(whole.since, whole.since + _HOUR),
+                EpochPeriod(whole.until - _HOUR, whole.until),
+            ):
                 nodeids.update(
                     row[0] for row in old.rows(SQL["nodeids"].format(rows=old.between(table, hour)))
                 )
     return nodeids
 
 
-def read_node_slice(old: OldDatabase, period: Period) -> NodeSlice:
+def read_node_slice(old: OldDatabase, period: EpochPeriod) -> NodeSlice:
     """Reads the states first. MonSter commits them after a poll's other samples, which are then there too."""
     tables = {}
     states: list[str] = []
@@ -100,7 +103,7 @@ def read_node_slice(old: OldDatabase, period: Period) -> NodeSlice:
     return NodeSlice(tables, states)
 
 
-def read_sightings(old: OldDatabase, period: Period) -> Sightings:
+def read_sightings(old: OldDatabase, period: EpochPeriod) -> Sightings:
     jobs: defaultdict[int, dict[tuple[int, int], int]] = defaultdict(dict)
     rows: Counter[tuple[int, int]] = Counter()
     all_minutes = 0
