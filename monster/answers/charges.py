@@ -9,7 +9,7 @@ import psycopg
 from psycopg.rows import dict_row
 
 from monster.answers.charge_filters import Filter, left_out, unmatched
-from monster.answers.names import natural_key, require_known, split_names
+from monster.answers.names import natural_key, require_known, split_names, suggest_names
 from monster.answers.period import Period
 from monster.answers.rows import Row, sum_known
 from monster.errors import MonsterError, SettingsError
@@ -73,7 +73,8 @@ class Charges(NamedTuple):
     stored_rates_differ: bool
     # The least share of a cluster's node-time that has readings of power. None if no job has energy.
     energy_coverage: float | None
-    unmatched_filters: list[str]
+    # A note on each name of a filter, and each cluster of a rate, that matches nothing.
+    unmatched_names: list[str]
 
 
 def parse_grouping(text: str) -> list[str]:
@@ -113,8 +114,19 @@ def read_charges(connection: Connection, question: Question) -> Charges:
         rates=rates,
         stored_rates_differ=stored != [rate for rate in rates if rate["cluster"] in with_stored],
         energy_coverage=None if total["kwh"] is None else query("energy_coverage")[0]["coverage"],
-        unmatched_filters=list(unmatched(question.filters, in_use)),
+        unmatched_names=[
+            *unmatched(question.filters, in_use),
+            *_unknown_clusters(connection, question.prices),
+        ],
     )
+
+
+def _unknown_clusters(connection: Connection, prices: PriceList | None) -> Iterator[str]:
+    """Gives a note for each rate's cluster that is not stored. If it is misspelt, other rates apply."""
+    stored = {name for (name,) in connection.execute(statements("cluster_choice")["clusters"])}
+    named = {rate["cluster"] for rate in prices["rates"] if rate["cluster"]} if prices else set()
+    for name in sorted(named - stored):
+        yield f"A rate is for the cluster {name!r}, which is not stored{suggest_names(name, stored)}"
 
 
 def add_up(lines: Sequence[Row], kind: str, **fields: Any) -> Row:

@@ -25,7 +25,7 @@ def note_charges(output: Output, question: Question, charges: Charges) -> None:
         print()
         for line in _rates(charges):
             print(escape_controls(line))
-    for message in (*charges.unmatched_filters, *_remarks(question, charges)):
+    for message in (*charges.unmatched_names, *_remarks(question, charges)):
         note(message)
     warnings = [*_unknown_amounts(charges.total), *_unowned(question, charges)]
     warnings += _caveats(output, question, charges)

@@ -102,6 +102,13 @@ def test_a_first_rate_with_a_date_leaves_the_time_before_as_it_was(load, usage, 
     assert pick(rows, "cost", "incomplete") == [(None, ["cost"]), (24 * 5, [])]
 
 
+def test_a_rate_for_a_cluster_that_is_not_stored_is_named(load, usage, rates):
+    load(hours(1))
+    rows = usage(*TEN_HOURS, *rates("[report]\ncpu_rate = 1\nrates = [{cluster = 'labb', cpu_rate = 2}]"))
+    assert pick(rows, "cost") == [(20,)]
+    assert "A rate is for the cluster 'labb', which is not stored" in usage.said
+
+
 def test_a_cluster_is_not_free_because_only_another_has_a_rate(load, usage, rates):
     load(hours(1))
     load(hours(1), cluster="east")
