@@ -15,7 +15,7 @@ from monster.sources.slurm.queue.costs import Costs
 from monster.store.embedded import embedded_server
 from monster.store.schema import migrate
 from tests import labs
-from tests.harness import Rig, new_database
+from tests.harness import Db, Rig, new_database
 from tests.replay import Replay
 
 hypothesis.settings.register_profile(
@@ -77,6 +77,9 @@ def command(capsys):
 @pytest.fixture(scope="session")
 def postgresql_url():
     with tempfile.TemporaryDirectory() as folder, embedded_server(Path(folder), create=True) as server:
+        # Each test drops a database, which forces a checkpoint.
+        for statement in ("ALTER SYSTEM SET fsync = off", "SELECT pg_reload_conf()"):
+            Db(server.url).rows(statement)
         yield server.url
 
 

@@ -34,7 +34,7 @@ def test_a_wait_that_a_trace_does_not_give_is_marked(db, run):
     assert run(case("unknown-wait.swf")).status == 0
     runs = db.column("SELECT to_jsonb(j) FROM jobs j ORDER BY job_id")
     assert [each.get("start_estimated") for each in runs] == [True, True, False]
-    assert db.value("SELECT sum(cpu_hours) FROM hourly_usage") == 3 * 8
+    assert db.value("SELECT sum(cpu_hours) FROM hourly_usage") == pytest.approx(3 * 8)
 
 
 def test_a_file_without_cpus_says_which_column_it_lacks(db, run):

@@ -74,12 +74,14 @@ def test_what_is_not_a_good_query_changes_nothing(db, sql, query):
     assert db.value("SELECT count(*) FROM jobs") == len(NASTY)
 
 
+@pytest.mark.empty_db
 def test_reading_creates_no_database(db, command, tmp_path):
     assert "monster collect" in command("sql", "SELECT 1", "--database-url", db.url).err
     assert command("sql", "SELECT 1", "--data-dir", tmp_path / "none").status == 1
     assert not (tmp_path / "none").exists()
 
 
+@pytest.mark.empty_db
 def test_the_demo_and_what_it_suggests(tmp_path, monkeypatch, db):
     monkeypatch.setenv("MONSTER_DATABASE__URL", db.url)
     for _ in range(2):

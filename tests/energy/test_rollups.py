@@ -338,6 +338,7 @@ def test_a_copy_has_the_same_energy_and_a_drop_leaves_none(db, gap, postgresql_u
         assert db.value(f"SELECT count(*) FROM monster_data.{table}") == 0
 
 
+@pytest.mark.empty_db
 def test_a_database_of_the_first_release_has_the_energy_of_slurms_watts(db, command):
     db.rows(kept("0.1", "database.sql"))
     db.rows("UPDATE monster_data.samples SET power_watts = array_fill(250, '{64}')")

@@ -64,7 +64,7 @@ def test_an_older_backup_is_restored_under_a_running_collector(server, slurm, dr
     run("pg_dump", "--format=custom", f"--file={tmp_path}/dump")
     slurm.show(jobs=[job(1), job(2)])
     assert [driven.tick(T0 + 60 * minute) for minute in (1, 2)] == [None, None]
-    server.rows("DROP SCHEMA monster, monster_data, slurm CASCADE")
+    server.rows("DROP SCHEMA monster, monster_data, slurm, idrac CASCADE")
     assert "tables are gone" in driven.tick(T0 + 180)
     # As timescaledb_pre_restore() does.
     server.rows(f"ALTER DATABASE {driven.name} SET timescaledb.restoring = on")

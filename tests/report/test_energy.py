@@ -181,4 +181,4 @@ def test_without_power_the_section_is_one_line(report, site, tmp_path):
     figures = report(site)
     assert (figures["energy"], figures["racks"], figures["node_peers"]) == (None, None, None)
     assert "Energy" not in figures["findings"]
-    assert "5Energy Left out: this needs the nodes' power" in words(write(site, tmp_path / "report.html"))
+    assert "6Energy Left out: this needs the nodes' power" in words(write(site, tmp_path / "report.html"))

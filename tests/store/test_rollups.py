@@ -160,6 +160,7 @@ def test_compression_is_on_and_changes_no_answer(db):
 
 
 @on_both_servers
+@pytest.mark.empty_db
 def test_hours_that_release_0_1_rolled_up_are_made_again_with_their_shards(db, command):
     with psycopg.connect(db.url) as connection:
         connection.execute(kept("0.1", "database.sql"))

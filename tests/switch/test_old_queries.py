@@ -243,6 +243,7 @@ def test_a_reader_for_old_queries_finds_old_and_new_views_after_an_upgrade(db, o
     assert len(reader.run("TABLE timeseries_metrics")) == 5
 
 
+@pytest.mark.empty_db
 def test_a_users_table_takes_only_its_own_name(db):
     db.rows("CREATE TABLE public.source AS SELECT 'mine' AS what")
     poll_bmc(db, T)
